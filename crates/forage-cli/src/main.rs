@@ -1,0 +1,3 @@
+//! The `forage` command.
+
+fn main() {}

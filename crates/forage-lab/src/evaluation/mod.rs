@@ -1,0 +1,1 @@
+//! Next-item accuracy on held-out events.

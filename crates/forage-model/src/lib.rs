@@ -1,0 +1,1 @@
+//! Forage's sequence models and their trainer.

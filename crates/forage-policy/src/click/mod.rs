@@ -1,0 +1,1 @@
+//! The product's own policy: calibrated click probabilities, and the doubt in them.

@@ -1,0 +1,1 @@
+//! The policies of the REN and ISR papers.
