@@ -1,0 +1,84 @@
+//! Results on standard output, as a table, JSON or CSV.
+
+use std::io::{self, BufWriter, Write};
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+    Csv,
+}
+
+/// One value of a result.
+pub enum Cell<'a> {
+    /// An id, written as it is so that it joins back to the user's own tables.
+    Id(&'a str),
+    /// Any other text, which a spreadsheet must not run as a formula.
+    Text(&'a str),
+    Count(u64),
+    Number(f64),
+}
+
+impl Cell<'_> {
+    fn for_table(&self) -> String {
+        match self {
+            Self::Id(text) | Self::Text(text) => text.replace(char::is_control, " "),
+            Self::Count(count) => count.to_string(),
+            Self::Number(number) => format!("{number:.4}"),
+        }
+    }
+
+    fn for_csv(&self) -> String {
+        let is_formula = |text: &str| text.starts_with(['=', '+', '-', '@', '\t', '\r']);
+        match self {
+            Self::Id(text) if text.parse::<f64>().is_ok() => text.to_string(),
+            Self::Id(text) | Self::Text(text) if is_formula(text) => format!("'{text}"),
+            Self::Id(text) | Self::Text(text) => text.to_string(),
+            Self::Count(count) => count.to_string(),
+            Self::Number(number) => (*number as f32).to_string(),
+        }
+    }
+}
+
+/// Prints `json` or the rows, whichever `format` asks for.
+pub fn print<'a>(
+    format: Format,
+    json: &impl Serialize,
+    columns: &[&str],
+    rows: impl IntoIterator<Item = Vec<Cell<'a>>>,
+) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match format {
+        Format::Json => {
+            serde_json::to_writer(&mut out, json)?;
+            writeln!(out)?;
+        }
+        Format::Csv => {
+            let mut csv = csv::Writer::from_writer(&mut out);
+            csv.write_record(columns).map_err(io_error)?;
+            for row in rows {
+                csv.write_record(row.iter().map(Cell::for_csv)).map_err(io_error)?;
+            }
+            csv.flush()?;
+        }
+        Format::Table => {
+            let mut table = comfy_table::Table::new();
+            table.set_header(columns);
+            for row in rows {
+                table.add_row(row.iter().map(Cell::for_table));
+            }
+            writeln!(out, "{}", table.trim_fmt())?;
+        }
+    }
+    out.flush()
+}
+
+/// The `csv` crate's own conversion hides the kind, which tells a closed pipe from a failure.
+fn io_error(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
+}

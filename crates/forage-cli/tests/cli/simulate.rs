@@ -1,0 +1,1 @@
+//! `forage simulate`.
