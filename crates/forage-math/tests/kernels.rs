@@ -1,0 +1,98 @@
+//! Each kernel against a plain twin.
+
+use forage_math::*;
+
+/// Irregular values between -1 and 1.
+fn values(count: usize, seed: usize) -> Vec<f32> {
+    (0..count).map(|at| ((at * at + 31 * seed) as f64 * 0.618).sin() as f32).collect()
+}
+
+#[track_caller]
+fn assert_close<T: Copy + Into<f64>>(actual: &[T], expected: &[T], tolerance: f64) {
+    assert_eq!(actual.len(), expected.len());
+    for (at, (&a, &b)) in actual.iter().zip(expected).enumerate() {
+        assert!((a.into() - b.into()).abs() <= tolerance, "{} is not {} at {at}", a.into(), b.into());
+    }
+}
+
+#[test]
+fn products_match_plain_loops_at_every_edge() {
+    for (m, k, n) in [1, 2, 5, 8, 31, 247].into_iter().flat_map(|m| {
+        [1, 7, 64, 200].into_iter().flat_map(move |k| [1, 8, 19, 64, 111].into_iter().map(move |n| (m, k, n)))
+    }) {
+        let (a, b, bias) = (values(m * k, 1), values(k * n, 2), values(n, 3));
+        let plain: Vec<f32> =
+            (0..m * n).map(|at| (0..k).map(|i| a[at / n * k + i] * b[i * n + at % n]).sum()).collect();
+        let (mut a_t, mut b_t) = (a.clone(), b.clone());
+        Mat::new(&a, k).t().copy_to(&mut a_t);
+        Mat::new(&b, n).t().copy_to(&mut b_t);
+        for a in [Mat::new(&a, k), Mat::new(&a_t, m).t()] {
+            for b in [Mat::new(&b, n), Mat::new(&b_t, k).t()] {
+                let mut out = vec![f32::NAN; m * n];
+                matmul(&mut out, a, b);
+                assert_close(&out, &plain, 1e-3);
+                matmul_bias(&mut out, a, b, &bias);
+                matmul_add(&mut out, a, b);
+                let twice: Vec<f32> = plain.iter().enumerate().map(|(at, value)| 2.0 * value + bias[at % n]).collect();
+                assert_close(&out, &twice, 1e-3);
+            }
+        }
+        let mut first_row = vec![f32::NAN; n];
+        gemv(&mut first_row, &b_t, &a[..k]);
+        assert_close(&first_row, &plain[..n], 1e-3);
+        assert_close(&[dot(&a[..k], &b_t[..k])], &plain[..1], 1e-3);
+    }
+}
+
+#[test]
+fn a_product_over_no_rows_is_zero() {
+    let mut out = [f32::NAN; 6];
+    matmul(&mut out, Mat::new(&[], 2).t(), Mat::new(&[], 3));
+    assert_eq!(out, [0.0; 6]);
+}
+
+#[test]
+fn exp_is_accurate_over_its_range() {
+    for x in (-8600..8800).map(|at| at as f32 / 100.0) {
+        assert!((inline::exp(x) / x.exp() - 1.0).abs() < 4e-6, "{x}");
+        assert!((inline::tanh(x) - x.tanh()).abs() < 1e-6, "{x}");
+    }
+    let mut edges = [f32::NEG_INFINITY, 0.0, 1e9, f32::NAN];
+    exp(&mut edges);
+    assert_eq!(edges[..3], [0.0, 1.0, f32::INFINITY]);
+    assert!(edges[3].is_nan());
+}
+
+#[test]
+fn softmax_leaves_out_excluded_logits() {
+    let mut logits: Vec<f32> = values(1003, 4).iter().map(|value| 100.0 + 5.0 * value).collect();
+    logits[17] = f32::NEG_INFINITY;
+    let normaliser = logits.iter().map(|&logit| f64::from(logit).exp()).sum::<f64>().ln() as f32;
+    let expected: Vec<f32> = logits.iter().map(|logit| (logit - normaliser).exp()).collect();
+    assert_close(&[log_sum_exp(&logits), softmax(&mut logits)], &[normaliser; 2], 1e-4);
+    assert_close(&logits, &expected, 1e-6);
+
+    let mut excluded = [f32::NEG_INFINITY; 3];
+    assert_eq!([log_sum_exp(&excluded), softmax(&mut excluded)], [f32::NEG_INFINITY; 2]);
+    assert_eq!(excluded, [0.0; 3]);
+}
+
+#[test]
+fn argmax_finds_the_first_of_the_largest() {
+    let mut scores = values(203, 5);
+    (scores[3], scores[130], scores[202]) = (f32::NAN, 2.0, 2.0);
+    assert_eq!((max(&scores), argmax(&scores)), (2.0, Some(130)));
+    assert_eq!(argmax(&[f32::NEG_INFINITY]), None);
+}
+
+#[test]
+fn symmetric_solvers_agree_with_hand_results() {
+    let matrix = [4.0, 2.0, 2.0, 7.0];
+    assert_close(&cholesky(&matrix, 2).unwrap(), &[2.0, 0.0, 1.0, 6.0_f64.sqrt()], 1e-12);
+    assert_close(&spd_solve(&matrix, &[8.0, 16.0]).unwrap(), &[1.0, 2.0], 1e-12);
+    assert_close(&spd_inverse(&matrix, 2).unwrap(), &[7.0, -2.0, -2.0, 4.0].map(|value| value / 24.0), 1e-12);
+    let eigen = symmetric_eigen(&matrix, 2).unwrap();
+    assert_close(&eigen.values, &[3.0, 8.0], 1e-12);
+    assert_close(&[eigen.vectors[3] / eigen.vectors[2]], &[2.0], 1e-12);
+    assert!(spd_inverse(&[1.0, 2.0, 2.0, 1.0], 2).is_none());
+}
