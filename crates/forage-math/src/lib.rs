@@ -18,10 +18,12 @@
 mod dispatch;
 pub mod inline;
 mod product;
+mod quadratic;
 mod symmetric;
 mod vector;
 
 pub use dispatch::vectorized;
 pub use product::{Mat, matmul, matmul_add, matmul_bias};
+pub use quadratic::quadratic_forms;
 pub use symmetric::{Eigen, cholesky, spd_inverse, spd_solve, symmetric_eigen};
 pub use vector::{argmax, axpy, dot, exp, gemv, log_sum_exp, max, softmax};
