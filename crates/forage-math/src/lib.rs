@@ -24,6 +24,6 @@ mod vector;
 
 pub use dispatch::vectorized;
 pub use product::{Mat, matmul, matmul_add, matmul_bias};
-pub use quadratic::quadratic_forms;
+pub use quadratic::QuadraticForm;
 pub use symmetric::{Eigen, cholesky, spd_inverse, spd_solve, symmetric_eigen};
 pub use vector::{argmax, axpy, dot, exp, gemv, log_sum_exp, max, softmax};

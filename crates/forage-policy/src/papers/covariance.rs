@@ -1,6 +1,6 @@
 //! The doubt that remains about a vector, in each direction.
 
-use forage_math::{quadratic_forms, vectorized};
+use forage_math::{QuadraticForm, vectorized};
 
 /// The papers' `A⁻¹` or `Σ⁻¹`, kept up to date without ever inverting a matrix.
 #[derive(Clone, Debug)]
@@ -47,25 +47,18 @@ impl Covariance {
 
     /// The matrix as it stands, ready to measure many vectors.
     pub fn gauge(&self) -> Gauge {
-        let mut entries = vec![0.0; self.entries.len()];
-        vectorized!(for (narrow, &wide) in entries.iter_mut().zip(&self.entries) {
-            *narrow = wide as f32;
-        });
-        Gauge { width: self.width, entries }
+        Gauge(QuadraticForm::new(&self.entries, self.width))
     }
 }
 
 /// A [`Covariance`] rounded to `f32`.
 #[derive(Clone, Debug)]
-pub(super) struct Gauge {
-    width: usize,
-    entries: Vec<f32>,
-}
+pub(super) struct Gauge(QuadraticForm);
 
 impl Gauge {
     /// Writes `sqrt(xᵀ A⁻¹ x)` for each of these rows of `vectors`.
     pub fn deviations(&self, out: &mut [f32], vectors: &[f32], rows: &[u32]) {
-        quadratic_forms(out, &self.entries, self.width, vectors, rows);
+        self.0.evaluate(out, vectors, rows);
         out.iter_mut().for_each(|variance| *variance = variance.max(0.0).sqrt());
     }
 }
