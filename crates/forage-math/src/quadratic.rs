@@ -7,29 +7,29 @@ use crate::vectorized;
 /// Rows taken together: enough independent sums to keep two multiply-add units busy.
 const TILE: usize = 8;
 /// The lanes of the widest instruction set.
-const PADDING: usize = 16;
+const PANEL: usize = 16;
 
 /// `x ↦ xᵀ B x` for a symmetric `B`. It reads rows in place, so a few scattered ones cost no more each than many.
 #[derive(Clone, Debug)]
 pub struct QuadraticForm {
     width: usize,
-    /// `B` with its upper triangle folded onto its lower, which halves the work. Rows are padded with zeros.
-    folded: Vec<f32>,
+    /// `B` with its upper triangle folded onto its lower, which halves the work, as panels of `width` rows.
+    panels: Vec<[f32; PANEL]>,
 }
 
 impl QuadraticForm {
     pub fn new(matrix: &[f64], width: usize) -> Self {
         assert_eq!(matrix.len(), width * width);
-        let stride = width.next_multiple_of(PADDING);
-        let mut folded = vec![0.0; width * stride];
+        let mut panels = vec![[0.0; PANEL]; width * width.div_ceil(PANEL)];
         vectorized!(for row in 0..width {
-            let (from, to) = (&matrix[row * width..][..=row], &mut folded[row * stride..][..=row]);
-            for (to, from) in to.iter_mut().zip(from) {
-                *to = (2.0 * from) as f32;
+            for (panel, entries) in matrix[row * width..][..row].chunks(PANEL).enumerate() {
+                for (folded, entry) in panels[panel * width + row].iter_mut().zip(entries) {
+                    *folded = (2.0 * entry) as f32;
+                }
             }
-            to[row] = from[row] as f32;
+            panels[row / PANEL * width + row][row % PANEL] = matrix[row * width + row] as f32;
         });
-        Self { width, folded }
+        Self { width, panels }
     }
 
     /// Writes the form's value at each of these `rows` of `table`.
@@ -52,8 +52,6 @@ impl WithSimd for Evaluate<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
         let width = self.form.width;
-        let (folded, _) = S::as_simd_f32s(&self.form.folded);
-        let stride = width.next_multiple_of(PADDING) / S::F32_LANES;
         for (out, rows) in self.out.chunks_mut(TILE).zip(self.rows.chunks(TILE)) {
             // A short tile repeats its last row.
             let mut tile: [&[f32]; TILE] = [&[]; TILE];
@@ -63,15 +61,21 @@ impl WithSimd for Evaluate<'_> {
             let mut totals = [simd.splat_f32s(0.0); TILE];
             for strip in 0..width.div_ceil(S::F32_LANES) {
                 let start = strip * S::F32_LANES;
+                // Slices of one length leave the loop without bounds checks, which made it spill its sums.
+                let panel = &self.form.panels[start / PANEL * width..][start..width];
+                let mut tails = tile;
+                for tail in &mut tails {
+                    *tail = &tail[start..][..panel.len()];
+                }
                 let mut sums = [simd.splat_f32s(0.0); TILE];
-                for row in start..width {
-                    let entries = folded[row * stride + strip];
+                for row in 0..panel.len() {
+                    let entries = S::as_simd_f32s(&panel[row]).0[strip % (PANEL / S::F32_LANES)];
                     for at in 0..TILE {
-                        sums[at] = simd.mul_add_e_f32s(simd.splat_f32s(tile[at][row]), entries, sums[at]);
+                        sums[at] = simd.mul_add_e_f32s(simd.splat_f32s(tails[at][row]), entries, sums[at]);
                     }
                 }
                 for at in 0..TILE {
-                    let x = match S::as_simd_f32s(&tile[at][start..]) {
+                    let x = match S::as_simd_f32s(tails[at]) {
                         ([whole, ..], _) => *whole,
                         ([], part) => simd.partial_load_f32s(part),
                     };
