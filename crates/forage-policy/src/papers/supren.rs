@@ -76,7 +76,7 @@ impl BaseRen {
     }
 
     /// The intervals of these `rows` of the arms.
-    pub fn intervals(&self, arms: &Arms, rows: &[u32]) -> Vec<Choice> {
+    fn intervals(&self, arms: &Arms, rows: &[u32]) -> Vec<Choice> {
         let bonuses = self.ridge.bonuses(arms.contexts, rows, self.confidence.diversity);
         let interval = |(&arm, bonus): (&u32, f32)| {
             let arm = arm as usize;
@@ -89,7 +89,14 @@ impl BaseRen {
 
     /// `None` if there are no arms.
     pub fn choose(&self, arms: &Arms) -> Option<Choice> {
-        most_hopeful(self.intervals(arms, &(0..arms.sigmas.len() as u32).collect::<Vec<_>>()))
+        self.choose_and_inspect(arms, |_| ())
+    }
+
+    /// As [`choose`](Self::choose), showing `inspect` every arm's interval.
+    pub fn choose_and_inspect(&self, arms: &Arms, inspect: impl FnOnce(&[Choice])) -> Option<Choice> {
+        let intervals = self.intervals(arms, &(0..arms.sigmas.len() as u32).collect::<Vec<_>>());
+        inspect(&intervals);
+        most_hopeful(intervals)
     }
 
     pub fn update(&mut self, context: &[f32], reward: f32) {
