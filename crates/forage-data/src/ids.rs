@@ -32,3 +32,6 @@ dense_id! {
 
 /// Milliseconds since the Unix epoch.
 pub type Millis = i64;
+
+/// The longest id of a user, session, item or event, in bytes.
+pub const MAX_ID_BYTES: usize = 512;

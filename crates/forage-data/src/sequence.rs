@@ -35,6 +35,17 @@ pub struct Sequences {
 }
 
 impl Sequences {
+    /// Histories of the given lengths, to be filled in through [`Self::steps_mut`].
+    pub fn with_lengths(lengths: impl IntoIterator<Item = usize>) -> Self {
+        let mut total = 0;
+        let running_total = |length| {
+            total += length;
+            total
+        };
+        let ends = lengths.into_iter().map(running_total).collect();
+        Self { steps: vec![Step::default(); total], ends }
+    }
+
     /// Adds one history, which may be empty.
     pub fn push(&mut self, history: impl IntoIterator<Item = Step>) {
         self.steps.extend(history);

@@ -1,1 +1,18 @@
-//! Forage's database.
+//! Forage's database: what is kept, and how it survives.
+//!
+//! A [`Store`] is one SQLite connection. It gives text ids their dense numbers and keeps events, items, friends and
+//! slates. Every call that writes is one durable transaction, and [`Store::transaction`] groups several.
+
+mod error;
+mod events;
+mod friends;
+mod items;
+mod names;
+mod packed;
+mod slates;
+mod store;
+
+pub use error::{Error, Result};
+pub use events::Stored;
+pub use slates::SlateId;
+pub use store::Store;

@@ -1,0 +1,47 @@
+//! What a user did, and whom they know.
+
+use crate::Millis;
+
+/// The type of an event that names none.
+pub const DEFAULT_KIND: &str = "click";
+
+/// One thing that a user did, with its ids as text.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// Without a user, the event belongs to a stand-in user for its session.
+    pub user: Option<String>,
+    pub session: Option<String>,
+    pub item: String,
+    /// The event's type, such as `click` or `purchase`.
+    pub kind: String,
+    /// A rating, quantity or other amount.
+    pub value: Option<f32>,
+    pub time: Option<Millis>,
+    /// An event sent twice with one id counts once.
+    pub id: Option<String>,
+    /// False for a low rating or a return: the user has seen the item and does not want it.
+    pub liked: bool,
+}
+
+impl Default for Event {
+    fn default() -> Self {
+        Self {
+            user: None,
+            session: None,
+            item: String::new(),
+            kind: DEFAULT_KIND.to_owned(),
+            value: None,
+            time: None,
+            id: None,
+            liked: true,
+        }
+    }
+}
+
+/// A directed edge: `user` follows or trusts `friend`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Friendship {
+    pub user: String,
+    pub friend: String,
+    pub weight: Option<f32>,
+}

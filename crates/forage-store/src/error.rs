@@ -1,0 +1,35 @@
+use std::path::PathBuf;
+
+use forage_data::MAX_ID_BYTES;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why the store could not do what was asked. A write that fails changes nothing.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no recommender in {}; create one with `forage train`", .0.display())]
+    Missing(PathBuf),
+    #[error("{} has schema version {found}, but this Forage reads version {supported}; upgrade Forage", path.display())]
+    Newer { path: PathBuf, found: i32, supported: i32 },
+    #[error("{} is damaged or is not a Forage database; restore it from a backup", .0.display())]
+    NotAStore(PathBuf),
+    #[error("the database holds a damaged record of {0}; restore it from a backup")]
+    Damaged(&'static str),
+    #[error("{what} id is {bytes} bytes long, but must have 1 to {MAX_ID_BYTES}")]
+    IdLength { what: &'static str, bytes: usize },
+    #[error("an event needs a user or a session")]
+    Nobody,
+    #[error("there are more than {} event types", u16::MAX)]
+    TooManyKinds,
+    #[error("cannot write to {}", path.display())]
+    Write { path: PathBuf, source: std::io::Error },
+    #[error("the database failed: {0}")]
+    Database(rusqlite::Error),
+}
+
+// By hand, because `#[from]` would make the cause a source too, and it would be printed twice.
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        Self::Database(cause)
+    }
+}

@@ -1,0 +1,41 @@
+//! The catalogue.
+
+use forage_data::{Fields, Item, ItemId};
+
+use crate::names::Names;
+use crate::{Error, Result, Store};
+
+impl Store {
+    /// Adds items, or replaces their fields.
+    pub fn put_items(&mut self, items: &[Item]) -> Result<Vec<ItemId>> {
+        self.transaction(|store| {
+            let put = |item: &Item| {
+                let id = ItemId(store.intern(Names::Items, &item.id)?);
+                store.set_fields(id, &item.fields).map(|()| id)
+            };
+            items.iter().map(put).collect()
+        })
+    }
+
+    /// The items from `first` on, in id order. One that is known only from events has no fields.
+    pub fn items_from(&self, first: ItemId) -> Result<Vec<Item>> {
+        self.collect("SELECT name, fields FROM items WHERE id >= ?1 ORDER BY id", [first.0], |row| {
+            Ok(Item { id: row.get(0)?, fields: parse_fields(row.get(1)?)? })
+        })
+    }
+
+    /// How many item ids have been given out.
+    pub fn item_count(&self) -> Result<usize> {
+        Ok(self.value::<u32>("SELECT id FROM items ORDER BY id DESC LIMIT 1", [])?.map_or(0, |last| last as usize + 1))
+    }
+
+    pub(crate) fn set_fields(&self, item: ItemId, fields: &Fields) -> Result<()> {
+        let json = serde_json::to_string(fields).expect("fields are JSON already");
+        self.execute("UPDATE items SET fields = ?2 WHERE id = ?1", (item.0, json))?;
+        Ok(())
+    }
+}
+
+fn parse_fields(json: Option<String>) -> Result<Fields> {
+    json.map_or(Ok(Fields::new()), |json| serde_json::from_str(&json).map_err(|_| Error::Damaged("an item")))
+}

@@ -1,0 +1,111 @@
+//! Text ids, and the dense numbers that stand for them.
+
+use forage_data::{ItemId, KindId, MAX_ID_BYTES, UserId};
+
+use crate::{Error, Result, Store};
+
+/// A set of names that are numbered together.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Names {
+    Users,
+    /// Numbered with the users, but a session and a user may have the same name.
+    Sessions,
+    Items,
+    Kinds,
+}
+
+impl Names {
+    fn what(self) -> &'static str {
+        match self {
+            Self::Users => "a user's",
+            Self::Sessions => "a session's",
+            Self::Items => "an item's",
+            Self::Kinds => "an event type's",
+        }
+    }
+
+    fn find_sql(self) -> &'static str {
+        match self {
+            Self::Users => "SELECT id FROM users WHERE name = ?1 AND is_session = 0",
+            Self::Sessions => "SELECT id FROM users WHERE name = ?1 AND is_session = 1",
+            Self::Items => "SELECT id FROM items WHERE name = ?1",
+            Self::Kinds => "SELECT id FROM kinds WHERE name = ?1",
+        }
+    }
+
+    fn add_sql(self) -> &'static str {
+        match self {
+            Self::Users => "INSERT INTO users VALUES (coalesce((SELECT max(id) FROM users) + 1, 0), ?1, 0)",
+            Self::Sessions => "INSERT INTO users VALUES (coalesce((SELECT max(id) FROM users) + 1, 0), ?1, 1)",
+            Self::Items => "INSERT INTO items VALUES (coalesce((SELECT max(id) FROM items) + 1, 0), ?1, NULL)",
+            Self::Kinds => "INSERT INTO kinds VALUES ((SELECT max(id) FROM kinds) + 1, ?1)",
+        }
+    }
+}
+
+pub(crate) fn check_length(what: &'static str, id: &str) -> Result<()> {
+    match id.len() {
+        1..=MAX_ID_BYTES => Ok(()),
+        bytes => Err(Error::IdLength { what, bytes }),
+    }
+}
+
+impl Store {
+    /// The user's number, which is new if the user is.
+    pub fn intern_user(&mut self, name: &str) -> Result<UserId> {
+        self.intern_alone(Names::Users, name).map(UserId)
+    }
+
+    /// The number of the stand-in user for an anonymous session, which is new if the session is.
+    pub fn intern_session(&mut self, name: &str) -> Result<UserId> {
+        self.intern_alone(Names::Sessions, name).map(UserId)
+    }
+
+    /// The item's number, which is new if the item is.
+    pub fn intern_item(&mut self, name: &str) -> Result<ItemId> {
+        self.intern_alone(Names::Items, name).map(ItemId)
+    }
+
+    /// The user of this name, or else the stand-in for the session of this name.
+    pub fn find_user(&self, name: &str) -> Result<Option<UserId>> {
+        Ok(self.value("SELECT id FROM users WHERE name = ?1 ORDER BY is_session LIMIT 1", [name])?.map(UserId))
+    }
+
+    /// Every user and stand-in, in id order.
+    pub fn users(&self) -> Result<Vec<(UserId, String)>> {
+        let sql = "SELECT id, name FROM users WHERE name IS NOT NULL ORDER BY id";
+        self.collect(sql, [], |row| Ok((UserId(row.get(0)?), row.get(1)?)))
+    }
+
+    /// How many user ids have been given out.
+    pub fn user_count(&self) -> Result<usize> {
+        Ok(self.value::<u32>("SELECT id FROM users ORDER BY id DESC LIMIT 1", [])?.map_or(0, |last| last as usize + 1))
+    }
+
+    /// The event types, indexed by [`KindId`].
+    pub fn kinds(&self) -> Result<Vec<String>> {
+        self.collect("SELECT name FROM kinds ORDER BY id", [], |row| Ok(row.get(0)?))
+    }
+
+    /// Takes the write lock only for a new name.
+    fn intern_alone(&mut self, names: Names, name: &str) -> Result<u32> {
+        match self.value(names.find_sql(), [name])? {
+            Some(id) => Ok(id),
+            None => self.transaction(|store| store.intern(names, name)),
+        }
+    }
+
+    /// For use inside a transaction.
+    pub(crate) fn intern(&self, names: Names, name: &str) -> Result<u32> {
+        if let Some(id) = self.value(names.find_sql(), [name])? {
+            return Ok(id);
+        }
+        check_length(names.what(), name)?;
+        self.execute(names.add_sql(), [name])?;
+        Ok(self.db.last_insert_rowid() as u32)
+    }
+}
+
+pub(crate) fn kind_id(number: u32) -> Result<KindId> {
+    number.try_into().map(KindId).map_err(|_| Error::TooManyKinds)
+}

@@ -1,0 +1,111 @@
+//! Lists of fixed-size records in blobs: a version byte, then each record's fields in little-endian order.
+
+use forage_data::{ItemId, KindId, Outcome, Slot, Step};
+use rusqlite::Row;
+
+use crate::{Error, Result};
+
+const VERSION: u8 = 1;
+
+pub(crate) trait Packed: Sized {
+    const SIZE: usize;
+    /// For an error message.
+    const WHAT: &str;
+
+    fn pack(&self, out: &mut Vec<u8>);
+
+    /// `bytes` holds at least [`Self::SIZE`].
+    fn unpack(bytes: &[u8]) -> Self;
+}
+
+pub(crate) fn pack<T: Packed>(records: &[T]) -> Vec<u8> {
+    let mut blob = Vec::with_capacity(1 + records.len() * T::SIZE);
+    blob.push(VERSION);
+    records.iter().for_each(|record| record.pack(&mut blob));
+    blob
+}
+
+/// The records in a row's blob.
+pub(crate) fn unpack<T: Packed>(row: &Row, column: usize) -> Result<impl ExactSizeIterator<Item = T>> {
+    match row.get_ref(column)?.as_blob() {
+        Ok([VERSION, records @ ..]) if records.len() % T::SIZE == 0 => Ok(records.chunks_exact(T::SIZE).map(T::unpack)),
+        _ => Err(Error::Damaged(T::WHAT)),
+    }
+}
+
+pub(crate) fn field<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
+    bytes[offset..offset + N].try_into().expect("the slice has N bytes")
+}
+
+fn pack_optional(number: Option<f32>) -> [u8; 4] {
+    number.unwrap_or(f32::NAN).to_le_bytes()
+}
+
+fn unpack_optional(bytes: [u8; 4]) -> Option<f32> {
+    Some(f32::from_le_bytes(bytes)).filter(|number| !number.is_nan())
+}
+
+/// All that is kept of an event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Record {
+    pub step: Step,
+    pub value: Option<f32>,
+}
+
+impl Packed for Record {
+    const SIZE: usize = 23;
+    const WHAT: &str = "events";
+
+    fn pack(&self, out: &mut Vec<u8>) {
+        out.extend(self.step.item.0.to_le_bytes());
+        out.extend(self.step.session.to_le_bytes());
+        out.extend(self.step.time.to_le_bytes());
+        out.extend(pack_optional(self.value));
+        out.extend(self.step.kind.0.to_le_bytes());
+        out.push(self.step.is_like().into());
+    }
+
+    fn unpack(bytes: &[u8]) -> Self {
+        let step = Step {
+            item: ItemId(u32::from_le_bytes(field(bytes, 0))),
+            session: u32::from_le_bytes(field(bytes, 4)),
+            time: i64::from_le_bytes(field(bytes, 8)),
+            kind: KindId(u16::from_le_bytes(field(bytes, 20))),
+            weight: bytes[22].into(),
+        };
+        Self { step, value: unpack_optional(field(bytes, 16)) }
+    }
+}
+
+impl Packed for Slot {
+    const SIZE: usize = 15;
+    const WHAT: &str = "a slate";
+
+    fn pack(&self, out: &mut Vec<u8>) {
+        out.extend(self.item.0.to_le_bytes());
+        out.extend(self.position.to_le_bytes());
+        out.extend(pack_optional(self.propensity));
+        out.extend(self.lift.to_le_bytes());
+        out.push(match self.outcome {
+            Outcome::Pending => 0,
+            Outcome::Displayed => 1,
+            Outcome::Skipped => 2,
+            Outcome::Clicked => 3,
+        });
+    }
+
+    fn unpack(bytes: &[u8]) -> Self {
+        Self {
+            item: ItemId(u32::from_le_bytes(field(bytes, 0))),
+            position: u16::from_le_bytes(field(bytes, 4)),
+            propensity: unpack_optional(field(bytes, 6)),
+            lift: f32::from_le_bytes(field(bytes, 10)),
+            outcome: match bytes[14] {
+                1 => Outcome::Displayed,
+                2 => Outcome::Skipped,
+                3 => Outcome::Clicked,
+                _ => Outcome::Pending,
+            },
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! Opening a database, and transactions.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::types::FromSql;
+use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
+
+use crate::{Error, Result};
+
+const FILE_NAME: &str = "forage.db";
+const SCHEMA_VERSION: i32 = 1;
+/// Tells our databases from other programs'.
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Forg");
+/// How long a write waits for another process's, such as an import.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// One connection to a recommender's database. Other threads and processes may hold their own.
+#[derive(Debug)]
+pub struct Store {
+    pub(crate) db: Connection,
+    dir: Option<PathBuf>,
+}
+
+impl Store {
+    /// Opens the store in `dir`, creating both if need be.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        let dir = dir.as_ref();
+        std::fs::create_dir_all(dir).map_err(|source| Error::Write { path: dir.to_owned(), source })?;
+        let path = dir.join(FILE_NAME);
+        Self::connect(Connection::open(&path)?, Some(dir)).map_err(|error| match error {
+            Error::Database(cause)
+                if matches!(cause.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)) =>
+            {
+                Error::NotAStore(path)
+            }
+            other => other,
+        })
+    }
+
+    /// Opens the store in `dir`, and creates nothing.
+    pub fn open_existing(dir: impl AsRef<Path>) -> Result<Self> {
+        let dir = dir.as_ref();
+        if Self::exists(dir) { Self::open(dir) } else { Err(Error::Missing(dir.to_owned())) }
+    }
+
+    /// A store that lasts as long as the value.
+    pub fn in_memory() -> Result<Self> {
+        Self::connect(Connection::open_in_memory()?, None)
+    }
+
+    /// Whether `dir` holds a store.
+    pub fn exists(dir: impl AsRef<Path>) -> bool {
+        dir.as_ref().join(FILE_NAME).is_file()
+    }
+
+    /// The directory, unless the store is in memory.
+    pub fn dir(&self) -> Option<&Path> {
+        self.dir.as_deref()
+    }
+
+    fn connect(db: Connection, dir: Option<&Path>) -> Result<Self> {
+        db.busy_timeout(BUSY_TIMEOUT)?;
+        db.set_prepared_statement_cache_capacity(64);
+        let mut store = Self { db, dir: dir.map(Path::to_owned) };
+        let is_ready = store.has_schema()?;
+        store.db.execute_batch(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32768;
+             PRAGMA journal_size_limit = 67108864;",
+        )?;
+        if !is_ready {
+            store.transaction(Self::create_schema)?;
+        }
+        Ok(store)
+    }
+
+    /// False for an empty database, and an error for one that this version must not touch.
+    fn has_schema(&self) -> Result<bool> {
+        let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+                   FROM pragma_application_id, pragma_user_version";
+        let found: (i32, i32, i64) = self.db.query_row(sql, [], |row| row.try_into())?;
+        let path = self.dir.clone().unwrap_or_default().join(FILE_NAME);
+        match found {
+            (0, 0, 0) => Ok(false),
+            (APPLICATION_ID, SCHEMA_VERSION, _) => Ok(true),
+            (APPLICATION_ID, found, _) if found > SCHEMA_VERSION => {
+                Err(Error::Newer { path, found, supported: SCHEMA_VERSION })
+            }
+            _ => Err(Error::NotAStore(path)),
+        }
+    }
+
+    fn create_schema(&mut self) -> Result<()> {
+        // Another process may have got the write lock first.
+        if !self.has_schema()? {
+            self.db.execute_batch(include_str!("schema.sql"))?;
+            self.db.pragma_update(None, "application_id", APPLICATION_ID)?;
+            self.db.pragma_update(None, "user_version", SCHEMA_VERSION)?;
+        }
+        Ok(())
+    }
+
+    /// Runs `work` as one transaction, which is undone if it fails. Transactions nest.
+    pub fn transaction<T, E: From<Error>>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+        // IMMEDIATE, because a reader that turns writer fails at once instead of waiting for its turn.
+        let (begin, commit, undo) = if self.db.is_autocommit() {
+            ("BEGIN IMMEDIATE", "COMMIT", "ROLLBACK")
+        } else {
+            ("SAVEPOINT nested", "RELEASE nested", "ROLLBACK TO nested; RELEASE nested")
+        };
+        self.execute(begin, [])?;
+        let result = work(self).and_then(|value| {
+            self.execute(commit, [])?;
+            Ok(value)
+        });
+        // After a full disk or the like, SQLite has rolled back by itself.
+        if result.is_err() && !self.db.is_autocommit() {
+            self.db.execute_batch(undo).map_err(Error::from)?;
+        }
+        result
+    }
+
+    /// A small value that the engine keeps under `key`.
+    pub fn setting(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        self.value("SELECT value FROM settings WHERE key = ?1", [key])
+    }
+
+    pub fn set_setting(&mut self, key: &str, value: &[u8]) -> Result<()> {
+        self.execute("INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = ?2", (key, value))?;
+        Ok(())
+    }
+
+    /// Returns the number of rows changed.
+    pub(crate) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.db.prepare_cached(sql)?.execute(params)?)
+    }
+
+    /// The first column of the first row, if there is one.
+    pub(crate) fn value<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {
+        Ok(self.db.prepare_cached(sql)?.query_row(params, |row| row.get(0)).optional()?)
+    }
+
+    pub(crate) fn for_each_row(
+        &self,
+        sql: &str,
+        params: impl Params,
+        mut visit: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        let mut statement = self.db.prepare_cached(sql)?;
+        let mut rows = statement.query(params)?;
+        while let Some(row) = rows.next()? {
+            visit(row)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn collect<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        convert: impl Fn(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut all = Vec::new();
+        self.for_each_row(sql, params, |row| convert(row).map(|value| all.push(value)))?;
+        Ok(all)
+    }
+}
+
+/// A row count for `LIMIT ?n + 0`. With a bare parameter there, SQLite plans the query again at every call.
+pub(crate) fn sql_limit(limit: usize) -> i64 {
+    limit.try_into().unwrap_or(i64::MAX)
+}
