@@ -1,1 +1,42 @@
-//! Forage's sequence models and their trainer.
+//! Given a history, what does this user want next?
+//!
+//! - A [`Model`] is an immutable snapshot. It turns a history into a state θ, and item k's logit is θ·μ_k + b_k.
+//! - [`train`] fits one to a log, choosing its settings from the log's statistics.
+//! - A [`Tuner`] carries a model forward from fresh feedback, one small step at a time.
+//!
+//! ```
+//! use std::ops::ControlFlow;
+//! use forage_data::{Item, ItemId, Sequences, Step};
+//! use forage_model::{TrainOptions, train};
+//!
+//! // Everybody walks through 20 items in order, from a different start.
+//! let walk = |from: u32, length: u32| (from..from + length).map(|at| Step::click(ItemId(at % 20)));
+//! let histories: Sequences = (0..100).map(|user| walk(user, 8)).collect();
+//! let items = vec![Item::default(); 20];
+//! let (model, _report) = train(&histories, &items, &TrainOptions::default(), &mut |_| ControlFlow::Continue(()))?;
+//!
+//! let state = model.state(&walk(3, 4).collect::<Vec<_>>());
+//! assert_eq!(forage_math::argmax(&model.logits(&state)), Some(7));
+//! # Ok::<(), forage_model::Error>(())
+//! ```
+
+mod error;
+mod file;
+mod layers;
+mod learner;
+mod metadata;
+mod model;
+mod network;
+mod options;
+mod pack;
+mod table;
+mod train;
+mod tuner;
+
+pub use error::Error;
+pub use model::Model;
+pub use options::{Encoder, Settings, TrainOptions};
+pub use train::{Progress, TrainReport, Validation, train};
+pub use tuner::{Example, TuneOptions, Tuner};
+
+type Random = rand::rngs::Xoshiro256PlusPlus;

@@ -1,0 +1,29 @@
+//! What can go wrong.
+
+use std::path::PathBuf;
+
+/// Why a model could not be trained, saved or loaded.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "the log is too small to train on: it has {transitions} liked events that follow another, on {items} items, \
+         and training needs {needed} on at least 2 items"
+    )]
+    TooSmall { transitions: usize, items: usize, needed: usize },
+    #[error("training diverged: the loss became {loss} at step {step}")]
+    Diverged { loss: f32, step: usize },
+    #[error("training was interrupted")]
+    Interrupted,
+    #[error("{name} is {value}, but must be {allowed}")]
+    BadOption { name: &'static str, value: f64, allowed: String },
+    #[error("unknown encoder `{0}`: choose gru, tcn or hrnn")]
+    UnknownEncoder(String),
+    #[error("a history names item {item}, but the catalogue has {items} items")]
+    UnknownItem { item: u32, items: usize },
+    #[error("cannot {action} the model file {path}")]
+    Io { action: &'static str, path: PathBuf, source: std::io::Error },
+    #[error("the model file {path} is damaged ({reason}); train again to replace it")]
+    Damaged { path: PathBuf, reason: String },
+    #[error("the model file {path} has format {found}, which is newer than this Forage's {supported}; upgrade Forage")]
+    NewerFormat { path: PathBuf, found: u32, supported: u32 },
+}

@@ -1,0 +1,135 @@
+//! The model file: safetensors, with a format version and a checksum in its header.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+use serde::{Deserialize, Serialize};
+
+use crate::metadata::{Metadata, Vocabulary};
+use crate::network::Network;
+use crate::options::MAX_WIDTH;
+use crate::table::Table;
+use crate::{Encoder, Error, Model};
+
+const VERSION: u32 = 1;
+/// The one key in the header. With several, their order would vary, and equal models would differ as files.
+const STAMP: &str = "forage";
+const TENSORS: [&str; 6] =
+    ["description", "network", "item.vectors", "item.biases", "feature.vectors", "feature.biases"];
+
+#[derive(Serialize, Deserialize)]
+struct Stamp {
+    version: u32,
+    /// CRC-32 of the tensors, in the order of [`TENSORS`].
+    #[serde(default)]
+    checksum: u32,
+}
+
+/// All that is not a number to learn, stored as JSON in the first tensor.
+#[derive(Serialize, Deserialize)]
+struct Description<V> {
+    encoder: Encoder,
+    width: usize,
+    scatter_seed: Option<u64>,
+    vocabulary: V,
+}
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
+
+impl Model {
+    /// Writes the model to `path`. Whatever was there stays whole until the new file is safely on disk.
+    pub fn save(&self, path: &Path) -> Result<(), Error> {
+        let saved = self.to_bytes().map_err(io::Error::other).and_then(|bytes| replace(path, &bytes));
+        saved.map_err(|source| Error::Io { action: "write", path: path.into(), source })
+    }
+
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let bytes = fs::read(path).map_err(|source| Error::Io { action: "read", path: path.into(), source })?;
+        let damaged = |cause: Cause| Error::Damaged { path: path.into(), reason: cause.to_string() };
+        let stamp = read_stamp(&bytes).map_err(damaged)?;
+        if stamp.version > VERSION {
+            return Err(Error::NewerFormat { path: path.into(), found: stamp.version, supported: VERSION });
+        }
+        Self::from_bytes(&bytes, &stamp).map_err(damaged)
+    }
+
+    fn to_bytes(&self) -> Result<Vec<u8>, Cause> {
+        let (width, Metadata { vocabulary, features }) = (self.width(), &*self.metadata);
+        let description = Description { encoder: self.encoder(), width, scatter_seed: self.scatter_seed, vocabulary };
+        let description = serde_json::to_vec(&description)?;
+        let floats = |values, shape| TensorView::new(Dtype::F32, shape, bytemuck::cast_slice::<f32, u8>(values));
+        let tensors = [
+            TensorView::new(Dtype::U8, vec![description.len()], &description)?,
+            floats(&self.weights, vec![self.weights.len()])?,
+            floats(&self.items.vectors, vec![self.items.len(), width])?,
+            floats(&self.items.biases, vec![self.items.len()])?,
+            floats(&features.vectors, vec![features.len(), width])?,
+            floats(&features.biases, vec![features.len()])?,
+        ];
+        let stamp = serde_json::to_string(&Stamp { version: VERSION, checksum: checksum(&tensors) })?;
+        Ok(safetensors::serialize(TENSORS.into_iter().zip(tensors), Some([(STAMP.to_owned(), stamp)].into()))?)
+    }
+
+    fn from_bytes(bytes: &[u8], stamp: &Stamp) -> Result<Self, Cause> {
+        let file = SafeTensors::deserialize(bytes)?;
+        let tensors = TENSORS.iter().map(|name| file.tensor(name)).collect::<Result<Vec<_>, _>>()?;
+        let found = checksum(&tensors);
+        if found != stamp.checksum {
+            return Err(format!("its checksum is {found:08x}, not {:08x}", stamp.checksum).into());
+        }
+        let Description { encoder, width, scatter_seed, vocabulary } =
+            serde_json::from_slice::<Description<Vocabulary>>(tensors[0].data())?;
+        if !(1..=MAX_WIDTH).contains(&width) {
+            return Err(format!("its width is {width}").into());
+        }
+        let floats = |at: usize, expected: usize| -> Result<Vec<f32>, Cause> {
+            let values: Vec<f32> = bytemuck::pod_collect_to_vec(tensors[at].data());
+            if values.len() != expected {
+                return Err(format!("{} has {} values, not {expected}", TENSORS[at], values.len()).into());
+            }
+            Ok(values)
+        };
+        let table = |at: usize, rows: usize| -> Result<Table, Cause> {
+            Ok(Table { width, vectors: floats(at, rows * width)?, biases: floats(at + 1, rows)? })
+        };
+        let network = Network::new(encoder, width);
+        Ok(Self {
+            weights: floats(1, network.layout.len())?,
+            network: Arc::new(network),
+            items: table(2, tensors[3].data().len() / size_of::<f32>())?,
+            metadata: Arc::new(Metadata { features: table(4, vocabulary.len())?, vocabulary }),
+            scatter_seed,
+        })
+    }
+}
+
+fn read_stamp(bytes: &[u8]) -> Result<Stamp, Cause> {
+    let (_, header) = SafeTensors::read_metadata(bytes)?;
+    let stamp = header.metadata().as_ref().and_then(|entries| entries.get(STAMP)).ok_or("it is not a Forage model")?;
+    Ok(serde_json::from_str(stamp)?)
+}
+
+fn checksum(tensors: &[TensorView]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    tensors.iter().for_each(|tensor| hasher.update(tensor.data()));
+    hasher.finalize()
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let directory = path.parent().unwrap_or(&path);
+    // Made by `File`, so that it has the permissions of any other file and not a temporary file's.
+    let mut file = tempfile::Builder::new().make_in(directory, |path| File::create_new(path))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(&path)?;
+    // The rename itself is durable only once the directory is. Windows cannot open one.
+    if cfg!(unix) {
+        File::open(directory)?.sync_all()?;
+    }
+    Ok(())
+}

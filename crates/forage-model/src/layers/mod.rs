@@ -1,0 +1,88 @@
+//! Layers, each with its own backward pass.
+//!
+//! A layer owns no numbers. It names ranges in one flat vector of weights, and the same ranges in a vector of
+//! gradients, so that the optimiser and the model file need to know nothing about layers. What a backward pass needs
+//! from the forward pass is kept in the layer's trace, whose buffers are reused.
+
+mod dropout;
+mod gelu;
+mod gru;
+mod head;
+mod linear;
+mod norm;
+mod tcn;
+
+use std::ops::Range;
+
+use rand::RngExt;
+
+use crate::Random;
+pub(crate) use dropout::Dropout;
+pub(crate) use gru::{Gru, GruTrace};
+pub(crate) use head::{Head, HeadTrace};
+pub(crate) use norm::{Norm, NormTrace};
+pub(crate) use tcn::{Tcn, TcnTrace};
+
+/// How many rows go through row-wise layers at a time, so that their activations stay in cache.
+pub(crate) const TILE: usize = 96;
+
+/// How a block of weights starts out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Init {
+    Constant(f32),
+    /// Uniform between minus and plus this.
+    Uniform(f32),
+}
+
+/// Hands out ranges of the flat vector of weights.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    pub blocks: Vec<(Range<usize>, Init)>,
+}
+
+impl Layout {
+    pub fn len(&self) -> usize {
+        self.blocks.last().map_or(0, |(range, _)| range.end)
+    }
+
+    pub fn block(&mut self, len: usize, init: Init) -> Range<usize> {
+        let range = self.len()..self.len() + len;
+        self.blocks.push((range.clone(), init));
+        range
+    }
+
+    pub fn initial_weights(&self, random: &mut Random) -> Vec<f32> {
+        let inits = self.blocks.iter().flat_map(|(range, init)| range.clone().map(|_| *init));
+        inits
+            .map(|init| match init {
+                Init::Constant(value) => value,
+                Init::Uniform(bound) => random.random_range(-bound..bound),
+            })
+            .collect()
+    }
+}
+
+/// A buffer of `len` values that the caller will overwrite.
+pub(crate) fn sized(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
+    buffer.resize(len, 0.0);
+    buffer
+}
+
+pub(crate) fn zeroed(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
+    buffer.clear();
+    sized(buffer, len)
+}
+
+/// Adds the `rows` of `source`, in order, to the rows of `out`.
+pub(crate) fn gather_add(out: &mut [f32], source: &[f32], rows: &[usize], width: usize) {
+    forage_math::vectorized!(for (out, row) in out.chunks_exact_mut(width).zip(rows) {
+        forage_math::inline::axpy(out, 1.0, &source[row * width..][..width]);
+    });
+}
+
+/// Adds the rows of `source`, in order, to the `rows` of `out`.
+pub(crate) fn scatter_add(out: &mut [f32], source: &[f32], rows: &[usize], width: usize) {
+    forage_math::vectorized!(for (source, row) in source.chunks_exact(width).zip(rows) {
+        forage_math::inline::axpy(&mut out[row * width..][..width], 1.0, source);
+    });
+}

@@ -1,0 +1,123 @@
+//! Several histories laid out for one pass, with no padding.
+
+use forage_data::{ItemId, Step};
+
+/// What is known about a step besides its item. Each mark is a learned vector added to the item's.
+pub(crate) mod mark {
+    /// Stands alone for the empty history.
+    pub const START: u32 = 0;
+    pub const DISLIKED: u32 = 1;
+    pub const NEW_SESSION: u32 = 2;
+    /// The first of the event types. Types beyond the last share it.
+    pub const KIND: u32 = 3;
+    pub const KINDS: u32 = 16;
+    /// The first of the gaps since the step before: none, under a second, and then tripling up to two months.
+    pub const GAP: u32 = KIND + KINDS;
+    pub const GAPS: u32 = 17;
+    pub const COUNT: usize = (GAP + GAPS) as usize;
+}
+
+/// One row of a pass.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Input {
+    /// The item's row in the table that the pass reads, or `None` for the start token.
+    pub item: Option<u32>,
+    /// A bit for each [`mark`].
+    marks: u64,
+    /// The position within its history.
+    time: u32,
+}
+
+impl Input {
+    #[inline(always)]
+    pub fn marks(self) -> impl Iterator<Item = usize> {
+        let mut left = self.marks;
+        std::iter::from_fn(move || {
+            let mark = (left != 0).then(|| left.trailing_zeros() as usize)?;
+            left &= left - 1;
+            Some(mark)
+        })
+    }
+}
+
+/// Rows in time order: every history's first step, then every second step, and so on.
+///
+/// Histories go longest first, so those still running at any time are a prefix of those running just before,
+/// and a recurrent step is one matrix product over adjacent rows.
+#[derive(Debug, Default)]
+pub(crate) struct Pack {
+    pub inputs: Vec<Input>,
+    /// Where each time's rows start, and then where the last ends.
+    pub starts: Vec<usize>,
+    /// The rows whose states are wanted.
+    pub outputs: Vec<usize>,
+}
+
+impl Pack {
+    /// About this many rows keep a pass's activations in cache and its recurrent products efficient.
+    pub const ROWS: usize = 1024;
+
+    /// Lays out `histories`, which must be sorted longest first. An empty one takes a row, for the start token.
+    pub fn fill(&mut self, histories: &[&[Step]], with_circumstances: bool, row_of: impl Fn(ItemId) -> u32) {
+        self.inputs.clear();
+        self.starts.clear();
+        self.outputs.clear();
+        for time in 0..histories.first().map_or(0, |longest| rows(longest)) {
+            self.starts.push(self.inputs.len());
+            for history in histories.iter().take_while(|history| time < rows(history)) {
+                let mut input = Input { item: None, marks: 1 << mark::START, time: time as u32 };
+                if let Some(step) = history.get(time) {
+                    input.item = Some(row_of(step.item));
+                    input.marks = u64::from(!step.is_like()) << mark::DISLIKED;
+                    if with_circumstances {
+                        input.marks |= circumstances(step, history[..time].last());
+                    }
+                }
+                self.inputs.push(input);
+            }
+        }
+        self.starts.push(self.inputs.len());
+    }
+
+    /// Asks for the state of the `history`-th history once it has read `steps` steps.
+    pub fn want(&mut self, history: usize, steps: usize) {
+        self.outputs.push(self.starts[steps.saturating_sub(1)] + history);
+    }
+
+    /// The row `distance` steps earlier in the same history.
+    pub fn earlier(&self, row: usize, distance: usize) -> Option<usize> {
+        let time = self.inputs[row].time as usize;
+        Some(self.starts[time.checked_sub(distance)?] + row - self.starts[time])
+    }
+}
+
+/// How many rows a history takes.
+pub(crate) fn rows(history: &[Step]) -> usize {
+    history.len().max(1)
+}
+
+/// Cuts `all` into runs whose sizes each just reach `limit`, but for the last.
+pub(crate) fn runs<T>(mut all: &[T], limit: usize, size: impl Fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
+    std::iter::from_fn(move || {
+        let (mut count, mut total) = (0, 0);
+        while count < all.len() && total < limit {
+            total += size(&all[count]);
+            count += 1;
+        }
+        all.split_off(..count).filter(|run| !run.is_empty())
+    })
+}
+
+/// The marks for a step's type, and for how it stands to the step before.
+fn circumstances(step: &Step, before: Option<&Step>) -> u64 {
+    let mut marks = 1 << (mark::KIND + u32::from(step.kind.0).min(mark::KINDS - 1));
+    if let Some(before) = before {
+        marks |= u64::from(step.session != before.session) << mark::NEW_SESSION;
+        if step.time != 0 && before.time != 0 {
+            let gap = step.time.abs_diff(before.time);
+            let bucket = (gap / 1000).checked_ilog(3).map_or(u32::from(gap > 0), |power| power + 2);
+            marks |= 1 << (mark::GAP + bucket.min(mark::GAPS - 1));
+        }
+    }
+    marks
+}

@@ -1,0 +1,59 @@
+//! What a log is like, and the settings that follow from it.
+
+use forage_data::Sequences;
+
+use crate::{Error, Settings, TrainOptions};
+
+/// With fewer events that follow another, a sequence model knows less than a count does.
+const MIN_TRANSITIONS: usize = 100;
+
+#[derive(Debug)]
+pub(super) struct Statistics {
+    /// How many steps each item has, liked or not.
+    pub steps: Vec<u32>,
+    pub likes: Vec<u32>,
+    /// The items that have any step.
+    pub active: Vec<u32>,
+    pub targets: usize,
+    /// How many likes are of an item that the same user had met before.
+    repeats: usize,
+}
+
+impl Statistics {
+    pub fn new(histories: &Sequences, items: usize) -> Result<Self, Error> {
+        let (mut steps, mut likes, mut last_user) = (vec![0; items], vec![0; items], vec![usize::MAX; items]);
+        let (mut targets, mut transitions, mut repeats) = (0, 0, 0);
+        for (user, history) in histories.iter().enumerate() {
+            for (position, step) in history.iter().enumerate() {
+                let item = step.item.index();
+                *steps.get_mut(item).ok_or(Error::UnknownItem { item: step.item.0, items })? += 1;
+                let is_repeat = std::mem::replace(&mut last_user[item], user) == user;
+                if step.is_like() {
+                    likes[item] += 1;
+                    targets += 1;
+                    transitions += usize::from(position > 0);
+                    repeats += usize::from(is_repeat);
+                }
+            }
+        }
+        let active: Vec<u32> = (0..items as u32).filter(|&item| steps[item as usize] > 0).collect();
+        if transitions < MIN_TRANSITIONS || active.len() < 2 {
+            return Err(Error::TooSmall { transitions, items: active.len(), needed: MIN_TRANSITIONS });
+        }
+        Ok(Self { steps, likes, active, targets, repeats })
+    }
+
+    pub fn settings(&self, options: &TrainOptions) -> Settings {
+        let per_item = self.targets as f32 / self.active.len() as f32;
+        Settings {
+            encoder: options.encoder,
+            width: options.width.unwrap_or(64),
+            epochs: options.epochs.unwrap_or((20_000_000 / self.targets).clamp(4, 40)),
+            dropout: options.dropout.unwrap_or((0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.5)),
+            negatives: options.negatives.unwrap_or(512),
+            batch: options.batch.unwrap_or((self.targets / 64).clamp(128, 2560)),
+            learning_rate: 0.005,
+            mask_seen: !options.repeats && self.repeats * 20 < self.targets,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Scoring a model on the last likes of some users, which it has not been shown.
+
+use forage_data::{Sequences, Step};
+use forage_math::{Mat, matmul_bias, vectorized};
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::{Model, Random};
+
+const MAX_USERS: usize = 2000;
+/// At most one like in this many is held out.
+const SPARED: usize = 10;
+/// The most logits that a thread holds at once.
+const MAX_LOGITS: usize = 1 << 22;
+
+/// How well the held-out events were predicted after an epoch.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Validation {
+    /// Counted from 1.
+    pub epoch: usize,
+    /// The share of them ranked in the top 10.
+    pub hit_rate: f64,
+    /// NDCG with no cut-off, which is steadier than the hit rate and so decides when to stop.
+    pub ndcg: f64,
+}
+
+/// A log with the last like of some users set aside.
+pub(super) struct Split<'a> {
+    pub training: Vec<&'a [Step]>,
+    /// Each of these ends with the like to predict.
+    held_out: Vec<&'a [Step]>,
+}
+
+impl<'a> Split<'a> {
+    pub fn new(histories: &'a Sequences, likes: usize, repeats: bool, random: &mut Random) -> Self {
+        let mut training: Vec<&[Step]> = histories.iter().collect();
+        training.shuffle(random);
+        let mut held_out = Vec::new();
+        for history in &mut training {
+            if held_out.len() == MAX_USERS.min(likes / SPARED) {
+                break;
+            }
+            let Some(last @ 1..) = history.iter().rposition(Step::is_like) else { continue };
+            if repeats || history[..last].iter().all(|step| step.item != history[last].item) {
+                held_out.push(&history[..=last]);
+                *history = &history[..last];
+            }
+        }
+        Self { training, held_out }
+    }
+
+    pub fn held_out(&self) -> usize {
+        self.held_out.len()
+    }
+
+    /// Ranks each held-out like among the `active` items.
+    pub fn validate(&self, model: &Model, active: &[u32], repeats: bool, epoch: usize) -> Validation {
+        let (width, items) = (model.width(), model.item_count());
+        let mut biases = vec![f32::NEG_INFINITY; items];
+        active.iter().for_each(|&item| biases[item as usize] = model.item_biases()[item as usize]);
+        let ranks = self.held_out.par_chunks((MAX_LOGITS / items).clamp(8, 64)).flat_map_iter(|cases| {
+            let histories: Vec<&[Step]> = cases.iter().map(|case| &case[..case.len() - 1]).collect();
+            let (mut states, mut logits) = (vec![0.0; cases.len() * width], vec![0.0; cases.len() * items]);
+            model.encode(&histories, &mut states);
+            matmul_bias(&mut logits, Mat::new(&states, width), Mat::new(model.item_vectors(), width).t(), &biases);
+            cases
+                .iter()
+                .zip(logits.chunks_exact_mut(items))
+                .map(|(case, logits)| rank(case, logits, repeats))
+                .collect::<Vec<_>>()
+        });
+        let ranks: Vec<usize> = ranks.collect();
+        let mean = |gain: fn(f64) -> f64| ranks.iter().map(|&rank| gain(rank as f64)).sum::<f64>() / ranks.len() as f64;
+        Validation {
+            epoch,
+            hit_rate: mean(|rank| f64::from(rank < 10.0)),
+            ndcg: mean(|rank| (rank + 2.0).log2().recip()),
+        }
+    }
+}
+
+/// How many candidates beat the last step of `case`.
+fn rank(case: &[Step], logits: &mut [f32], repeats: bool) -> usize {
+    let own = logits[case[case.len() - 1].item.index()];
+    if !repeats {
+        case.iter().for_each(|step| logits[step.item.index()] = f32::NEG_INFINITY);
+    }
+    vectorized!(logits.iter().map(|&logit| u32::from(logit > own)).sum::<u32>()) as usize
+}

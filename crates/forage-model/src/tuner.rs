@@ -1,0 +1,93 @@
+//! Fine-tuning from fresh feedback.
+
+use forage_data::{Item, Step};
+use rand::SeedableRng;
+
+use crate::learner::{Learner, Negatives, Recipe, Window};
+use crate::{Error, Model, Random};
+
+/// The softmax is exact for a catalogue up to this size.
+const EXACT_ITEMS: u32 = 4096;
+const DRAWS: usize = 2048;
+
+/// How to fine-tune.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TuneOptions {
+    /// The default suits a trained model. An untrained one wants about 0.01.
+    pub learning_rate: f32,
+    pub seed: u64,
+    pub dropout: f32,
+    /// Whether to leave a user's earlier items out of their softmax, which is right if those are never shown again.
+    pub mask_seen: bool,
+    /// The most threads of the current rayon pool that a large step may use.
+    pub threads: usize,
+}
+
+impl Default for TuneOptions {
+    fn default() -> Self {
+        Self { learning_rate: 0.001, seed: 0, dropout: 0.0, mask_seen: false, threads: 1 }
+    }
+}
+
+/// A history whose liked steps from `first_target` on are news. The steps before are only context.
+#[derive(Clone, Copy, Debug)]
+pub struct Example<'a> {
+    pub steps: &'a [Step],
+    pub first_target: usize,
+}
+
+/// Improves a copy of a model one step at a time, keeping the optimiser's state in between.
+#[derive(Debug)]
+pub struct Tuner {
+    learner: Learner,
+    learning_rate: f32,
+}
+
+impl Tuner {
+    pub fn new(model: &Model, options: TuneOptions) -> Self {
+        let TuneOptions { learning_rate, seed, dropout, mask_seen, threads } = options;
+        let recipe = Recipe { dropout, mask_seen, memory: 0.999, weight_decay: 0.0, threads: threads.max(1) };
+        Self { learner: Learner::new(model.clone(), recipe, Random::seed_from_u64(seed)), learning_rate }
+    }
+
+    pub fn item_count(&self) -> usize {
+        self.learner.model.item_count()
+    }
+
+    /// Appends items, as [`Model::add_items`] does.
+    pub fn add_items(&mut self, items: &[Item]) {
+        self.learner.model.add_items(items);
+    }
+
+    /// Takes one optimiser step and returns the targets' mean loss before it, or 0 if there are no targets.
+    /// Steps on items that the model lacks are passed over. After an error the model is as it was.
+    pub fn learn(&mut self, examples: &[Example]) -> Result<f32, Error> {
+        let model = &self.learner.model;
+        let known: Vec<_> = examples
+            .iter()
+            .map(|&Example { steps, first_target }| {
+                let news = steps.iter().skip(first_target).filter(|step| step.item.index() < model.item_count());
+                let steps = model.known_steps(steps, steps.len());
+                (steps.len() - news.count(), steps)
+            })
+            .collect();
+        let mut windows = Vec::new();
+        for (first_target, steps) in &known {
+            windows.extend(Window::opening(steps).filter(|_| *first_target == 0));
+            windows.extend(Window::new(steps, (*first_target).max(1), model.context()));
+        }
+        if windows.is_empty() {
+            return Ok(0.0);
+        }
+        let negatives = match model.item_count() as u32 {
+            items @ ..=EXACT_ITEMS => Negatives::All((0..items).collect()),
+            items => Negatives::Uniform { items, draws: DRAWS },
+        };
+        self.learner.step(&windows, &negatives, self.learning_rate)
+    }
+
+    /// A snapshot of the model as it stands.
+    pub fn model(&self) -> Model {
+        self.learner.model.clone()
+    }
+}
