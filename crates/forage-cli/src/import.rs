@@ -1,8 +1,162 @@
-//! `forage import`.
+//! `forage import`, and the file options that other commands share.
+
+mod account;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::ensure;
+use forage_data::{DateOrder, Delimiter, ReadOptions, Role, TextEncoding};
+use forage_store::{ImportReport, Sources, Store};
+use indicatif::{HumanCount, ProgressBar};
+
+use crate::output::{self, Cell, Format};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The recommender's directory, created if need be
+    #[arg(long, env = "FORAGE_DIR", required_unless_present = "dry_run")]
+    dir: Option<PathBuf>,
+    /// Show how the files would be read, and store nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    input: InputArgs,
+}
 
-pub fn run(_: Args, _: &crate::Common) -> anyhow::Result<()> {
-    anyhow::bail!("not available in this build")
+/// Files to import, and how to read them.
+#[derive(clap::Args)]
+pub struct InputArgs {
+    /// Event logs: CSV or other delimited text, JSON Lines or Parquet, plain, gzip or zstd; - is standard input
+    events: Vec<PathBuf>,
+    /// A catalogue: an id and any fields; may be repeated
+    #[arg(long, value_name = "FILE")]
+    items: Vec<PathBuf>,
+    /// Who follows whom, with optional weights; may be repeated
+    #[arg(long, value_name = "FILE")]
+    friends: Vec<PathBuf>,
+    #[command(flatten)]
+    pub read: ReadArgs,
+}
+
+impl InputArgs {
+    pub fn sources(&self) -> Sources {
+        Sources { events: self.events.clone(), items: self.items.clone(), friends: self.friends.clone() }
+    }
+
+    pub fn options(&self) -> ReadOptions {
+        self.read.options()
+    }
+}
+
+const READING: &str = "Reading files";
+
+/// How to read files, where they do not make it plain.
+#[derive(clap::Args)]
+pub struct ReadArgs {
+    /// Say which column is which, by name or number: user=CustomerID, item=2, or rating= for none
+    ///
+    /// Roles in event logs: user, session, item, time, clock, type, rating, quantity, value, impressions, clicked,
+    /// position, propensity, description. In catalogues: id, title. In lists of friends: follower, friend, weight.
+    #[arg(long = "column", value_name = "ROLE=NAME", value_parser = role_and_name, help_heading = READING)]
+    columns: Vec<(Role, String)>,
+    /// The lowest rating that is a like [default: by the scale, such as 4 of 5 or 7 of 10]
+    #[arg(long, value_name = "X", allow_negative_numbers = true, value_parser = finite, help_heading = READING)]
+    min_rating: Option<f32>,
+    /// day-first or month-first, for dates such as 01/02/2024
+    #[arg(long, value_name = "ORDER", help_heading = READING)]
+    date_order: Option<DateOrder>,
+    /// What separates cells: a character, ::, tab or space
+    #[arg(long, value_name = "D", help_heading = READING)]
+    delimiter: Option<Delimiter>,
+    /// The text's encoding, such as utf-8 or windows-1250
+    #[arg(long, value_name = "NAME", help_heading = READING)]
+    encoding: Option<TextEncoding>,
+    /// The first row is data, whatever it looks like
+    #[arg(long, help_heading = READING)]
+    no_header: bool,
+    /// Each row of a list of friends stands for both directions
+    #[arg(long, help_heading = READING)]
+    mutual_friends: bool,
+}
+
+impl ReadArgs {
+    pub fn options(&self) -> ReadOptions {
+        ReadOptions {
+            columns: self.columns.clone(),
+            min_rating: self.min_rating,
+            earlier_min_rating: None,
+            date_order: self.date_order,
+            delimiter: self.delimiter,
+            encoding: self.encoding,
+            no_header: self.no_header,
+            mutual_friends: self.mutual_friends,
+        }
+    }
+}
+
+fn role_and_name(text: &str) -> Result<(Role, String), String> {
+    let (role, name) = text.split_once('=').ok_or("expected ROLE=NAME, such as user=CustomerID")?;
+    Ok((role.parse()?, name.to_owned()))
+}
+
+fn finite(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|number: &f32| number.is_finite()).ok_or("expected a number")
+}
+
+pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
+    match args.dir.filter(|_| !args.dry_run) {
+        Some(dir) => {
+            require_files(&args.input)?;
+            let (_, report) = open_and_load(&dir, &args.input.sources(), &args.input.options())?;
+            print_totals(&report, common.format)
+        }
+        None => dry_run(&args.input, common.format),
+    }
+}
+
+/// Imports into the store in `dir`. If that is new and the files are refused, nothing is left behind.
+pub fn open_and_load(dir: &Path, sources: &Sources, options: &ReadOptions) -> anyhow::Result<(Store, ImportReport)> {
+    Store::open_with(dir, |store| load(store, sources, options))
+}
+
+/// Imports the files, and tells standard error how each was read.
+pub fn load(store: &mut Store, sources: &Sources, options: &ReadOptions) -> anyhow::Result<ImportReport> {
+    let report = import_with_progress(store, sources, options)?;
+    report.files.iter().for_each(|file| eprint!("{}", account::of(file)));
+    Ok(report)
+}
+
+/// Imports into a store that is thrown away, and shows the first rows as they were understood.
+pub fn dry_run(input: &InputArgs, format: Format) -> anyhow::Result<()> {
+    require_files(input)?;
+    let scratch = tempfile::tempdir()?;
+    let mut report = import_with_progress(&mut Store::open(scratch.path())?, &input.sources(), &input.options())?;
+    for file in &mut report.files {
+        file.rejects = None;
+        eprint!("{}{}", account::of(file), account::first_entries(file));
+    }
+    eprintln!("This was a dry run: nothing was stored.");
+    print_totals(&report, format)
+}
+
+fn require_files(input: &InputArgs) -> anyhow::Result<()> {
+    ensure!(!input.sources().is_empty(), "give at least one file: an event log, --items FILE or --friends FILE");
+    Ok(())
+}
+
+fn import_with_progress(store: &mut Store, sources: &Sources, options: &ReadOptions) -> anyhow::Result<ImportReport> {
+    let spinner = ProgressBar::new_spinner();
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    let report = store.import(sources, options, |path, rows| {
+        spinner.set_message(format!("{}: {} rows", path.display(), HumanCount(rows)));
+    });
+    spinner.finish_and_clear();
+    Ok(report?)
+}
+
+fn print_totals(report: &ImportReport, format: Format) -> anyhow::Result<()> {
+    let columns = ["events", "already_present", "slates", "items", "friends", "skipped"];
+    let totals = [report.events, report.already_present, report.slates, report.items, report.friends, report.skipped];
+    Ok(output::print(format, report, &columns, [totals.map(Cell::Count).into()])?)
 }

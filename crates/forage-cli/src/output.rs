@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
+use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -26,6 +27,8 @@ impl Cell<'_> {
         match self {
             Self::Id(text) | Self::Text(text) => text.replace(char::is_control, " "),
             Self::Count(count) => count.to_string(),
+            // Four decimals would leave a small probability one digit or none.
+            Self::Number(number) if *number != 0.0 && number.abs() < 0.001 => format!("{number:.1e}"),
             Self::Number(number) => format!("{number:.4}"),
         }
     }
@@ -63,16 +66,26 @@ pub fn print<'a>(
             }
             csv.flush()?;
         }
-        Format::Table => {
-            let mut table = comfy_table::Table::new();
-            table.set_header(columns);
-            for row in rows {
-                table.add_row(row.iter().map(Cell::for_table));
-            }
-            writeln!(out, "{}", table.trim_fmt())?;
-        }
+        Format::Table => writeln!(out, "{}", table(columns, rows).trim_fmt())?,
     }
     out.flush()
+}
+
+fn table<'a>(columns: &[&str], rows: impl IntoIterator<Item = Vec<Cell<'a>>>) -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(columns);
+    let mut has_numbers = vec![false; columns.len()];
+    for row in rows {
+        for (has_numbers, cell) in has_numbers.iter_mut().zip(&row) {
+            *has_numbers |= matches!(cell, Cell::Count(_) | Cell::Number(_));
+        }
+        table.add_row(row.iter().map(Cell::for_table));
+    }
+    for (column, has_numbers) in table.column_iter_mut().zip(has_numbers) {
+        column.set_padding((0, 2));
+        column.set_cell_alignment(if has_numbers { CellAlignment::Right } else { CellAlignment::Left });
+    }
+    table
 }
 
 /// The `csv` crate's own conversion hides the kind, which tells a closed pipe from a failure.

@@ -1,13 +1,22 @@
 //! Events, items and friends, and how files are read into them.
+//!
+//! [`Event`], [`Item`] and [`Friendship`] are what users send, with ids as text. [`Step`], [`Sequences`] and [`Slate`]
+//! are what models and policies work on, with ids as dense numbers. [`read`] turns a file of any supported format into
+//! a stream of [`Entry`] values, and returns a [`Reading`] that tells the user what each column was taken for.
 
 mod event;
 mod ids;
 mod item;
+mod read;
 mod sequence;
 mod slate;
 
 pub use event::{DEFAULT_KIND, Event, Friendship};
 pub use ids::{ItemId, KindId, MAX_ID_BYTES, Millis, UserId};
 pub use item::{Fields, Item};
+pub use read::{
+    BadRow, ColumnUse, Content, DateOrder, Delimiter, Entry, EventRow, Liking, MAX_ROW_BYTES, Problem, ReadError,
+    ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, read,
+};
 pub use sequence::{Sequences, Step};
 pub use slate::{Outcome, Slate, Slot};

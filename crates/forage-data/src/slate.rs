@@ -3,7 +3,8 @@
 use crate::{ItemId, Millis, UserId};
 
 /// What came of showing an item.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// Recommended, with no answer yet.
     Pending,
@@ -22,14 +23,15 @@ pub struct Slot {
     pub outcome: Outcome,
     /// The chance that the logging policy had of putting this item here, where the log gives it.
     pub propensity: Option<f32>,
-    /// How much better this item suited this user than the average user, in log-odds, as believed when it was shown.
-    /// 0 in an imported log.
-    pub lift: f32,
+    /// What the policy believed about this user and item when it was shown. Zeros in an imported log.
+    pub signals: [f32; 5],
 }
 
 /// Impressions shown together: one recommendation, or one impression list of an imported log.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Slate {
+    /// The recommendation's public id. `None` in an imported log.
+    pub token: Option<i64>,
     /// `None` where the log does not say who saw it.
     pub user: Option<UserId>,
     /// 0 where the log has no times.

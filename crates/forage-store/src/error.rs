@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use forage_data::MAX_ID_BYTES;
 
@@ -21,10 +21,24 @@ pub enum Error {
     Nobody,
     #[error("there are more than {} event types", u16::MAX)]
     TooManyKinds,
+    #[error("the store cannot be copied in the middle of a transaction")]
+    CopyDuringWrite,
+    #[error("a file has more than {} events; split it", u32::MAX)]
+    TooManyEvents,
+    #[error("{path}: nothing to import: {why}")]
+    NothingToImport { path: String, why: String },
+    #[error(transparent)]
+    Read(#[from] forage_data::ReadError),
     #[error("cannot write to {}", path.display())]
     Write { path: PathBuf, source: std::io::Error },
     #[error("the database failed: {0}")]
     Database(rusqlite::Error),
+}
+
+impl Error {
+    pub(crate) fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::Write { path: path.to_owned(), source }
+    }
 }
 
 // By hand, because `#[from]` would make the cause a source too, and it would be printed twice.

@@ -34,11 +34,8 @@ impl Store {
                 return Ok(None);
             }
         }
-        let user = UserId(match (&event.user, &event.session) {
-            (Some(user), _) => self.intern(Names::Users, user)?,
-            (None, Some(session)) => self.intern(Names::Sessions, session)?,
-            (None, None) => return Err(Error::Nobody),
-        });
+        let (names, name) = Names::owner(event.user.as_deref(), event.session.as_deref()).ok_or(Error::Nobody)?;
+        let user = UserId(self.intern(names, name)?);
         let step = Step {
             item: ItemId(self.intern(Names::Items, &event.item)?),
             session: session_number(event.session.as_deref()),

@@ -29,6 +29,10 @@ impl Store {
         Ok(self.value::<u32>("SELECT id FROM items ORDER BY id DESC LIMIT 1", [])?.map_or(0, |last| last as usize + 1))
     }
 
+    pub(crate) fn fields(&self, item: ItemId) -> Result<Fields> {
+        parse_fields(self.value("SELECT fields FROM items WHERE id = ?1", [item.0])?.flatten())
+    }
+
     pub(crate) fn set_fields(&self, item: ItemId, fields: &Fields) -> Result<()> {
         let json = serde_json::to_string(fields).expect("fields are JSON already");
         self.execute("UPDATE items SET fields = ?2 WHERE id = ?1", (item.0, json))?;

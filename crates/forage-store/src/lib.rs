@@ -2,10 +2,12 @@
 //!
 //! A [`Store`] is one SQLite connection. It gives text ids their dense numbers and keeps events, items, friends and
 //! slates. Every call that writes is one durable transaction, and [`Store::transaction`] groups several.
+//! [`Store::import`] reads the files of [`Sources`] and gives an [`ImportReport`].
 
 mod error;
 mod events;
 mod friends;
+mod import;
 mod items;
 mod names;
 mod packed;
@@ -14,5 +16,6 @@ mod store;
 
 pub use error::{Error, Result};
 pub use events::Stored;
+pub use import::{Counts, FileReport, ImportReport, Sources};
 pub use slates::SlateId;
 pub use store::Store;

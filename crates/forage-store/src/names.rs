@@ -15,6 +15,11 @@ pub(crate) enum Names {
 }
 
 impl Names {
+    /// Whose history an event goes in: its user's or, failing that, its session's stand-in's.
+    pub fn owner<'a>(user: Option<&'a str>, session: Option<&'a str>) -> Option<(Self, &'a str)> {
+        user.map(|user| (Self::Users, user)).or(session.map(|session| (Self::Sessions, session)))
+    }
+
     fn what(self) -> &'static str {
         match self {
             Self::Users => "a user's",
@@ -69,6 +74,11 @@ impl Store {
     /// The user of this name, or else the stand-in for the session of this name.
     pub fn find_user(&self, name: &str) -> Result<Option<UserId>> {
         Ok(self.value("SELECT id FROM users WHERE name = ?1 ORDER BY is_session LIMIT 1", [name])?.map(UserId))
+    }
+
+    /// The stand-in user for the session of this name.
+    pub fn find_session(&self, name: &str) -> Result<Option<UserId>> {
+        Ok(self.value(Names::Sessions.find_sql(), [name])?.map(UserId))
     }
 
     /// Every user and stand-in, in id order.

@@ -78,14 +78,14 @@ impl Packed for Record {
 }
 
 impl Packed for Slot {
-    const SIZE: usize = 15;
+    const SIZE: usize = 31;
     const WHAT: &str = "a slate";
 
     fn pack(&self, out: &mut Vec<u8>) {
         out.extend(self.item.0.to_le_bytes());
         out.extend(self.position.to_le_bytes());
         out.extend(pack_optional(self.propensity));
-        out.extend(self.lift.to_le_bytes());
+        self.signals.iter().for_each(|signal| out.extend(signal.to_le_bytes()));
         out.push(match self.outcome {
             Outcome::Pending => 0,
             Outcome::Displayed => 1,
@@ -99,8 +99,8 @@ impl Packed for Slot {
             item: ItemId(u32::from_le_bytes(field(bytes, 0))),
             position: u16::from_le_bytes(field(bytes, 4)),
             propensity: unpack_optional(field(bytes, 6)),
-            lift: f32::from_le_bytes(field(bytes, 10)),
-            outcome: match bytes[14] {
+            signals: std::array::from_fn(|index| f32::from_le_bytes(field(bytes, 10 + 4 * index))),
+            outcome: match bytes[30] {
                 1 => Outcome::Displayed,
                 2 => Outcome::Skipped,
                 3 => Outcome::Clicked,

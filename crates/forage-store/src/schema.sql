@@ -23,9 +23,11 @@ CREATE TABLE slates (
     user_id INTEGER,
     time INTEGER NOT NULL,
     placement TEXT NOT NULL,
-    slots BLOB NOT NULL
+    slots BLOB NOT NULL,
+    token INTEGER
 );
 CREATE INDEX slates_by_user ON slates (user_id);
+CREATE INDEX slates_by_token ON slates (token) WHERE token IS NOT NULL;
 -- How many copies of an imported slate are stored, and how many the file that last had it has had so far.
 CREATE TABLE imported_slates (
     fingerprint INTEGER PRIMARY KEY,

@@ -14,14 +14,24 @@ pub struct SlateId(pub i64);
 
 impl Store {
     pub fn add_slate(&mut self, slate: &Slate) -> Result<SlateId> {
-        let sql = "INSERT INTO slates (user_id, time, placement, slots) VALUES (?1, ?2, ?3, ?4)";
-        self.execute(sql, (slate.user.map(|user| user.0), slate.time, &slate.placement, pack(&slate.slots)))?;
+        self.insert_slate(slate)
+    }
+
+    pub(crate) fn insert_slate(&self, slate: &Slate) -> Result<SlateId> {
+        let sql = "INSERT INTO slates (user_id, time, placement, slots, token) VALUES (?1, ?2, ?3, ?4, ?5)";
+        self.execute(
+            sql,
+            (slate.user.map(|user| user.0), slate.time, &slate.placement, pack(&slate.slots), slate.token),
+        )?;
         Ok(SlateId(self.db.last_insert_rowid()))
     }
 
     pub fn update_slate(&mut self, id: SlateId, slate: &Slate) -> Result<()> {
-        let sql = "UPDATE slates SET user_id = ?1, time = ?2, placement = ?3, slots = ?4 WHERE id = ?5";
-        self.execute(sql, (slate.user.map(|user| user.0), slate.time, &slate.placement, pack(&slate.slots), id.0))?;
+        let sql = "UPDATE slates SET user_id = ?1, time = ?2, placement = ?3, slots = ?4, token = ?5 WHERE id = ?6";
+        self.execute(
+            sql,
+            (slate.user.map(|user| user.0), slate.time, &slate.placement, pack(&slate.slots), slate.token, id.0),
+        )?;
         Ok(())
     }
 
@@ -29,24 +39,37 @@ impl Store {
         Ok(self.collect("SELECT * FROM slates WHERE id = ?1", [id.0], read_slate)?.pop().map(|(_, slate)| slate))
     }
 
+    /// The slate with this public id.
+    pub fn find_slate(&self, token: i64) -> Result<Option<(SlateId, Slate)>> {
+        Ok(self.collect("SELECT * FROM slates WHERE token = ?1", [token], read_slate)?.pop())
+    }
+
     /// A user's newest `limit` slates, oldest first.
     pub fn slates_of(&self, user: UserId, limit: usize) -> Result<Vec<(SlateId, Slate)>> {
         let sql = "SELECT * FROM slates WHERE user_id = ?1 ORDER BY id DESC LIMIT ?2 + 0";
-        let mut slates = self.collect(sql, (user.0, sql_limit(limit)), read_slate)?;
-        slates.reverse();
-        Ok(slates)
+        self.collect(sql, (user.0, sql_limit(limit)), read_slate).map(reversed)
     }
 
-    /// Visits the slates that follow `after`, in id order.
-    pub fn for_each_slate(&self, after: Option<SlateId>, mut visit: impl FnMut(SlateId, Slate)) -> Result<()> {
-        self.for_each_row("SELECT * FROM slates WHERE id > ?1 ORDER BY id", [after.map_or(0, |id| id.0)], |row| {
-            read_slate(row).map(|(id, slate)| visit(id, slate))
-        })
+    /// The newest `limit` slates, oldest first.
+    pub fn newest_slates(&self, limit: usize) -> Result<Vec<(SlateId, Slate)>> {
+        self.collect("SELECT * FROM slates ORDER BY id DESC LIMIT ?1 + 0", [sql_limit(limit)], read_slate).map(reversed)
+    }
+
+    /// The first `limit` slates that follow `after`, in id order.
+    pub fn slates_after(&self, after: Option<SlateId>, limit: usize) -> Result<Vec<(SlateId, Slate)>> {
+        let sql = "SELECT * FROM slates WHERE id > ?1 ORDER BY id LIMIT ?2 + 0";
+        self.collect(sql, (after.map_or(0, |id| id.0), sql_limit(limit)), read_slate)
     }
 }
 
-fn read_slate(row: &Row) -> Result<(SlateId, Slate)> {
+fn reversed<T>(mut list: Vec<T>) -> Vec<T> {
+    list.reverse();
+    list
+}
+
+pub(crate) fn read_slate(row: &Row) -> Result<(SlateId, Slate)> {
     let slate = Slate {
+        token: row.get(5)?,
         user: row.get::<_, Option<u32>>(1)?.map(UserId),
         time: row.get(2)?,
         placement: row.get(3)?,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rusqlite::backup::{Backup, StepResult};
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
@@ -26,7 +27,7 @@ impl Store {
     /// Opens the store in `dir`, creating both if need be.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
         let dir = dir.as_ref();
-        std::fs::create_dir_all(dir).map_err(|source| Error::Write { path: dir.to_owned(), source })?;
+        std::fs::create_dir_all(dir).map_err(Error::writing(dir))?;
         let path = dir.join(FILE_NAME);
         Self::connect(Connection::open(&path)?, Some(dir)).map_err(|error| match error {
             Error::Database(cause)
@@ -44,9 +45,40 @@ impl Store {
         if Self::exists(dir) { Self::open(dir) } else { Err(Error::Missing(dir.to_owned())) }
     }
 
+    /// Opens the store in `dir` and runs `fill` on it. If that fails, a store made for it is removed again.
+    pub fn open_with<T, E: From<Error>>(
+        dir: impl AsRef<Path>,
+        fill: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<(Self, T), E> {
+        let dir = dir.as_ref();
+        let new_dirs: Vec<_> = dir.ancestors().take_while(|folder| !folder.exists()).collect();
+        let is_new = !Self::exists(dir);
+        let mut store = Self::open(dir)?;
+        let error = match fill(&mut store) {
+            Ok(value) => return Ok((store, value)),
+            Err(error) => error,
+        };
+        // SQLite leaves write-ahead mode only for the sole connection, so no other process loses the file.
+        let is_empty = matches!((store.user_count(), store.item_count()), (Ok(0), Ok(0)));
+        if is_new && is_empty && store.db.pragma_update(None, "journal_mode", "DELETE").is_ok() {
+            drop(store);
+            // What went wrong first is what the caller needs to hear.
+            let _ = std::fs::remove_file(dir.join(FILE_NAME))
+                .and_then(|()| new_dirs.into_iter().try_for_each(std::fs::remove_dir));
+        }
+        Err(error)
+    }
+
     /// A store that lasts as long as the value.
     pub fn in_memory() -> Result<Self> {
         Self::connect(Connection::open_in_memory()?, None)
+    }
+
+    /// An independent copy of all that is committed.
+    pub fn copy_in_memory(&self) -> Result<Self> {
+        let mut copy = Connection::open_in_memory()?;
+        let progress = Backup::new(&self.db, &mut copy)?.step(-1)?;
+        if progress == StepResult::Done { Self::connect(copy, None) } else { Err(Error::CopyDuringWrite) }
     }
 
     /// Whether `dir` holds a store.

@@ -1,0 +1,193 @@
+//! Splits text into rows and cells.
+//!
+//! The `csv` crate cannot split on `::` or on runs of spaces, has no limit on a row's length, and lets one stray quote
+//! swallow the rows after it. Here a quote is special only if it opens a cell and its partner closes that cell.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use memchr::{memchr, memchr2};
+
+use super::options::Delimiter;
+use super::table::{MAX_ROW_BYTES, Row};
+
+/// Valid UTF-8 text, read so that the next row is always whole in the buffer unless it is too long.
+pub(super) struct Lines<R> {
+    text: R,
+    buffer: Vec<u8>,
+    start: usize,
+    is_drained: bool,
+    line: u64,
+}
+
+impl<R: Read> Lines<R> {
+    pub fn new(text: R) -> Self {
+        Self { text, buffer: Vec::new(), start: 0, is_drained: false, line: 1 }
+    }
+
+    /// The unread text, up to a little more than the longest row.
+    fn window(&mut self) -> io::Result<&[u8]> {
+        const WINDOW_BYTES: usize = MAX_ROW_BYTES + 2;
+        if !self.is_drained && self.buffer.len() - self.start < WINDOW_BYTES {
+            self.buffer.drain(..self.start);
+            self.start = 0;
+            let wanted = 2 * WINDOW_BYTES;
+            self.is_drained = self.text.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
+        }
+        Ok(&self.buffer[self.start..self.buffer.len().min(self.start + WINDOW_BYTES)])
+    }
+
+    /// Moves past `length` bytes and the line break after them.
+    fn advance(&mut self, length: usize) {
+        self.start += length;
+        self.start += line_break(&self.buffer[self.start..]);
+        self.line += 1;
+    }
+
+    /// Reads the next row, whole or split by `splitter`. False at the end of the text.
+    pub fn next(&mut self, row: &mut Row, splitter: Option<&mut Splitter>) -> io::Result<bool> {
+        let line = self.line;
+        let window = self.window()?;
+        if window.is_empty() {
+            return Ok(false);
+        }
+        let first_line = line_end(window, 0);
+        if first_line > MAX_ROW_BYTES {
+            row.start(line, &String::from_utf8_lossy(&window[..100]));
+            row.set_too_long();
+            return self.skip_line().map(|()| true);
+        }
+        let length = match splitter {
+            Some(splitter) => splitter.split(window, first_line, line, row)?,
+            None => {
+                row.start(line, as_text(&window[..first_line])?);
+                first_line
+            }
+        };
+        let mut at = first_line;
+        let mut more_lines = 0;
+        while at < length {
+            at = line_end(window, at + line_break(&window[at..]));
+            more_lines += 1;
+        }
+        self.line += more_lines;
+        self.advance(length);
+        Ok(true)
+    }
+
+    fn skip_line(&mut self) -> io::Result<()> {
+        loop {
+            let length = line_end(self.window()?, 0);
+            if length <= MAX_ROW_BYTES {
+                self.advance(length);
+                return Ok(());
+            }
+            self.start += MAX_ROW_BYTES;
+        }
+    }
+}
+
+fn as_text(bytes: &[u8]) -> io::Result<&str> {
+    str::from_utf8(bytes).map_err(io::Error::other)
+}
+
+fn line_end(text: &[u8], from: usize) -> usize {
+    memchr2(b'\n', b'\r', &text[from..]).map_or(text.len(), |length| from + length)
+}
+
+/// The length of the line break that `text` starts with.
+fn line_break(text: &[u8]) -> usize {
+    if text.starts_with(b"\r\n") { 2 } else { text.len().min(1) }
+}
+
+pub(super) struct Splitter {
+    delimiter: Delimiter,
+    /// Each cell's place, and whether it has doubled quotes.
+    cells: Vec<(Range<usize>, bool)>,
+}
+
+impl Splitter {
+    pub fn new(delimiter: Delimiter) -> Self {
+        Self { delimiter, cells: Vec::new() }
+    }
+
+    /// Splits the row at the start of `text`, whose first line stops at `end`, and returns its length.
+    fn split(&mut self, text: &[u8], mut end: usize, line: u64, row: &mut Row) -> io::Result<usize> {
+        self.cells.clear();
+        let mut at = 0;
+        loop {
+            at = skip_spaces(text, at);
+            if let Some(close) = self.closing_quote(text, at, end) {
+                self.cells.push((at + 1..close, text[at + 1..close].contains(&b'"')));
+                if close > end {
+                    end = line_end(text, close);
+                }
+                at = self.next_delimiter(&text[..end], close);
+            } else {
+                let stop = self.next_delimiter(&text[..end], at);
+                self.cells.push((at..stop, false));
+                at = stop;
+            }
+            if at == end || self.delimiter == Delimiter::Spaces && skip_spaces(text, at) == end {
+                break;
+            }
+            at += if self.delimiter == Delimiter::DoubleColon { 2 } else { 1 };
+        }
+
+        let written = as_text(&text[..end])?;
+        row.start(line, written);
+        for (place, has_doubled_quotes) in self.cells.drain(..) {
+            if has_doubled_quotes { row.push(&written[place].replace("\"\"", "\"")) } else { row.push_part(place) }
+        }
+        Ok(end)
+    }
+
+    #[inline]
+    fn next_delimiter(&self, line: &[u8], from: usize) -> usize {
+        let rest = &line[from..];
+        // Cells are short, so a plain loop beats a vectorised search.
+        let length = match self.delimiter {
+            Delimiter::Byte(delimiter) => rest.iter().position(|&byte| byte == delimiter),
+            Delimiter::Spaces => rest.iter().position(|&byte| byte == b' '),
+            Delimiter::DoubleColon => rest.windows(2).position(|pair| pair == b"::"),
+        };
+        from + length.unwrap_or(rest.len())
+    }
+
+    /// Where the cell at `open` closes, if it is a well-formed quoted cell.
+    #[inline]
+    fn closing_quote(&self, text: &[u8], open: usize, end: usize) -> Option<usize> {
+        if text.get(open) != Some(&b'"') {
+            return None;
+        }
+        let mut close = open + 1;
+        loop {
+            close += memchr(b'"', &text[close..])?;
+            if text.get(close + 1) != Some(&b'"') {
+                break;
+            }
+            close += 2;
+        }
+        let last_end = if close < end { end } else { line_end(text, close) };
+        let stop = self.next_delimiter(&text[..last_end], close);
+        let ends_cell = text[close + 1..stop].iter().all(|&byte| byte == b' ');
+        let fits = last_end <= MAX_ROW_BYTES && (close < end || !self.starts_with_two_rows(text));
+        (ends_cell && fits).then_some(close)
+    }
+
+    /// Two lines with as many cells as each other, and as the line after, are rows and not the lines of one cell.
+    fn starts_with_two_rows(&self, text: &[u8]) -> bool {
+        let delimiters = |line: &[u8]| {
+            let next = |&at: &usize| (at < line.len()).then(|| self.next_delimiter(line, at + 1));
+            std::iter::successors(Some(0), next).count().saturating_sub(2)
+        };
+        let lines = text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+        let counts: Vec<_> = lines.take(3).map(delimiters).collect();
+        counts[0] > 0 && counts.iter().all(|&count| count == counts[0])
+    }
+}
+
+#[inline]
+fn skip_spaces(text: &[u8], from: usize) -> usize {
+    from + text[from..].iter().take_while(|&&byte| byte == b' ').count()
+}

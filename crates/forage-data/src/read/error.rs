@@ -1,0 +1,65 @@
+use std::path::PathBuf;
+
+use super::role::Role;
+
+/// Why a whole file was refused.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {problem}", path.display())]
+pub struct ReadError {
+    pub path: PathBuf,
+    pub problem: Problem,
+}
+
+/// What is wrong with a file, and where there is one, the option that settles it.
+#[derive(Debug, thiserror::Error)]
+pub enum Problem {
+    #[error("{0}")]
+    Io(std::io::Error),
+    #[error("the file is empty")]
+    Empty,
+    #[error("this is {0}, which Forage does not read; save the table as CSV, JSON Lines or Parquet")]
+    Unsupported(&'static str),
+    #[error("the Parquet file cannot be read: {0}")]
+    Parquet(String),
+    #[error("the JSON cannot be read: {0}")]
+    Json(String),
+    #[error("the objects have more than {0} different keys")]
+    TooManyKeys(usize),
+    #[error("no {role} column among {}; name it with --column {role}=NAME", quoted(found))]
+    MissingColumn { role: Role, found: Vec<String> },
+    #[error("--column {role}={name} matches none of {}", quoted(found))]
+    UnknownColumn { role: Role, name: String, found: Vec<String> },
+    #[error("the {role} could be {first:?} or {second:?}; choose with --column {role}=NAME")]
+    AmbiguousColumn { role: Role, first: String, second: String },
+    #[error(
+        "dates such as {example:?} on line {line} could be day-first or month-first; \
+         choose with --date-order day-first or --date-order month-first"
+    )]
+    AmbiguousDates { line: u64, example: String },
+    #[error("{day_first} dates are day-first and {month_first} are month-first; choose with --date-order")]
+    MixedDates { day_first: u64, month_first: u64 },
+    #[error("{bad} of {rows} rows cannot be read, so the file is refused; the first is line {line}: {reason}")]
+    MostlyBad { bad: u64, rows: u64, line: u64, reason: String },
+    /// The caller's own error takes this one's place.
+    #[error("reading was stopped")]
+    Stopped,
+}
+
+// By hand, because `#[from]` would make the cause a source too, and it would be printed twice.
+impl From<std::io::Error> for Problem {
+    fn from(cause: std::io::Error) -> Self {
+        Self::Io(cause)
+    }
+}
+
+fn quoted(names: &[String]) -> String {
+    names.iter().take(30).map(|name| excerpt(name)).collect::<Vec<_>>().join(", ")
+}
+
+/// The start of some text from a file, quoted and with control characters escaped, for a message.
+pub(super) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

@@ -1,0 +1,201 @@
+//! How a delimited file is laid out: its delimiter, its header, and what comes above that.
+
+use std::io::Read;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::delimited::{Lines, Splitter};
+use super::error::Problem;
+use super::options::{Delimiter, ReadOptions};
+use super::role::{Content, simplified};
+use super::source::Source;
+use super::table::{Format, MAX_ROW_BYTES, Row, Visit, commonest_width};
+
+/// The rarer a delimiter is inside cells, the earlier it is tried.
+const DELIMITERS: [Delimiter; 6] = [
+    Delimiter::Byte(b'\t'),
+    Delimiter::DoubleColon,
+    Delimiter::Byte(b';'),
+    Delimiter::Byte(b','),
+    Delimiter::Byte(b'|'),
+    Delimiter::Spaces,
+];
+const ROWS_TRIED: usize = 200;
+/// How far down a header may be.
+const HEADER_ROWS: usize = 30;
+
+pub(super) struct Layout {
+    source: Source,
+    encoding: &'static Encoding,
+    delimiter: Delimiter,
+    header: Option<Row>,
+    first_line: u64,
+    /// The Netflix Prize's layout, in which a line such as `123:` gives the item of the rows below it.
+    has_item_headings: bool,
+}
+
+impl Layout {
+    pub fn find(
+        source: Source,
+        encoding: &'static Encoding,
+        content: Content,
+        options: &ReadOptions,
+    ) -> Result<Self, Problem> {
+        let mut head = Vec::new();
+        source.text(encoding)?.take(2 * MAX_ROW_BYTES as u64).read_to_end(&mut head)?;
+        let head = String::from_utf8_lossy(&head);
+        let mut trials = Vec::new();
+        for &delimiter in options.delimiter.as_ref().map_or(DELIMITERS.as_slice(), std::slice::from_ref) {
+            trials.push((delimiter, first_rows(&head, delimiter)?));
+        }
+
+        let named = trials
+            .iter()
+            .filter(|_| !options.no_header)
+            .find_map(|(delimiter, rows)| recognised_header(rows, content, options).map(|header| (*delimiter, header)));
+        let (delimiter, first, is_header) = match named {
+            Some((delimiter, header)) => (delimiter, header, true),
+            None => {
+                let best = trials.iter().map(|(_, rows)| regularity(rows)).fold(0.0, f64::max);
+                let chosen = trials.iter().find(|(_, rows)| regularity(rows) >= 0.7 * best);
+                let (delimiter, rows) = chosen.ok_or(Problem::Empty)?;
+                let rows = &rows[start_of_table(rows)..];
+                let first = rows.first().ok_or(Problem::Empty)?;
+                (*delimiter, first, !options.no_header && looks_like_header(rows, content))
+            }
+        };
+        let has_item_headings = content == Content::Events && head.lines().next().and_then(item_heading).is_some();
+        let first_line = if has_item_headings { 1 } else { first.line };
+        Ok(Self {
+            source,
+            encoding,
+            delimiter,
+            header: is_header.then(|| first.clone()),
+            first_line,
+            has_item_headings,
+        })
+    }
+}
+
+impl Format for Layout {
+    fn describe(&self) -> String {
+        let mut parts = vec![format!("separated by {}", self.delimiter)];
+        parts.extend((self.encoding != UTF_8).then(|| self.encoding.name().to_owned()));
+        parts.extend(self.has_item_headings.then(|| "grouped under item headings".to_owned()));
+        parts.extend(self.header().is_none().then(|| "no header".to_owned()));
+        parts.extend((self.first_line > 1).then(|| format!("from line {}", self.first_line)));
+        parts.join(", ")
+    }
+
+    fn header(&self) -> Option<Vec<String>> {
+        if self.has_item_headings {
+            return Some(["user", "rating", "date", "item"].map(String::from).into());
+        }
+        self.header.as_ref().map(|row| row.cells().map(String::from).collect())
+    }
+
+    fn scan(&self, visit: Visit) -> Result<(), Problem> {
+        let mut lines = Lines::new(self.source.text(self.encoding)?);
+        let (mut row, mut splitter, mut item) = (Row::default(), Splitter::new(self.delimiter), String::new());
+        while lines.next(&mut row, Some(&mut splitter))? {
+            // Files that were joined end to end repeat their header.
+            let is_header = self.header.as_ref().is_some_and(|header| header.cells().eq(row.cells()));
+            if row.line < self.first_line || is_header || is_blank(&row) {
+                continue;
+            }
+            if self.has_item_headings {
+                if let Some(heading) = item_heading(row.written()) {
+                    heading.clone_into(&mut item);
+                    continue;
+                }
+                row.push(&item);
+            }
+            if !visit(&row)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn favours_decimal_comma(&self) -> bool {
+        self.delimiter == Delimiter::Byte(b';')
+    }
+}
+
+fn is_blank(row: &Row) -> bool {
+    row.fault.is_none() && row.cells().all(str::is_empty)
+}
+
+fn item_heading(line: &str) -> Option<&str> {
+    line.trim_end().strip_suffix(':').filter(|item| item.parse::<u64>().is_ok())
+}
+
+fn first_rows(head: &str, delimiter: Delimiter) -> Result<Vec<Row>, Problem> {
+    let (mut lines, mut splitter) = (Lines::new(head.as_bytes()), Splitter::new(delimiter));
+    let (mut rows, mut row) = (Vec::new(), Row::default());
+    while rows.len() < ROWS_TRIED && lines.next(&mut row, Some(&mut splitter))? {
+        if !is_blank(&row) && item_heading(row.written()).is_none() {
+            rows.push(row.clone());
+        }
+    }
+    Ok(rows)
+}
+
+/// The row that names the most roles, if it names two.
+fn recognised_header<'a>(rows: &'a [Row], content: Content, options: &ReadOptions) -> Option<&'a Row> {
+    let roles_named = |row: &Row| {
+        let names: Vec<_> = row.cells().take(1000).map(simplified).collect();
+        let is_named = |role| {
+            let chosen = options.column(role).filter(|name| name.starts_with(|c: char| !c.is_ascii_digit()));
+            let chosen = chosen.map(simplified);
+            names.iter().any(|name| chosen.as_ref() == Some(name) || role.rank(name).is_some())
+        };
+        content.roles().iter().filter(|&&role| is_named(role)).count().min(row.len())
+    };
+    // A title, or a sentence in a cell, can have such words too, but the rows below it do not have its shape.
+    let heads_a_table = |index: usize| match &rows[index + 1..] {
+        [] => index == 0 || rows[index].len() > 1,
+        below => (2..=rows[index].len() + 1).contains(&commonest_width(below)),
+    };
+    let candidates = (0..rows.len().min(HEADER_ROWS)).filter(|&index| !rows[index].cells().any(is_numeric));
+    let scored = candidates.rev().map(|index| (roles_named(&rows[index]), index));
+    let best = scored.filter(|&(roles, index)| roles >= 2 && heads_a_table(index)).max_by_key(|&(roles, _)| roles);
+    best.map(|(_, index)| &rows[index])
+}
+
+/// The share of rows that have the commonest number of cells, if that is more than one.
+fn regularity(rows: &[Row]) -> f64 {
+    match commonest_width(rows) {
+        0 | 1 => 0.0,
+        width => rows.iter().filter(|row| row.len() == width).count() as f64 / rows.len() as f64,
+    }
+}
+
+/// Skips titles, comments and notes, which are narrower than the table or have no digits where it has.
+fn start_of_table(rows: &[Row]) -> usize {
+    let width = commonest_width(rows);
+    let is_note = |row: &Row| {
+        let is_narrow = row.filled() < width.min(2) || row.len() != width && !row.cells().any(is_numeric);
+        row.fault.is_none() && (is_narrow || ["# ", "%", "sep="].iter().any(|mark| row.written().starts_with(mark)))
+    };
+    rows.iter().position(|row| !is_note(row)).unwrap_or(0)
+}
+
+/// For a first row with at most one name that we know: it has no number, and differs from the rows below it.
+fn looks_like_header(rows: &[Row], content: Content) -> bool {
+    let [first, rest @ ..] = rows else { return false };
+    let has_digit = |cell: &str| cell.contains(|c: char| c.is_ascii_digit());
+    let stands_out = |(column, cell): (usize, &str)| {
+        let nearly_all =
+            |test: &dyn Fn(&str) -> bool| rest.iter().filter(|row| test(row.cell(column))).count() * 5 > rest.len() * 4;
+        let is_known = content.roles()[..2].iter().any(|role| role.rank(&simplified(cell)).is_some());
+        !cell.is_empty() && nearly_all(&is_numeric)
+            || !has_digit(cell) && (is_known || column == 0 && nearly_all(&has_digit))
+    };
+    !first.cells().any(is_numeric) && first.cells().enumerate().any(stands_out)
+}
+
+/// A number, a date or a time.
+fn is_numeric(cell: &str) -> bool {
+    cell.contains(|c: char| c.is_ascii_digit()) && cell.bytes().all(|byte| b"0123456789.,-+/: TZ".contains(&byte))
+}

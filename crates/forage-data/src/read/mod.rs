@@ -1,0 +1,58 @@
+//! From a file to entries, in three layers: bytes to text (`source`), text to rows of cells (`table` and a module for
+//! each format), and cells to meaning (`columns`, then `events`, `items` or `friends`).
+
+mod columns;
+mod delimited;
+mod entry;
+mod error;
+mod events;
+mod friends;
+mod ids;
+mod items;
+mod json;
+mod layout;
+mod list;
+mod number;
+mod options;
+mod parquet;
+mod ratings;
+mod reading;
+mod role;
+mod source;
+mod table;
+mod time;
+
+use std::path::Path;
+
+pub use entry::{BadRow, Entry, EventRow, Liking, Shown, ShownSlot};
+pub use error::{Problem, ReadError};
+pub use options::{DateOrder, Delimiter, ReadOptions, TextEncoding};
+pub use reading::{ColumnUse, Reading, SkippedRow};
+pub use role::{Content, Role};
+pub use table::MAX_ROW_BYTES;
+
+use table::Table;
+
+/// Hands each entry of a file to `accept`, in order, and says how the file was read. The path `-` is standard input.
+///
+/// A mostly bad file is an error only at its end, so what was accepted must then be thrown away.
+pub fn read<E: From<ReadError>>(
+    path: &Path,
+    content: Content,
+    options: &ReadOptions,
+    mut accept: impl FnMut(Entry) -> Result<(), E>,
+) -> Result<Reading, E> {
+    let mut refusal = None;
+    let mut sink = |entry: Entry| {
+        accept(entry).map_err(|error| {
+            refusal = Some(error);
+            Problem::Stopped
+        })
+    };
+    let result = Table::open(path, content, options).and_then(|table| match content {
+        Content::Events => events::read(&table, options, &mut sink),
+        Content::Items => items::read(&table, options, &mut sink),
+        Content::Friends => friends::read(&table, options, &mut sink),
+    });
+    result.map_err(|problem| refusal.unwrap_or_else(|| ReadError { path: path.to_owned(), problem }.into()))
+}

@@ -1,0 +1,78 @@
+//! Numbers and booleans as people and spreadsheets write them.
+
+use super::table::Table;
+
+const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
+
+/// Reads one column's numbers.
+#[derive(Clone, Copy)]
+pub(super) struct Numbers {
+    /// For `1,234` and `1.234`, which do not show their own decimal mark.
+    point_is_decimal: bool,
+    comma_is_decimal: bool,
+}
+
+impl Numbers {
+    pub const PLAIN: Self = Self { point_is_decimal: true, comma_is_decimal: false };
+
+    /// Follows the column's other cells or, if they do not tell, the file's delimiter.
+    pub fn of(table: &Table, column: usize) -> Self {
+        let votes = |mark| table.sample(column).filter(|cell| decimal_mark(cell) == Some(mark)).count();
+        let (points, commas) = (votes('.'), votes(','));
+        let comma_is_decimal = commas > points || points == 0 && table.format.favours_decimal_comma();
+        Self { point_is_decimal: commas <= points, comma_is_decimal }
+    }
+
+    /// A finite number, perhaps with grouped digits, a currency sign, or an accountant's minus.
+    #[inline]
+    pub fn parse(self, cell: &str) -> Option<f64> {
+        let plain = cell.parse().ok().filter(|_| self.point_is_decimal);
+        plain.or_else(|| self.parse_formatted(cell)).filter(|number: &f64| number.is_finite())
+    }
+
+    fn parse_formatted(self, cell: &str) -> Option<f64> {
+        fn bare(text: &str) -> &str {
+            text.trim_matches(|c: char| c.is_whitespace() || CURRENCIES.contains(&c))
+        }
+        let cell = bare(cell);
+        let negated = (cell.strip_prefix(['-', '−']).or_else(|| cell.strip_suffix('-')))
+            .or_else(|| cell.strip_prefix('(')?.strip_suffix(')'));
+        let digits = bare(negated.unwrap_or(cell));
+        let usual = if self.comma_is_decimal && (digits.contains(',') || !self.point_is_decimal) { ',' } else { '.' };
+        let mark = decimal_mark(digits).unwrap_or(usual);
+        let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, ""));
+        let groups: Vec<_> = whole.split(|c| c == '.' || c == ',' || GROUP_MARKS.contains(&c)).collect();
+        let is_grouped_in_threes = groups[0].len() <= 3 && groups[1..].iter().all(|group| group.len() == 3);
+        if groups.len() > 1 && !is_grouped_in_threes {
+            return None;
+        }
+        let number: f64 = format!("{}.{fraction}", groups.concat()).parse().ok()?;
+        Some(if negated.is_some() { -number } else { number })
+    }
+}
+
+/// The decimal mark that a number shows that it has.
+fn decimal_mark(cell: &str) -> Option<char> {
+    let last = cell.rfind(['.', ','])?;
+    let (mark, other) = if cell[last..].starts_with('.') { ('.', ',') } else { (',', '.') };
+    let digits_after = cell[last + 1..].bytes().take_while(u8::is_ascii_digit).count();
+    let before = cell[..last].trim_start_matches(|c: char| !c.is_ascii_digit());
+    let could_be_group = digits_after == 3 && (1..=3).contains(&before.len()) && !before.starts_with('0');
+    if before.contains(mark) { Some(other) } else { (!could_be_group).then_some(mark) }
+}
+
+pub(super) fn is_number(cell: &str) -> bool {
+    Numbers::PLAIN.parse(cell).is_some()
+}
+
+pub(super) fn parse_boolean(cell: &str) -> Option<bool> {
+    let is_any = |words: [&str; 2]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
+    (is_any(["true", "yes"]).then_some(true)).or_else(|| is_any(["false", "no"]).then_some(false))
+}
+
+/// A boolean, or 0 or 1.
+pub(super) fn parse_flag(cell: &str) -> Option<bool> {
+    let number = Numbers::PLAIN.parse(cell).filter(|&number| number == 0.0 || number == 1.0);
+    number.map(|number| number == 1.0).or_else(|| parse_boolean(cell))
+}

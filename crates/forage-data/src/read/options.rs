@@ -1,0 +1,98 @@
+//! What a user can say about files when the defaults do not settle how to read them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::role::Role;
+
+/// How to read files. The default works everything out from each file.
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions {
+    /// The column for a role: its name, its number from 1, or nothing to leave the role out.
+    pub columns: Vec<(Role, String)>,
+    /// The lowest rating that is a like.
+    pub min_rating: Option<f32>,
+    /// The threshold of earlier imports, for a file with too few ratings to show their scale.
+    pub earlier_min_rating: Option<f32>,
+    pub date_order: Option<DateOrder>,
+    pub delimiter: Option<Delimiter>,
+    pub encoding: Option<TextEncoding>,
+    /// The first row is data, whatever it looks like.
+    pub no_header: bool,
+    /// Each row of a friends file stands for both directions.
+    pub mutual_friends: bool,
+}
+
+impl ReadOptions {
+    pub(super) fn column(&self, role: Role) -> Option<&str> {
+        self.columns.iter().rev().find(|(named, _)| *named == role).map(|(_, name)| name.as_str())
+    }
+}
+
+/// Which comes first in a date such as 01/02/2024.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+impl FromStr for DateOrder {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "day-first" => Ok(Self::DayFirst),
+            "month-first" => Ok(Self::MonthFirst),
+            _ => Err("expected day-first or month-first"),
+        }
+    }
+}
+
+/// What separates the cells of a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delimiter {
+    Byte(u8),
+    DoubleColon,
+    /// One or more spaces.
+    Spaces,
+}
+
+impl FromStr for Delimiter {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.as_bytes() {
+            b"::" => Ok(Self::DoubleColon),
+            b" " | b"space" => Ok(Self::Spaces),
+            b"\\t" | b"tab" => Ok(Self::Byte(b'\t')),
+            &[byte] if !b"\"\r\n".contains(&byte) => Ok(Self::Byte(byte)),
+            _ => Err("expected one ASCII character, `::`, `tab` or `space`"),
+        }
+    }
+}
+
+impl fmt::Display for Delimiter {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Byte(b',') => write!(out, "commas"),
+            Self::Byte(b';') => write!(out, "semicolons"),
+            Self::Byte(b'\t') => write!(out, "tabs"),
+            Self::Byte(byte) => write!(out, "`{}`", byte.escape_ascii()),
+            Self::DoubleColon => write!(out, "`::`"),
+            Self::Spaces => write!(out, "spaces"),
+        }
+    }
+}
+
+/// A text encoding, named as on the web: `utf-8`, `windows-1252`, `shift_jis`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TextEncoding(pub(super) &'static encoding_rs::Encoding);
+
+impl FromStr for TextEncoding {
+    type Err = &'static str;
+
+    fn from_str(label: &str) -> Result<Self, Self::Err> {
+        let encoding = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+        encoding.map(Self).ok_or("expected a name such as utf-8, utf-16le, latin1, windows-1251 or shift_jis")
+    }
+}

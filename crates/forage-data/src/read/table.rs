@@ -1,0 +1,208 @@
+//! Every format as named columns and rows of text, so that one set of rules gives them meaning.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::error::Problem;
+use super::json::Json;
+use super::layout::Layout;
+use super::options::ReadOptions;
+use super::parquet::Parquet;
+use super::role::Content;
+use super::source::Source;
+
+/// The longest row, in bytes.
+pub const MAX_ROW_BYTES: usize = 1 << 20;
+/// How many rows are looked at to tell what columns hold.
+const SAMPLE_ROWS: usize = 1000;
+const SAMPLE_BYTES: usize = 4 << 20;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Row {
+    /// Counted from 1. In a file without lines, the row's number.
+    pub line: u64,
+    /// The row as written, followed by any cells that are not a plain part of it.
+    text: String,
+    written_bytes: usize,
+    cells: Vec<Range<usize>>,
+    /// Why the row could not be split into cells.
+    pub fault: Option<String>,
+}
+
+impl Row {
+    pub fn start(&mut self, line: u64, written: &str) {
+        self.line = line;
+        self.text.clear();
+        self.text.push_str(written);
+        self.written_bytes = written.len();
+        self.cells.clear();
+        self.fault = None;
+    }
+
+    /// Adds a cell that is a part of the row as written.
+    pub fn push_part(&mut self, part: Range<usize>) {
+        self.cells.push(part);
+    }
+
+    pub fn push(&mut self, cell: &str) {
+        self.cells.push(self.text.len()..self.text.len() + cell.len());
+        self.text.push_str(cell);
+    }
+
+    pub fn set_too_long(&mut self) {
+        self.fault = Some(format!("the row is longer than {MAX_ROW_BYTES} bytes"));
+    }
+
+    /// The cell without padding. One past the row's end is empty.
+    #[inline]
+    pub fn cell(&self, index: usize) -> &str {
+        let cell = self.cells.get(index).map_or("", |range| &self.text[range.clone()]);
+        match cell.as_bytes() {
+            [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
+            _ => cell.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}'),
+        }
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = &str> + Clone {
+        (0..self.len()).map(|index| self.cell(index))
+    }
+
+    pub fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The number of cells, not counting empty ones at the end.
+    pub fn filled(&self) -> usize {
+        (0..self.len()).rfind(|&index| !self.cell(index).is_empty()).map_or(0, |last| last + 1)
+    }
+
+    pub fn written(&self) -> &str {
+        &self.text[..self.written_bytes]
+    }
+}
+
+/// Takes each row in turn, and answers whether to go on.
+pub(super) type Visit<'a> = &'a mut dyn FnMut(&Row) -> Result<bool, Problem>;
+
+/// A file format.
+pub(super) trait Format {
+    /// A phrase for the user.
+    fn describe(&self) -> String;
+
+    /// The columns' names, if the file has them.
+    fn header(&self) -> Option<Vec<String>>;
+
+    /// Visits the rows from the start.
+    fn scan(&self, visit: Visit) -> Result<(), Problem>;
+
+    /// Whether `1,234` is likelier to be a decimal than a thousand.
+    fn favours_decimal_comma(&self) -> bool {
+        false
+    }
+}
+
+pub(super) struct Table {
+    pub format: Box<dyn Format>,
+    /// A column without a name is called `column_N`.
+    pub names: Vec<String>,
+    pub has_header: bool,
+    sample: Vec<Row>,
+}
+
+impl Table {
+    pub fn open(path: &Path, content: Content, options: &ReadOptions) -> Result<Self, Problem> {
+        let source = Source::open(path)?;
+        match source.head()?.as_slice() {
+            [] => Err(Problem::Empty),
+            [b'P', b'A', b'R', b'1', 0..0x20, ..] => Self::new(Box::new(Parquet::open(&source)?)),
+            [b'P', b'K', 3, 4, ..] => Err(Problem::Unsupported("a zip archive or a spreadsheet")),
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => Err(Problem::Unsupported("an Excel workbook")),
+            [0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', b'Y', ..] => {
+                Err(Problem::Unsupported("an xz or bzip2 archive"))
+            }
+            _ => {
+                let encoding = options.encoding.map_or_else(|| source.encoding(), |named| Ok(named.0))?;
+                match Json::shape(&source, encoding)? {
+                    Some(shape) => Self::new(Box::new(Json::open(source, encoding, shape)?)),
+                    None => Self::new(Box::new(Layout::find(source, encoding, content, options)?)),
+                }
+            }
+        }
+    }
+
+    fn new(format: Box<dyn Format>) -> Result<Self, Problem> {
+        let (mut sample, mut bytes) = (Vec::new(), 0);
+        format.scan(&mut |row| {
+            bytes += row.text.len();
+            sample.push(row.clone());
+            Ok(sample.len() < SAMPLE_ROWS && bytes < SAMPLE_BYTES)
+        })?;
+        sample.retain(|row| row.fault.is_none());
+        let header = format.header();
+        let has_header = header.is_some();
+        let mut names = header.unwrap_or_else(|| vec![String::new(); commonest_width(&sample)]);
+        for (index, name) in names.iter_mut().enumerate().filter(|(_, name)| name.is_empty()) {
+            *name = unnamed(index);
+        }
+        Ok(Self { format, names, has_header, sample })
+    }
+
+    pub fn is_named(&self, column: usize) -> bool {
+        self.names[column] != unnamed(column)
+    }
+
+    /// The column's first cells that are not missing.
+    pub fn sample(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
+        self.sample.iter().map(move |row| row.cell(column)).filter(|cell| !is_missing(cell))
+    }
+
+    /// Whether most of the column's first cells pass a test.
+    pub fn mostly(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
+        self.sample(column).filter(|cell| test(cell)).count() * 2 > self.sample(column).count()
+    }
+
+    /// Why the row's cells cannot be matched to the columns. It may stop short, but not before `needed` cells.
+    pub fn check(&self, row: &Row, needed: usize) -> Result<(), String> {
+        let width = self.names.len();
+        match &row.fault {
+            Some(fault) => Err(fault.clone()),
+            None if row.len() < needed || row.len() > width && row.filled() > width => {
+                Err(format!("expected {width} cells, found {}", row.len()))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+fn unnamed(column: usize) -> String {
+    format!("column_{}", column + 1)
+}
+
+pub(super) fn commonest_width(rows: &[Row]) -> usize {
+    let mut widths: Vec<_> = rows.iter().map(Row::len).collect();
+    widths.sort_unstable();
+    widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
+}
+
+/// Whether a cell is one of the ways in which programs write "no value".
+#[inline]
+pub(super) fn is_missing(cell: &str) -> bool {
+    matches!(
+        cell,
+        "" | "NA"
+            | "N/A"
+            | "n/a"
+            | "#N/A"
+            | "<NA>"
+            | "NaN"
+            | "nan"
+            | "NaT"
+            | "NULL"
+            | "null"
+            | "None"
+            | "\\N"
+            | "-"
+            | "undefined"
+            | "(not set)"
+    )
+}

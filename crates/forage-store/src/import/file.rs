@@ -1,0 +1,177 @@
+//! Stores the entries of one file.
+
+use std::path::Path;
+
+use foldhash::HashSet;
+use forage_data::{
+    Content, Entry, EventRow, Fields, Item, ItemId, Liking, ReadOptions, Shown, ShownSlot, Slate, Slot, Step,
+};
+
+use super::impressions::SlateImport;
+use super::merge::Merge;
+use super::name_cache::NameCache;
+use super::rejects::{Finished, Rejects};
+use super::spill::{Spill, Staged};
+use super::{Counts, FileReport};
+use crate::events::session_number;
+use crate::names::{Names, kind_id};
+use crate::packed::Record;
+use crate::{Error, Result, Store};
+
+const PROGRESS_INTERVAL: u64 = 1 << 14;
+
+pub(super) struct FileImport<'a> {
+    store: &'a Store,
+    names: &'a mut NameCache,
+    /// How many files the store has imported, this one included.
+    number: i64,
+    counts: Counts,
+    events: Spill,
+    event_count: u32,
+    has_times: bool,
+    titled: HashSet<ItemId>,
+    slates: SlateImport,
+    rejects: Option<Rejects>,
+}
+
+impl<'a> FileImport<'a> {
+    pub fn new(store: &'a Store, names: &'a mut NameCache) -> Result<Self> {
+        store.execute("UPDATE totals SET imported_files = imported_files + 1", [])?;
+        let number = store.value("SELECT imported_files FROM totals", [])?.unwrap_or(0);
+        Ok(Self {
+            store,
+            names,
+            number,
+            counts: Counts::default(),
+            events: Spill::new(store.dir().map_or_else(std::env::temp_dir, Path::to_owned))?,
+            event_count: 0,
+            has_times: false,
+            titled: HashSet::default(),
+            slates: SlateImport::new(number),
+            rejects: None,
+        })
+    }
+
+    pub fn run(
+        mut self,
+        path: &Path,
+        content: Content,
+        options: &ReadOptions,
+        progress: &mut dyn FnMut(&Path, u64),
+    ) -> Result<(FileReport, Option<Finished>)> {
+        let store = self.store;
+        if content == Content::Friends {
+            store.execute("CREATE TEMP TABLE new_friends (user_id, friend_id, weight)", [])?;
+        }
+        let mut entries = 0;
+        let reading = forage_data::read(path, content, options, |entry| {
+            if entries % PROGRESS_INTERVAL == 0 {
+                progress(path, entries);
+            }
+            entries += 1;
+            self.add(entry)
+        })?;
+        match content {
+            Content::Events => {
+                let (min_rating, rejudges) = (reading.min_rating, options.min_rating.is_some());
+                Merge { store, events: &self.events, has_times: self.has_times, min_rating, rejudges }
+                    .run(&mut self.counts)?;
+            }
+            Content::Friends => self.merge_friends()?,
+            Content::Items => {}
+        }
+        let finished = self.rejects.map(Rejects::finish).transpose()?;
+        let rejects = finished.as_ref().map(|file| file.path.display().to_string());
+        Ok((FileReport { path: path.display().to_string(), content, reading, counts: self.counts, rejects }, finished))
+    }
+
+    #[inline]
+    fn add(&mut self, entry: Entry) -> Result<()> {
+        match entry {
+            Entry::Event(event) => self.stage_event(event),
+            Entry::Shown(shown) => self.add_slate(shown),
+            Entry::Item(item) => self.add_item(item),
+            Entry::Friend { user, friend, weight } => {
+                let edge = (self.number(Names::Users, user)?, self.number(Names::Users, friend)?, weight);
+                self.counts.already_present += 1;
+                self.store.execute("INSERT INTO new_friends VALUES (?1, ?2, ?3)", edge).map(drop)
+            }
+            Entry::Bad(row) => match (&mut self.rejects, self.store.dir()) {
+                (Some(rejects), _) => rejects.add(&row),
+                (rejects, Some(dir)) => rejects.insert(Rejects::new(dir, self.number)?).add(&row),
+                (None, None) => Ok(()),
+            },
+        }
+    }
+
+    #[inline]
+    fn number(&mut self, names: Names, name: &str) -> Result<u32> {
+        self.names.number(self.store, names, name)
+    }
+
+    fn stage_event(&mut self, event: EventRow) -> Result<()> {
+        let user = self.names.owner(self.store, event.user, event.session)?;
+        let step = Step {
+            item: ItemId(self.number(Names::Items, event.item)?),
+            session: session_number(event.session),
+            time: event.time.unwrap_or(0),
+            weight: (event.liking != Liking::No).into(),
+            kind: kind_id(self.number(Names::Kinds, event.kind)?)?,
+        };
+        // The description on a return is often its reason, such as "damaged".
+        if let Some(title) = event.title.filter(|_| step.is_like() && self.titled.insert(step.item)) {
+            let mut fields = self.store.fields(step.item)?;
+            fields.entry("title").or_insert_with(|| title.into());
+            self.store.set_fields(step.item, &fields)?;
+        }
+        self.has_times |= event.time.is_some();
+        let (record, order) = (Record { step, value: event.value }, self.event_count);
+        self.event_count = order.checked_add(1).ok_or(Error::TooManyEvents)?;
+        self.events.push(Staged { record, user, order, is_rated: event.liking == Liking::Rated })
+    }
+
+    fn add_slate(&mut self, Shown { user, session, time, slots }: Shown) -> Result<()> {
+        let user = user.or(session).map(|_| self.names.owner(self.store, user, session)).transpose()?;
+        let slot = |&ShownSlot { item, position, outcome, propensity }| {
+            Ok(Slot {
+                item: ItemId(self.number(Names::Items, item)?),
+                position,
+                outcome,
+                propensity,
+                signals: Default::default(),
+            })
+        };
+        let slots = slots.iter().map(slot).collect::<Result<_>>()?;
+        let is_new = self
+            .slates
+            .add(self.store, &Slate { token: None, user, time: time.unwrap_or(0), placement: String::new(), slots })?;
+        *if is_new { &mut self.counts.slates } else { &mut self.counts.slates_already_present } += 1;
+        Ok(())
+    }
+
+    /// Sets the fields that the file has and keeps the rest, so that titles and vectors may come in separate files.
+    fn add_item(&mut self, item: Item) -> Result<()> {
+        let id = ItemId(self.number(Names::Items, &item.id)?);
+        let old = self.store.fields(id)?;
+        let fields: Fields = old.clone().into_iter().chain(item.fields).collect();
+        let fields: Fields = fields.into_iter().filter(|(_, value)| !value.is_null()).collect();
+        if fields == old && !old.is_empty() {
+            self.counts.already_present += 1;
+            return Ok(());
+        }
+        self.counts.stored += 1;
+        self.store.set_fields(id, &fields)
+    }
+
+    /// Sorted first, because inserting at random into a table larger than the cache is many times slower.
+    fn merge_friends(&mut self) -> Result<()> {
+        let changed = self.store.execute(
+            "INSERT INTO friends SELECT * FROM new_friends WHERE true ORDER BY user_id, friend_id, rowid
+             ON CONFLICT DO UPDATE SET weight = excluded.weight WHERE weight IS NOT excluded.weight",
+            [],
+        )?;
+        self.counts.stored = changed as u64;
+        self.counts.already_present -= self.counts.stored;
+        self.store.execute("DROP TABLE new_friends", []).map(drop)
+    }
+}

@@ -1,0 +1,147 @@
+//! Importing files, in bounded memory and without storing anything twice.
+
+mod file;
+mod impressions;
+mod merge;
+mod name_cache;
+mod overlap;
+mod rejects;
+mod spill;
+
+use std::path::{Path, PathBuf};
+
+use forage_data::{Content, ReadOptions, Reading};
+use serde::Serialize;
+
+use crate::{Error, Result, Store};
+use file::FileImport;
+use name_cache::NameCache;
+
+const MIN_RATING_SETTING: &str = "import.min_rating";
+
+/// The files of one import. The path `-` is standard input.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    pub events: Vec<PathBuf>,
+    pub items: Vec<PathBuf>,
+    pub friends: Vec<PathBuf>,
+}
+
+impl Sources {
+    pub fn is_empty(&self) -> bool {
+        self.files().next().is_none()
+    }
+
+    /// Items come first, so that a title in an event log only fills a gap.
+    fn files(&self) -> impl Iterator<Item = (Content, &Path)> {
+        [(Content::Items, &self.items), (Content::Events, &self.events), (Content::Friends, &self.friends)]
+            .into_iter()
+            .flat_map(|(content, paths)| paths.iter().map(move |path| (content, path.as_path())))
+    }
+}
+
+/// What an import did.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct ImportReport {
+    /// Events stored, likes or not.
+    pub events: u64,
+    /// Events that were in the store already.
+    pub already_present: u64,
+    pub slates: u64,
+    /// Items that were described for the first time, or differently.
+    pub items: u64,
+    pub friends: u64,
+    /// Rows that could not be used, in all files.
+    pub skipped: u64,
+    pub files: Vec<FileReport>,
+}
+
+/// What became of one file.
+#[derive(Clone, Debug, Serialize)]
+pub struct FileReport {
+    pub path: String,
+    pub content: Content,
+    #[serde(flatten)]
+    pub reading: Reading,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// The file that lists every skipped row. A store in memory writes none.
+    pub rejects: Option<String>,
+}
+
+/// `stored` and `already_present` count events, items or edges, as the file holds.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Counts {
+    pub stored: u64,
+    pub already_present: u64,
+    /// How many of the events stored are seen but not liked.
+    pub not_liked: u64,
+    /// Events already present whose value or liking changed.
+    pub updated: u64,
+    pub slates: u64,
+    pub slates_already_present: u64,
+}
+
+impl Store {
+    /// Stores all the files or none. `progress` hears how many entries of a file have been read.
+    pub fn import(
+        &mut self,
+        sources: &Sources,
+        options: &ReadOptions,
+        mut progress: impl FnMut(&Path, u64),
+    ) -> Result<ImportReport> {
+        let mut report = ImportReport::default();
+        let rejects = self.transaction(|store| {
+            let newest_slate = store.value("SELECT id FROM slates ORDER BY id DESC LIMIT 1", [])?.unwrap_or(0);
+            let (mut names, mut rejects) = (NameCache::default(), Vec::new());
+            for (content, path) in sources.files() {
+                let earlier = store.setting(MIN_RATING_SETTING)?.and_then(|bytes| bytes.try_into().ok());
+                let options = ReadOptions { earlier_min_rating: earlier.map(f32::from_le_bytes), ..options.clone() };
+                let (file, rejected) =
+                    FileImport::new(store, &mut names)?.run(path, content, &options, &mut progress)?;
+                if let Some(least) = file.reading.min_rating {
+                    store.set_setting(MIN_RATING_SETTING, &least.to_le_bytes())?;
+                }
+                rejects.extend(rejected);
+                report.add(file);
+            }
+            report.check_each_content_has_rows()?;
+            store.answer_impressions(newest_slate)?;
+            Ok::<_, Error>(rejects)
+        })?;
+        rejects.into_iter().try_for_each(rejects::Finished::keep)?;
+        Ok(report)
+    }
+}
+
+impl ImportReport {
+    fn add(&mut self, file: FileReport) {
+        match file.content {
+            Content::Events => {
+                self.events += file.counts.stored;
+                self.already_present += file.counts.already_present;
+            }
+            Content::Items => self.items += file.counts.stored,
+            Content::Friends => self.friends += file.counts.stored,
+        }
+        self.slates += file.counts.slates;
+        self.skipped += file.reading.skipped;
+        self.files.push(file);
+    }
+
+    /// One part of a partitioned export may have no rows, but not all of them.
+    fn check_each_content_has_rows(&self) -> Result<()> {
+        let is_useless = |file: &FileReport| file.reading.rows == file.reading.skipped + file.reading.ignored;
+        match self.files.chunk_by(|a, b| a.content == b.content).find(|files| files.iter().all(is_useless)) {
+            Some([file, ..]) => {
+                let why = match file.reading.first_skipped.first() {
+                    Some(row) => format!("none of its rows can be used; line {}: {}", row.line, row.reason),
+                    None if file.reading.rows == 0 => "it has a header but no rows".to_owned(),
+                    None => "none of its rows says anything".to_owned(),
+                };
+                Err(Error::NothingToImport { path: file.path.clone(), why })
+            }
+            _ => Ok(()),
+        }
+    }
+}
