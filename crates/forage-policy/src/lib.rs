@@ -1,4 +1,13 @@
 //! Given beliefs and doubts, what do we show? No I/O.
+//!
+//! - [`click`] is the product's own policy, which learns from skips as well as clicks.
+//! - [`papers`] has REN, SupREN, LinUCB and ISR.
+//! - [`Factors`] is the low-rank summary of who liked what, from which both take their first idea of tastes.
 
 pub mod click;
+mod factors;
 pub mod papers;
+mod top;
+
+pub use factors::Factors;
+pub use top::top;

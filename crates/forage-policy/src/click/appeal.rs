@@ -1,0 +1,159 @@
+//! Each item's appeal to the average user, and the doubt in it.
+//!
+//! An item's odds have a gamma distribution. A trial with predicted chance p and log-odds `lift` from the user and
+//! the position adds 1 - p to its shape if clicked, and (1 - p)·e^lift to its rate if skipped. Their ratio then
+//! solves the logistic likelihood equation, and the shape is the Fisher information. A Gaussian on the log-odds was
+//! the alternative, but two sums can be aged, and can be given a new prior, without replaying the trials.
+
+use serde::{Deserialize, Serialize};
+
+use super::blend::Blend;
+
+/// What the log says about an item, leaving out the clicks that recommendations caused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ItemPrior {
+    /// The log of how much likelier it is than the average item.
+    pub popularity: f32,
+    /// The number of likes behind that figure.
+    pub likes: f32,
+}
+
+/// What is believed about one item.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct ItemBelief {
+    /// The chance that the average user clicks it at the top of a slate.
+    pub click_rate: f32,
+    /// The rate that it could plausibly turn out to have.
+    pub hoped_rate: f32,
+}
+
+/// How fast evidence may age, in trials per item of the catalogue. Each speed is tracked, and the one that has
+/// lately predicted best is used. Traffic is the clock, because it bounds what relearning costs any shop.
+const HALF_LIVES: [f32; 5] = [1024.0, 256.0, 64.0, 16.0, 4.0];
+/// The gamma shape of an item that nothing is known about. Below 1, most items are poor and a few are very good.
+const LEAST_SHAPE: f32 = 0.5;
+/// Likes that were not trials say only so much about a click rate, however many there are.
+const MOST_SHAPE: f32 = 20.0;
+/// How many standard deviations above its mean an item is hoped to be.
+const OPTIMISM: f32 = 2.0;
+/// The speeds of ageing are compared over about this many of the latest trials.
+const JUDGED_TRIALS: f32 = 50_000.0;
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Gamma {
+    shape: f32,
+    rate: f32,
+}
+
+impl Gamma {
+    fn plus(self, other: Self) -> Self {
+        Self { shape: self.shape + other.shape, rate: self.rate + other.rate }
+    }
+
+    fn mean(self) -> f32 {
+        self.shape / self.rate
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Record {
+    prior: ItemPrior,
+    evidence: [Gamma; HALF_LIVES.len()],
+    /// Impressions that still wait for an answer.
+    waiting: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Appeal {
+    records: Vec<Record>,
+    losses: [f32; HALF_LIVES.len()],
+    /// The index of the half-life in use.
+    speed: usize,
+    /// Each item's log-odds.
+    pub means: Vec<f32>,
+    /// How much higher they are hoped to be.
+    pub hopes: Vec<f32>,
+}
+
+impl Appeal {
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    pub fn prior(&self, item: usize) -> &ItemPrior {
+        &self.records[item].prior
+    }
+
+    /// Sets the priors of the items from `first` on, adding those that are new.
+    pub fn set_priors(&mut self, first: usize, priors: &[ItemPrior], blend: &Blend) {
+        let len = self.len().max(first + priors.len());
+        self.records.resize_with(len, Record::default);
+        self.means.resize(len, 0.0);
+        self.hopes.resize(len, 0.0);
+        for (item, &prior) in (first..).zip(priors) {
+            self.records[item].prior = prior;
+            self.summarise(item, blend);
+        }
+    }
+
+    fn start(&self, item: usize, blend: &Blend) -> Gamma {
+        let prior = self.prior(item);
+        let shape = 1.0 / (1.0 / (LEAST_SHAPE + prior.likes) + 1.0 / MOST_SHAPE);
+        Gamma { shape, rate: shape * self.len() as f32 * (-blend.prior(prior)).clamp(-40.0, 40.0).exp() }
+    }
+
+    /// The item's log-odds, and the share of them that comes from its prior.
+    pub fn estimate(&self, item: usize, blend: &Blend) -> (f32, f32) {
+        let start = self.start(item, blend);
+        let belief = start.plus(self.records[item].evidence[self.speed]);
+        (belief.mean().ln(), start.rate / belief.rate)
+    }
+
+    fn summarise(&mut self, item: usize, blend: &Blend) {
+        let record = &self.records[item];
+        let belief = self.start(item, blend).plus(record.evidence[self.speed]);
+        // The gamma's upper quantile over its mean, after Wilson and Hilferty.
+        let upside = (1.0 + OPTIMISM / (3.0 * belief.shape.sqrt())).powi(3);
+        // Waiting impressions count as skips here, or an item would be tried by everybody until the first answer came.
+        let caution = 1.0 + record.waiting as f32 / belief.rate;
+        self.means[item] = belief.mean().ln();
+        self.hopes[item] = (upside / caution).ln().max(0.0);
+    }
+
+    /// Changes the number of impressions that wait for an answer.
+    pub fn wait(&mut self, item: usize, change: i32, blend: &Blend) {
+        let waiting = &mut self.records[item].waiting;
+        *waiting = waiting.saturating_add_signed(change);
+        self.summarise(item, blend);
+    }
+
+    /// Counts a trial whose user and position added `lift` to the log-odds. A `weight` of -1 takes it back.
+    pub fn count(&mut self, item: usize, lift: f32, clicked: bool, weight: f32, blend: &Blend) {
+        let (start, boost) = (self.start(item, blend), lift.clamp(-20.0, 20.0).exp());
+        for (evidence, loss) in self.records[item].evidence.iter_mut().zip(&mut self.losses) {
+            let odds = start.plus(*evidence).mean() * boost;
+            let skip_chance = 1.0 / (1.0 + odds);
+            *loss -= weight * (if clicked { odds * skip_chance } else { skip_chance }).max(1e-9).ln();
+            if clicked {
+                evidence.shape = (evidence.shape + weight * skip_chance).max(0.0);
+            } else {
+                evidence.rate = (evidence.rate + weight * skip_chance * boost).max(0.0);
+            }
+        }
+        self.summarise(item, blend);
+    }
+
+    /// Ages all evidence by `trials` trials, and brings every item up to date with `blend`.
+    pub fn age(&mut self, trials: u32, blend: &Blend) {
+        let kept = HALF_LIVES.map(|half_life| (-(trials as f32) / (half_life * self.len() as f32)).exp2());
+        let least = self.losses.into_iter().fold(f32::INFINITY, f32::min);
+        self.speed = self.losses.iter().position(|&loss| loss == least).unwrap_or(0);
+        self.losses = self.losses.map(|loss| (loss - least) * (-(trials as f32) / JUDGED_TRIALS).exp());
+        for item in 0..self.len() {
+            for (evidence, kept) in self.records[item].evidence.iter_mut().zip(kept) {
+                *evidence = Gamma { shape: evidence.shape * kept, rate: evidence.rate * kept };
+            }
+            self.summarise(item, blend);
+        }
+    }
+}

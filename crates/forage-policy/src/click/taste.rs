@@ -1,0 +1,159 @@
+//! A small space of tastes, in which skips teach as well as clicks.
+//!
+//! A user is a point φ ~ N(0, I), an item a vector v, and φ·v is added to the log-odds. The sequence model cannot do
+//! this job, since a softmax learns nothing from what was passed over.
+
+use forage_math::inline::{axpy, dot, sigmoid};
+use forage_math::{gemv, vectorized};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+use serde::{Deserialize, Serialize};
+
+use super::gaussian::Gaussian;
+
+const WIDTH: usize = 16;
+type Vector = [f32; WIDTH];
+
+/// Every item's first coordinate, so that a user's first coordinate is how readily they click at all.
+const KEENNESS: f32 = 0.5;
+/// The variance of each other coordinate of an item about its anchor.
+const ITEM_VARIANCE: f32 = 0.1;
+/// Vectors at zero would stay there whatever the trials said, so each fit starts with a nudge of this size.
+const JITTER: f32 = 0.05;
+const ANCHOR_SCALE: f32 = 1.0;
+/// An anchor is shrunk as if this many more users had liked the item at random.
+const ANCHOR_LIKES: f32 = 10.0;
+const LONGEST_ANCHOR: f32 = 2.0;
+
+/// One answer of one user.
+#[derive(Clone, Copy, Debug)]
+pub struct Observation {
+    pub item: u32,
+    /// The log-odds of a click from everything but the user's taste.
+    pub offset: f32,
+    pub clicked: bool,
+}
+
+/// What is believed about one user's taste.
+#[derive(Clone, Debug)]
+pub struct Taste(Gaussian<WIDTH>);
+
+/// Every item's place in the space of tastes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tastes {
+    vectors: Vec<Vector>,
+    /// Where the log of likes puts each item, before any trial.
+    anchors: Vec<Vector>,
+}
+
+const UNKNOWN: Vector = {
+    let mut vector = [0.0; WIDTH];
+    vector[0] = KEENNESS;
+    vector
+};
+
+impl Tastes {
+    /// Starts from the principal components of who liked what.
+    ///
+    /// Each item comes with the share of the `users` who liked it, and with how that share changes per standard
+    /// deviation of each component, strongest first.
+    pub(crate) fn anchored<L: Iterator<Item = f32>>(items: impl Iterator<Item = (f32, L)>, users: usize) -> Self {
+        let anchor = |(share, loadings): (f32, L)| {
+            let slope = ANCHOR_SCALE / (share * (1.0 - share) + ANCHOR_LIKES / users as f32);
+            let mut vector = [0.0; WIDTH];
+            vector[1..].iter_mut().zip(loadings).for_each(|(value, loading)| *value = slope * loading);
+            let shrink = (LONGEST_ANCHOR / forage_math::dot(&vector, &vector).sqrt()).min(1.0);
+            std::array::from_fn(|at| UNKNOWN[at] + shrink * vector[at])
+        };
+        let anchors: Vec<Vector> = items.map(anchor).collect();
+        Self { vectors: anchors.clone(), anchors }
+    }
+
+    #[inline(always)]
+    fn vector(&self, item: u32) -> &Vector {
+        self.vectors.get(item as usize).unwrap_or(&UNKNOWN)
+    }
+
+    /// The taste of a user who gave these answers, and who is thought to lean towards the weighted items `leaning`.
+    pub fn infer(&self, observations: &[Observation], leaning: &[(u32, f32)]) -> Taste {
+        vectorized!({
+            let mut start = [0.0; WIDTH];
+            for &(item, weight) in leaning {
+                axpy(&mut start, weight, self.vector(item));
+            }
+            start[0] = 0.0;
+            let mut belief = Gaussian::independent(start, [1.0; WIDTH]);
+            for observation in observations {
+                let vector = self.vector(observation.item);
+                belief.observe(vector, observation.offset + dot(&belief.mean, vector), observation.clicked);
+            }
+            Taste(belief)
+        })
+    }
+
+    /// The log-odds that `taste` adds to each of the first `items` items.
+    pub(super) fn lifts(&self, taste: &Taste, items: usize) -> Vec<f32> {
+        let mut lifts = vec![KEENNESS * taste.0.mean[0]; items];
+        let known = self.vectors.len().min(items);
+        if taste.0.mean != [0.0; WIDTH] {
+            gemv(&mut lifts[..known], self.vectors[..known].as_flattened(), &taste.0.mean);
+        }
+        lifts
+    }
+
+    /// The standard deviation of one of those lifts: `sqrt(vᵀA⁻¹v)`, which is REN's diversity term.
+    #[inline(always)]
+    pub(super) fn doubt(&self, taste: &Taste, item: u32) -> f32 {
+        let mut vector = *self.vector(item);
+        vector[0] = 0.0;
+        taste.0.variance(&vector).sqrt()
+    }
+
+    /// Improves the item vectors by `rounds` of expectation-maximisation on each user's answers.
+    pub fn fit(&mut self, users: &[Vec<Observation>], rounds: usize, seed: u64) {
+        let mut answers: Vec<(usize, Observation)> =
+            users.iter().enumerate().flat_map(|(user, all)| all.iter().map(move |&one| (user, one))).collect();
+        answers.sort_by_key(|(_, observation)| observation.item);
+        let items = answers.last().map_or(0, |(_, last)| last.item as usize + 1).max(self.vectors.len());
+        self.vectors.resize(items, UNKNOWN);
+        self.anchors.resize(items, UNKNOWN);
+        let by_item = || answers.chunk_by(|a, b| a.1.item == b.1.item).map(|all| (all[0].1.item as usize, all));
+
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        for (item, _) in by_item() {
+            self.vectors[item][1..].iter_mut().for_each(|value| *value += JITTER * rng.random_range(-1.0..1.0));
+        }
+        for _ in 0..rounds {
+            let tastes: Vec<Taste> = users.iter().map(|observations| self.infer(observations, &[])).collect();
+            for (item, answers) in by_item() {
+                vectorized!(improve(&mut self.vectors[item], &self.anchors[item], answers, &tastes));
+            }
+        }
+    }
+}
+
+/// One Newton step on an item's expected log-posterior.
+///
+/// The users' covariances enter as a penalty. With their means alone, a few answers a user are fitted perfectly.
+#[inline(always)]
+fn improve(vector: &mut Vector, anchor: &Vector, answers: &[(usize, Observation)], tastes: &[Taste]) {
+    // The step solves `curvature · new = target`.
+    let mut curvature = [[0.0; WIDTH]; WIDTH];
+    let mut target = anchor.map(|value| value / ITEM_VARIANCE);
+    for (user, observation) in answers {
+        let taste = &tastes[*user].0;
+        let lift = dot(&taste.mean, vector);
+        let chance = sigmoid(observation.offset + lift);
+        let information = chance * (1.0 - chance);
+        axpy(&mut target, f32::from(observation.clicked) - chance + information * lift, &taste.mean);
+        for ((row, covariance), mean) in curvature.iter_mut().zip(taste.rows()).zip(taste.mean) {
+            axpy(row, information, covariance);
+            axpy(row, information * mean, &taste.mean);
+        }
+    }
+    // From a warm start, two sweeps of Gauss-Seidel do as well as a factorisation.
+    for at in (1..WIDTH).chain(1..WIDTH) {
+        let residual = target[at] - dot(&curvature[at], vector) - vector[at] / ITEM_VARIANCE;
+        vector[at] += residual / (curvature[at][at] + 1.0 / ITEM_VARIANCE);
+    }
+}

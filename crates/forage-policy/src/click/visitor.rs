@@ -1,0 +1,27 @@
+//! What the policy knows of one user.
+
+use super::{Circle, Observation, Taste, Tastes};
+
+/// One user's taste, friends, and latest answers to each item.
+#[derive(Clone, Debug)]
+pub struct Visitor {
+    pub(super) taste: Taste,
+    pub(super) circle: Circle,
+    /// The `skipped` and `clicked` signals of each item that they were shown, by ascending item.
+    pub(super) streaks: Vec<(u32, (f32, f32))>,
+}
+
+impl Visitor {
+    /// A user with these answers, oldest first.
+    pub fn new(tastes: &Tastes, observations: &[Observation], circle: Circle) -> Self {
+        let mut by_item = observations.to_vec();
+        by_item.sort_by_key(|observation| observation.item);
+        let streak = |answers: &[Observation]| {
+            let last = answers[answers.len() - 1];
+            let length = (answers.iter().rev().take_while(|one| one.clicked == last.clicked).count() as f32).ln_1p();
+            (last.item, if last.clicked { (0.0, length) } else { (length, 0.0) })
+        };
+        let streaks = by_item.chunk_by(|a, b| a.item == b.item).map(streak).collect();
+        Self { taste: tastes.infer(observations, &circle.leaning()), circle, streaks }
+    }
+}
