@@ -19,6 +19,8 @@ pub struct Event {
     pub time: Option<Millis>,
     /// An event sent twice with one id counts once.
     pub id: Option<String>,
+    /// The id of the recommendation that it answers.
+    pub recommendation: Option<i64>,
     /// False for a low rating or a return: the user has seen the item and does not want it.
     pub liked: bool,
 }
@@ -33,6 +35,7 @@ impl Default for Event {
             value: None,
             time: None,
             id: None,
+            recommendation: None,
             liked: true,
         }
     }

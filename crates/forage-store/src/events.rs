@@ -27,6 +27,20 @@ impl Store {
         })
     }
 
+    /// Stores a click by a user and on an item that the store already has.
+    pub fn append_click(&mut self, user: UserId, item: ItemId, time: Millis) -> Result<Stored> {
+        let step = Step { time, ..Step::click(item) };
+        self.transaction(|store| {
+            store.add_records(user, &[Record { step, value: None }])?;
+            store.count_events(1).map(|()| Stored { user, step })
+        })
+    }
+
+    /// The name of a user, or of the session that it stands in for.
+    pub fn user_name(&self, user: UserId) -> Result<Option<String>> {
+        self.value("SELECT name FROM users WHERE id = ?1", [user.0])
+    }
+
     fn append_one(&self, event: &Event) -> Result<Option<Stored>> {
         if let Some(key) = &event.id {
             check_length("an event's", key)?;

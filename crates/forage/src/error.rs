@@ -1,0 +1,29 @@
+//! What can go wrong.
+
+use std::path::PathBuf;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] forage_store::Error),
+    #[error(transparent)]
+    Model(#[from] forage_model::Error),
+    /// The caller's mistake, in the named field of a request, an event or the settings.
+    #[error("{field} {problem}")]
+    Invalid { field: &'static str, problem: String },
+    #[error("cannot use {path}")]
+    Io { path: PathBuf, source: std::io::Error },
+    #[error("the saved state has format version {found}, and this Forage reads up to {supported}: upgrade Forage")]
+    Newer { found: u32, supported: u32 },
+    #[error("the saved state is damaged: run `forage train` to rebuild it from the stored events")]
+    Damaged,
+}
+
+impl Error {
+    pub(crate) fn invalid(field: &'static str, problem: impl Into<String>) -> Self {
+        Self::Invalid { field, problem: problem.into() }
+    }
+}

@@ -1,0 +1,45 @@
+//! The baselines that only count.
+
+use std::hash::BuildHasher;
+
+use forage_policy::click::Pick;
+
+use super::Context;
+use crate::people::Experience;
+
+/// `click-ucb` starts each item with this many impressions and clicks...
+const PRIOR_SHOWN: f32 = 4.0;
+const PRIOR_CLICKS: f32 = 0.14;
+/// ...and adds this over the root of its impressions.
+const UCB_BONUS: f32 = 0.5;
+
+fn relevant(relevance: f32) -> Pick {
+    Pick { relevance, ..Pick::default() }
+}
+
+pub(super) fn popular(context: &Context) -> Vec<Pick> {
+    context.best(|item| relevant(context.state.share(item as u32)))
+}
+
+pub(super) fn random(context: &Context) -> Vec<Pick> {
+    let hasher = foldhash::quality::FixedState::with_seed(context.seed);
+    context
+        .best(|item| Pick { uncertainty: (hasher.hash_one(item) >> 40) as f32 / (1 << 24) as f32, ..Pick::default() })
+}
+
+pub(super) fn click_ucb(context: &Context) -> Vec<Pick> {
+    context.best(|item| {
+        let tally = &context.state.known.tallies[item];
+        let shown = tally.shown as f32 + PRIOR_SHOWN;
+        Pick { uncertainty: UCB_BONUS / shown.sqrt(), ..relevant((tally.clicked as f32 + PRIOR_CLICKS) / shown) }
+    })
+}
+
+/// Ranks by the number of friends who liked an item. Its share of all likes, being under 1, only breaks ties.
+pub(super) fn friends_popular(context: &Context, experience: &Experience) -> Vec<Pick> {
+    let mut votes = vec![0.0; context.offsets.len()];
+    for (friend, weight) in &experience.friends {
+        friend.likes.iter().for_each(|&item| votes[item as usize] += weight);
+    }
+    context.best(|item| Pick { friends: votes[item], ..relevant(context.state.share(item as u32)) })
+}

@@ -1,0 +1,109 @@
+//! Each [`Policy`], fed from the engine's state.
+
+mod click;
+mod counts;
+mod linear;
+mod ren;
+
+use std::sync::Arc;
+
+use forage_policy::click::{Pick, Visitor};
+use forage_policy::papers::RenWeights;
+use forage_policy::top;
+
+use crate::people::{Experience, Name, Person};
+use crate::snapshot::Snapshot;
+use crate::state::State;
+use crate::{Engine, Policy, Request, Result, Settings};
+
+/// One request, as a policy sees it.
+pub(crate) struct Context<'a> {
+    pub state: &'a State,
+    pub settings: &'a Settings,
+    pub person: &'a Person,
+    pub request: &'a Request,
+    /// Added to each item's score: -inf if it may not be shown.
+    pub offsets: &'a [f32],
+    pub explore: f32,
+    pub seed: u64,
+}
+
+impl Context<'_> {
+    /// The user's state in the model in service.
+    fn theta(&self, snapshot: &Snapshot) -> Arc<Vec<f32>> {
+        let (memo, epoch) = (&self.person.theta, self.state.epoch);
+        memo.get(epoch).unwrap_or_else(|| memo.set(epoch, snapshot.model.state(&self.person.recent)))
+    }
+
+    /// The eligible items with the best scores, where `explain` gives any item's parts.
+    fn best(&self, explain: impl Fn(usize) -> Pick) -> Vec<Pick> {
+        let score = |(item, &offset): (usize, &f32)| if offset.is_finite() { explain(item).score() } else { offset };
+        let scores: Vec<f32> = self.offsets.iter().enumerate().map(score).collect();
+        top(&scores, self.request.n).into_iter().map(|item| Pick { item, ..explain(item as usize) }).collect()
+    }
+}
+
+/// A policy, with what it needs from the store. That is fetched first, so that the state is never locked during I/O.
+pub(crate) enum Prepared {
+    Click { visitor: Arc<Visitor>, explores: bool },
+    Ren(RenWeights),
+    Bounded { experience: Experience, levels: bool },
+    Linear(linear::Fitted),
+    FriendsPopular(Experience),
+    ClickUcb,
+    Popular,
+    Random,
+}
+
+impl Prepared {
+    pub fn pick(&self, context: &Context) -> Vec<Pick> {
+        match self {
+            Self::Click { visitor, explores } => click::pick(context, visitor, *explores),
+            Self::Ren(weights) => ren::pick(context, *weights),
+            Self::Bounded { experience, levels } => ren::bounded(context, experience, *levels),
+            Self::Linear(fitted) => linear::pick(context, fitted),
+            Self::FriendsPopular(experience) => counts::friends_popular(context, experience),
+            Self::ClickUcb => counts::click_ucb(context),
+            Self::Popular => counts::popular(context),
+            Self::Random => counts::random(context),
+        }
+    }
+}
+
+impl Engine {
+    pub(crate) fn prepare(&self, policy: Policy, person: &Person) -> Result<Prepared> {
+        let weights = self.settings.ren;
+        Ok(match policy {
+            Policy::Default | Policy::Greedy => {
+                Prepared::Click { visitor: self.visitor(person)?, explores: policy == Policy::Default }
+            }
+            Policy::Ren => Prepared::Ren(weights),
+            Policy::RenGreedy => Prepared::Ren(RenWeights::ZERO),
+            Policy::RenDiversity => Prepared::Ren(RenWeights { uncertainty: 0.0, ..weights }),
+            Policy::RenUncertainty => Prepared::Ren(RenWeights { diversity: 0.0, ..weights }),
+            Policy::BaseRen | Policy::SupRen => {
+                Prepared::Bounded { experience: self.experience(person)?, levels: policy == Policy::SupRen }
+            }
+            Policy::Linucb | Policy::Isr => Prepared::Linear(self.fit_linear(person, policy == Policy::Isr)?),
+            Policy::FriendsPopular => Prepared::FriendsPopular(self.experience(person)?),
+            Policy::ClickUcb => Prepared::ClickUcb,
+            Policy::Popular => Prepared::Popular,
+            Policy::Random => Prepared::Random,
+        })
+    }
+
+    /// The weight that each of a user's friends has earned, under `isr` if that is the engine's policy and otherwise
+    /// under the default. It tells what the user has in common with each, so it is for the operator's eyes only.
+    pub fn trust(&self, user: &str) -> Result<Vec<(String, f32)>> {
+        let Some(id) = self.user_id(&Name::User(user.to_owned()))? else { return Ok(Vec::new()) };
+        let person = self.person(id)?;
+        let experience = self.experience(&person)?;
+        let weights = match self.settings.policy {
+            Policy::Isr => linear::trust(&*self.factors()?, &person, &experience),
+            _ => click::trust(&self.state.read(), &self.settings, &person, &experience),
+        };
+        let store = self.store.lock();
+        let friends = experience.friends.iter().filter_map(|(friend, _)| friend.id).zip(weights);
+        friends.map(|(id, weight)| Ok((store.user_name(id)?.unwrap_or_default(), weight))).collect()
+    }
+}

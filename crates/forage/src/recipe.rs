@@ -1,0 +1,98 @@
+//! How an engine trains, and what it reads into a log.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashSet, HashSetExt};
+use forage_data::{Millis, Sequences, Step};
+use forage_model::{Encoder, TrainOptions};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::settings::check_amount;
+
+/// Event types that say more, or less, than a click. Names are compared without case or punctuation.
+const USUAL_WEIGHTS: [(f32, &[&str]); 3] = [
+    (4.0, &["purchase", "purchased", "buy", "bought", "order", "ordered", "transaction", "checkout", "conversion"]),
+    (2.0, &["cart", "addtocart", "addtobasket", "wishlist", "addtowishlist", "like", "favorite", "favourite", "save"]),
+    (0.0, &["dislike", "hide", "return", "refund", "removefromcart"]),
+];
+/// Seen items may come again where at least this share of likes are repeats.
+const REPEAT_SHARE: f64 = 0.05;
+/// The same event twice running within this time is a double click or a reload.
+const ECHO: Millis = 60_000;
+
+/// How to train. It is saved with the model, so that later retraining does the same.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recipe {
+    pub encoder: Encoder,
+    /// By default this and `epochs` follow the log.
+    pub width: Option<usize>,
+    pub epochs: Option<usize>,
+    /// Whether to recommend items that the user has seen. By default it is learned from the log.
+    pub repeats: Option<bool>,
+    /// How much each event type counts, where it is not the usual: 4 for a purchase, 2 for a cart, 1 for the rest.
+    pub weights: BTreeMap<String, f32>,
+}
+
+/// Whether seen items may come again, and the evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Repeats {
+    pub allowed: bool,
+    /// The share of likes in which a user did to an item what they had done to it before.
+    pub share: f64,
+}
+
+impl Recipe {
+    /// How much an event of this type counts.
+    pub fn weight(&self, kind: &str) -> f32 {
+        let plain = |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
+        let kind = plain(kind);
+        let given = self.weights.iter().find(|(name, _)| plain(name) == kind).map(|(_, weight)| weight);
+        let usual = USUAL_WEIGHTS.iter().find(|(_, names)| names.contains(&kind.as_str())).map(|(weight, _)| weight);
+        *given.or(usual).unwrap_or(&1.0)
+    }
+
+    /// Applies [`weight`](Self::weight) to stored steps, whose types are named by `kinds`.
+    pub fn weigh(&self, kinds: &[String], steps: &mut [Step]) {
+        weigh(&self.weights_of(kinds), steps);
+    }
+
+    pub(crate) fn weights_of(&self, kinds: &[String]) -> Vec<f32> {
+        kinds.iter().map(|kind| self.weight(kind)).collect()
+    }
+
+    pub(crate) fn repeats_in(&self, histories: &Sequences) -> Repeats {
+        let (mut likes, mut repeats, mut done) = (0_usize, 0_usize, HashSet::new());
+        for history in histories.iter() {
+            done.clear();
+            let mut last = None;
+            for step in history.iter().filter(|step| step.is_like()) {
+                // A view and then a purchase of one item is no repeat, hence the type.
+                let deed = (step.item, step.kind);
+                let is_echo = last.is_some_and(|(was, time)| was == deed && time != 0 && step.time - time < ECHO);
+                repeats += usize::from(!done.insert(deed) && !is_echo);
+                likes += 1;
+                last = Some((deed, step.time));
+            }
+        }
+        let share = repeats as f64 / likes.max(1) as f64;
+        Repeats { allowed: self.repeats.unwrap_or(share >= REPEAT_SHARE), share }
+    }
+
+    pub(crate) fn options(&self, seed: u64, repeats: bool) -> TrainOptions {
+        let &Self { encoder, width, epochs, .. } = self;
+        TrainOptions { encoder, width, epochs, seed, repeats, ..TrainOptions::default() }
+    }
+
+    /// Refuses values outside their limits.
+    pub fn check(&self) -> Result<()> {
+        self.options(0, false).check()?;
+        self.weights.values().try_for_each(|&weight| check_amount("weight", weight))
+    }
+}
+
+/// Scales each step by the weight of its type.
+pub(crate) fn weigh(weights: &[f32], steps: &mut [Step]) {
+    steps.iter_mut().for_each(|step| step.weight *= weights[step.kind.index()]);
+}

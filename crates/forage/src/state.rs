@@ -1,0 +1,141 @@
+//! All that a request reads, apart from its user.
+
+use std::sync::Arc;
+
+use forage_data::{Item, Step};
+use forage_policy::Factors;
+use forage_policy::click::{ClickModel, ItemPrior, Tastes};
+use serde::{Deserialize, Serialize};
+
+use crate::Recipe;
+use crate::catalogue::{Catalogue, Tally};
+use crate::impressions::Ledger;
+use crate::snapshot::Snapshot;
+
+/// What has been learned outside the sequence model. It is saved as one piece.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Knowledge {
+    pub recipe: Recipe,
+    /// Whether the log showed that seen items come again.
+    pub repeats: bool,
+    /// Whether the model began with a full training, and not from nothing.
+    pub trained: bool,
+    /// How many of the store's events the tallies include.
+    pub events: usize,
+    pub tallies: Vec<Tally>,
+    pub clicks: ClickModel,
+    pub tastes: Tastes,
+    pub ledger: Ledger,
+}
+
+/// The totals that put one item's tally in proportion.
+#[derive(Clone, Copy, Default)]
+struct Scale {
+    likes: u64,
+    /// The share of likes that belong to no impression.
+    unprompted: f32,
+    /// The log of the mean item's unprompted worth.
+    mean_worth: f32,
+    /// The log of the number of items.
+    items: f32,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct State {
+    pub catalogue: Catalogue,
+    pub known: Knowledge,
+    pub snapshot: Option<Snapshot>,
+    /// Only `linucb` and `isr` read these, so they are made on first use.
+    pub factors: Option<Arc<Factors>>,
+    /// The weight of each event type.
+    pub weights: Vec<f32>,
+    /// Goes up whenever what is cached about users goes out of date.
+    pub epoch: u64,
+    scale: Scale,
+    /// The likes since `scale` was taken.
+    recent_likes: u64,
+}
+
+impl State {
+    pub fn new(known: Knowledge, snapshot: Option<Snapshot>) -> Self {
+        Self { known, snapshot, ..Self::default() }
+    }
+
+    /// Adds items, which can be recommended at once.
+    pub fn add_items(&mut self, items: Vec<Item>) {
+        let first = self.catalogue.len();
+        items.into_iter().for_each(|item| self.catalogue.push(item));
+        self.known.tallies.resize(self.catalogue.len(), Tally::default());
+        if let Some(snapshot) = &mut self.snapshot {
+            snapshot.cover(self.catalogue.items());
+        }
+        if self.catalogue.len() > first + first / 50 {
+            self.refresh_priors();
+        } else {
+            self.set_priors(first..self.catalogue.len());
+        }
+    }
+
+    /// Counts a stored event, whose weight is still the store's.
+    pub fn count(&mut self, mut step: Step) {
+        step.weight *= self.weights[step.kind.index()];
+        self.known.tallies[step.item.index()].count(&step);
+        self.known.events += 1;
+        self.recent_likes += u64::from(step.is_like());
+        if self.recent_likes > (self.scale.likes / 50).max(self.catalogue.len() as u64 / 50) {
+            self.refresh_priors();
+        } else {
+            self.set_priors(step.item.index()..step.item.index() + 1);
+        }
+    }
+
+    /// Puts a model into service.
+    pub fn publish(&mut self, mut snapshot: Option<Snapshot>) {
+        if let Some(snapshot) = &mut snapshot {
+            snapshot.cover(self.catalogue.items());
+        }
+        self.snapshot = snapshot;
+        self.epoch += 1;
+    }
+
+    /// Tells the click model anew what the log says about every item.
+    pub fn refresh_priors(&mut self) {
+        let tallies = &self.known.tallies;
+        let likes: u64 = tallies.iter().map(|tally| tally.likes).sum();
+        let items = tallies.len().max(1) as f64;
+        self.scale = Scale {
+            likes,
+            unprompted: tallies.iter().map(Tally::unprompted).sum::<u64>() as f32 / likes.max(1) as f32,
+            mean_worth: (tallies.iter().map(Tally::unprompted_worth).sum::<f64>() / items).ln_1p() as f32,
+            items: items.ln() as f32,
+        };
+        self.recent_likes = 0;
+        self.set_priors(0..self.catalogue.len());
+    }
+
+    fn set_priors(&mut self, items: std::ops::Range<usize>) {
+        let priors: Vec<ItemPrior> = items.clone().map(|item| self.prior(item)).collect();
+        self.known.clicks.set_priors(items.start, &priors);
+    }
+
+    /// The model also learns from the clicks that its own slates caused, and so comes to favour what it has shown.
+    /// Its idea of popularity is believed as far as the likes were unprompted, and the rest is counted.
+    fn prior(&self, item: usize) -> ItemPrior {
+        let (tally, scale) = (&self.known.tallies[item], &self.scale);
+        if tally.unprompted() == 0 {
+            return ItemPrior::default();
+        }
+        let counted = tally.unprompted_worth().ln_1p() as f32 - scale.mean_worth;
+        let modelled = self.snapshot.as_ref().map_or(counted, |model| model.audience.log_chances[item] + scale.items);
+        ItemPrior { popularity: counted + scale.unprompted * (modelled - counted), likes: tally.unprompted() as f32 }
+    }
+
+    /// An item's share of all likes.
+    pub fn share(&self, item: u32) -> f32 {
+        self.known.tallies[item as usize].likes as f32 / (self.scale.likes + self.recent_likes).max(1) as f32
+    }
+
+    pub fn repeats(&self) -> bool {
+        self.known.recipe.repeats.unwrap_or(self.known.repeats)
+    }
+}

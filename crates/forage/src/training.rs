@@ -1,0 +1,104 @@
+//! Training on the whole log.
+
+use std::ops::ControlFlow;
+
+use forage_data::{Millis, Sequences, Step};
+use forage_model::{Progress, TrainReport};
+use forage_policy::Factors;
+use serde::Serialize;
+
+use crate::learning::Learner;
+use crate::snapshot::{AUDIENCE, Audience, Snapshot};
+use crate::{Engine, Repeats, Result};
+
+/// Users are sampled for [`Factors`] down to about this many events.
+const FACTORED_EVENTS: usize = 5_000_000;
+/// Rounds of fitting tastes to the logged trials, from the start that the likes give.
+const TASTE_ROUNDS: usize = 12;
+
+/// What training did.
+#[derive(Clone, Debug, Serialize)]
+pub struct Trained {
+    /// `None` if the log is too small to train on, in which case the engine serves by popularity.
+    pub model: Option<TrainReport>,
+    pub repeats: Repeats,
+}
+
+/// A `progress` callback that shows nothing and never interrupts.
+pub fn silently(_: &Progress) -> ControlFlow<()> {
+    ControlFlow::Continue(())
+}
+
+impl Engine {
+    /// Trains a new model on everything stored, by the engine's [`Recipe`](crate::Recipe), then serves and saves it.
+    ///
+    /// If it fails or `progress` interrupts it, the previous model stays.
+    pub fn train(&self, progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>) -> Result<Trained> {
+        let mut learner = self.learner.lock();
+        let histories = {
+            let mut store = self.store.lock();
+            self.flush_impressions(&mut store)?;
+            self.unlearned.lock().clear();
+            self.read_log(&store)?
+        };
+        let trained = self.fit(&mut learner, &histories, progress)?;
+        self.settle_slates(&mut self.store.lock(), Millis::MIN)?;
+        self.fit_tastes(&mut learner, TASTE_ROUNDS)?;
+        self.save()?;
+        Ok(trained)
+    }
+
+    /// Trains on these weighted histories of the catalogue's items instead of on the store, and saves nothing.
+    /// With [`rank`](Self::rank), that lets an evaluation hold events out without copying a log.
+    pub fn train_on(
+        &self,
+        histories: &Sequences,
+        progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Trained> {
+        let mut learner = self.learner.lock();
+        self.count_log(histories);
+        self.fit(&mut learner, histories, progress)
+    }
+
+    fn fit(
+        &self,
+        learner: &mut Learner,
+        histories: &Sequences,
+        progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Trained> {
+        let (recipe, items) = (self.recipe(), self.state.read().catalogue.items().to_vec());
+        let repeats = recipe.repeats_in(histories);
+        let options = recipe.options(self.settings.seed, repeats.allowed);
+        let (model, report) = match forage_model::train(histories, &items, &options, progress) {
+            Err(forage_model::Error::TooSmall { .. }) => (None, None),
+            trained => Some(trained?).unzip(),
+        };
+        let snapshot = model.map(|model| {
+            let active: Vec<&[Step]> = histories.iter().filter(|history| !history.is_empty()).collect();
+            let sample: Vec<&[Step]> = active.iter().copied().step_by(active.len().div_ceil(AUDIENCE).max(1)).collect();
+            let audience = Audience::new(&model, &sample);
+            Snapshot::new(model, audience)
+        });
+        let factors = factorise(histories, items.len(), self.settings.seed);
+        let tastes = factors.tastes();
+
+        *learner = Learner::default();
+        let mut state = self.state.write();
+        (state.known.repeats, state.known.trained) = (repeats.allowed, snapshot.is_some());
+        (state.known.tastes, state.factors) = (tastes, Some(factors.into()));
+        state.publish(snapshot);
+        state.refresh_priors();
+        Ok(Trained { model: report, repeats })
+    }
+}
+
+pub(crate) fn factorise(histories: &Sequences, items: usize, seed: u64) -> Factors {
+    let likes = |history: &[Step]| {
+        let mut likes: Vec<u32> = history.iter().filter(|step| step.is_like()).map(|step| step.item.0).collect();
+        likes.sort_unstable();
+        likes.dedup();
+        likes
+    };
+    let sample = histories.iter().step_by(histories.steps().len().div_ceil(FACTORED_EVENTS).max(1));
+    Factors::new(&sample.map(likes).filter(|likes| !likes.is_empty()).collect::<Vec<_>>(), items, seed)
+}

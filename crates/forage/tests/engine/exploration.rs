@@ -1,0 +1,49 @@
+//! The dial, and new items.
+
+use super::*;
+
+/// Serves users who click whatever `likes` accepts, and returns how often each kind of item was shown.
+fn serve(engine: &Engine, users: std::ops::Range<usize>, likes: impl Fn(usize, &str) -> bool) -> Vec<String> {
+    let visit = |user| {
+        let slate = engine.recommend(&request(&format!("v{user}"), 5)).unwrap();
+        let clicked: Vec<String> = names(&slate).into_iter().filter(|item| likes(user, item)).collect();
+        engine.feedback(slate.id.unwrap(), &clicked).unwrap();
+        names(&slate)
+    };
+    users.flat_map(visit).collect()
+}
+
+/// The items `i0` to `i9` are each liked by three users in ten.
+fn is_proven(user: usize, item: &str) -> bool {
+    item.strip_prefix('i').is_some_and(|number| (number.parse::<usize>().unwrap() + user) % 10 < 3)
+}
+
+#[test]
+fn a_good_new_item_is_found_and_poor_ones_are_dropped() {
+    let engine = stocked(10);
+    serve(&engine, 0..300, is_proven);
+    engine.put_items(&["dud-1", "dud-2", "gem", "dud-3"].map(item)).unwrap();
+    let shown = serve(&engine, 300..800, |user, item| is_proven(user, item) || item == "gem" && user % 5 < 3);
+    let times = |name: &str| shown.iter().filter(|item| *item == name).count();
+    assert!(times("gem") > 450 && (1..25).contains(&times("dud-1")), "{} {}", times("gem"), times("dud-1"));
+}
+
+#[test]
+fn a_flood_of_new_items_does_not_crowd_out_proven_ones() {
+    let engine = stocked(10);
+    serve(&engine, 0..300, is_proven);
+    engine.put_items(&(0..3000).map(|at| item(&format!("new-{at}"))).collect::<Vec<_>>()).unwrap();
+    let shown = serve(&engine, 300..500, is_proven);
+    let proven = shown.iter().filter(|item| item.starts_with('i')).count();
+    assert!(proven as f32 >= 0.72 * shown.len() as f32, "{proven} of {}", shown.len());
+}
+
+#[test]
+fn the_dial_runs_from_no_bonus_to_a_large_one() {
+    let engine = train(empty(), &walks());
+    let bonus = |explore| {
+        let slate = engine.recommend(&Request { explore: Some(explore), track: false, ..request("u0", 5) }).unwrap();
+        slate.items.iter().map(|item| item.diversity + item.uncertainty).sum::<f32>()
+    };
+    assert!(bonus(0.0) == 0.0 && 0.0 < bonus(0.2) && bonus(0.2) < bonus(1.0));
+}
