@@ -1,8 +1,12 @@
 //! The `forage` command.
 
+mod demo;
+mod evaluate;
 mod import;
 mod output;
+mod recommend;
 mod simulate;
+mod train;
 
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
@@ -39,6 +43,14 @@ struct Common {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Make up a shop, train on it and recommend
+    Demo,
+    /// Store events, items and friends, and train on all that is stored
+    Train(train::Args),
+    /// Print recommendations, recording nothing
+    Recommend(recommend::Args),
+    /// Measure accuracy on held-out events, beside simple baselines
+    Evaluate(evaluate::Args),
     /// Store events, items and friends without training
     Import(import::Args),
     /// Play policies against simulated users
@@ -48,6 +60,10 @@ enum Command {
 fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(common.threads.map_or(0, NonZeroUsize::get)).build_global()?;
     match command {
+        Command::Demo => demo::run(&common),
+        Command::Train(args) => train::run(args, &common),
+        Command::Recommend(args) => recommend::run(args, &common),
+        Command::Evaluate(args) => evaluate::run(args, &common),
         Command::Import(args) => import::run(args, &common),
         Command::Simulate(args) => simulate::run(args, &common),
     }

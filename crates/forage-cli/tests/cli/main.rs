@@ -1,6 +1,7 @@
 //! Tests that run the real binary.
 
 mod import;
+mod main_job;
 mod simulate;
 
 use std::path::Path;

@@ -1,0 +1,73 @@
+//! `forage evaluate`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use forage::{Policy, Settings, Store};
+use forage_lab::evaluation::{self, Accuracy, Options};
+use forage_store::Sources;
+
+use crate::import::{self, ReadArgs};
+use crate::output::{self, Cell};
+use crate::train::{self, RecipeArgs};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Event logs, in any form that `forage train` reads
+    #[arg(required = true)]
+    events: Vec<PathBuf>,
+    /// A catalogue; may be repeated
+    #[arg(long, value_name = "FILE")]
+    items: Vec<PathBuf>,
+    /// What is held out
+    #[arg(long, value_enum, default_value_t = Split::Last)]
+    split: Split,
+    /// How far down each ranking a hit counts
+    #[arg(short, default_value = "10")]
+    n: NonZeroUsize,
+    /// Above 0, shows what exploring costs before it has taught anything
+    #[arg(long, value_name = "X", default_value_t = 0.0)]
+    explore: f32,
+    /// The rule for choosing
+    #[arg(long, default_value = "default", value_parser = crate::recommend::policies())]
+    policy: Policy,
+    #[command(flatten)]
+    read: ReadArgs,
+    #[command(flatten)]
+    recipe: RecipeArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Split {
+    /// Each user's last like, as papers do
+    Last,
+    /// The latest tenth of all likes, as in real use
+    Time,
+}
+
+pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
+    let options = Options {
+        split: match args.split {
+            Split::Last => evaluation::Split::Last,
+            Split::Time => evaluation::Split::Time,
+        },
+        n: args.n.get(),
+        recipe: args.recipe.recipe()?,
+        settings: Settings { policy: args.policy, explore: args.explore, seed: common.seed, ..Settings::default() },
+    };
+    let mut store = Store::in_memory()?;
+    import::load(
+        &mut store,
+        &Sources { events: args.events, items: args.items, friends: Vec::new() },
+        &args.read.options(),
+    )?;
+    let result = train::with_progress(|progress| evaluation::evaluate(store, &options, progress))?;
+    train::describe(&result.training);
+    eprintln!("Ranked the whole catalogue for each of {} held-out likes.", result.cases);
+
+    let rows = result.methods.iter().map(|&Accuracy { method, hr, ndcg, mrr, coverage }| {
+        [Cell::Text(method)].into_iter().chain([hr, ndcg, mrr, coverage].map(Cell::Number)).collect()
+    });
+    let [hr, ndcg, mrr] = ["hr", "ndcg", "mrr"].map(|measure| format!("{measure}@{}", options.n));
+    Ok(output::print(common.format, &result, &["method", &hr, &ndcg, &mrr, "coverage"], rows)?)
+}

@@ -1,0 +1,140 @@
+//! `forage recommend`.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use forage::{Basis, DEFAULT_EXPLORE, Engine, Policy, Recommendation, Recommended, Request, Settings, Store};
+use serde::Serialize;
+
+use crate::output::{self, Cell, Format};
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("whom").required(true).multiple(true))]
+pub struct Args {
+    /// The recommender's directory
+    #[arg(long, env = "FORAGE_DIR")]
+    dir: PathBuf,
+    /// Recommend for this user; an unknown one is served as a newcomer
+    #[arg(long, value_name = "ID", group = "whom")]
+    user: Option<String>,
+    /// Recommend what follows these items, oldest first
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',', group = "whom")]
+    history: Vec<String>,
+    /// Recommend for every user
+    #[arg(long, group = "whom", conflicts_with_all = ["user", "history"])]
+    all_users: bool,
+    /// How many items each gets
+    #[arg(short, default_value = "10")]
+    n: NonZeroUsize,
+    /// The largest share of expected clicks to spend on learning, from 0 (pure relevance) to 1
+    #[arg(long, value_name = "X", default_value_t = DEFAULT_EXPLORE, allow_negative_numbers = true)]
+    explore: f32,
+    /// The rule for choosing
+    #[arg(long, default_value = "default", value_parser = policies())]
+    policy: Policy,
+    /// Whether items that the user has seen may come again [default: as training decided]
+    #[arg(long, value_name = "yes|no", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    repeats: Option<bool>,
+    /// Rank only these items
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
+    candidates: Option<Vec<String>>,
+    /// Leave these items out
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
+    exclude: Vec<String>,
+}
+
+pub fn policies() -> impl TypedValueParser<Value = Policy> {
+    PossibleValuesParser::new(Policy::NAMES).try_map(|name| name.parse::<Policy>())
+}
+
+pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
+    let Args { dir, user, history, all_users, n, explore, policy, repeats, candidates, exclude } = args;
+    let store = Store::open_existing(dir)?;
+    if let Some(user) = &user
+        && store.find_user(user)?.is_none()
+    {
+        eprintln!("The user {user:?} is not known, and is served as a newcomer.");
+    }
+    let engine = Engine::with_store(store, Settings { policy, explore, seed: common.seed, ..Settings::default() })?;
+    // A space after a comma is not part of an id, unless there is such an id.
+    let tidy = |id: String| if engine.item(&id).is_some() { id } else { id.trim().to_owned() };
+    let tidy = |ids: Vec<String>| ids.into_iter().map(tidy).filter(|id| !id.is_empty()).collect::<Vec<_>>();
+    let (history, exclude, candidates) = (tidy(history), tidy(exclude), candidates.map(tidy));
+    let unknown: Vec<&String> = history.iter().filter(|id| engine.item(id).is_none()).collect();
+    if !unknown.is_empty() {
+        ensure!(unknown.len() < history.len(), "none of the history's items is known: {unknown:?}");
+        eprintln!("These items of the history are not known, and are passed over: {unknown:?}");
+    }
+
+    let request =
+        Request { user, history, n: n.get(), repeats, candidates, exclude, track: false, ..Request::default() };
+    let requests = if all_users {
+        engine.users()?.into_iter().map(|user| Request { user: Some(user), ..request.clone() }).collect()
+    } else {
+        vec![request]
+    };
+    let slates = engine.recommend_many(&requests)?;
+    if slates.iter().any(|slate| slate.basis == Basis::Popularity) {
+        eprintln!("There is no model, as the log is too small or has not been trained on. These go by popularity.");
+    }
+    if let [slate] = &slates[..]
+        && slate.items.len() < n.get()
+    {
+        eprintln!("Only {} of the {} items can be recommended here.", slate.items.len(), engine.item_count());
+    }
+    print(&engine, &requests, &slates, common.format)
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    user: Option<&'a str>,
+    rank: u64,
+    #[serde(flatten)]
+    item: &'a Recommended,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<&'a str>,
+}
+
+/// Prints a row for each recommended item.
+pub fn print(engine: &Engine, requests: &[Request], slates: &[Recommendation], format: Format) -> anyhow::Result<()> {
+    let mut titles: HashMap<&str, Option<String>> = HashMap::new();
+    for Recommended { item, .. } in slates.iter().flat_map(|slate| &slate.items) {
+        titles.entry(item).or_insert_with(|| Some(engine.item(item)?.fields.get("title")?.as_str()?.to_owned()));
+    }
+    let mut rows = Vec::new();
+    for (request, slate) in requests.iter().zip(slates) {
+        let user = request.user.as_deref();
+        rows.extend((1..).zip(&slate.items).map(|(rank, item)| Row {
+            user,
+            rank,
+            item,
+            title: titles[&*item.item].as_deref(),
+        }));
+    }
+
+    // Programs get every column. People get those that say something.
+    let is_shown = |has_content: bool| has_content || format != Format::Table;
+    let columns = [
+        ("user", is_shown(requests.len() > 1)),
+        ("rank", true),
+        ("item", true),
+        ("score", true),
+        ("relevance", true),
+        ("diversity", true),
+        ("uncertainty", true),
+        ("friends", is_shown(rows.iter().any(|row| row.item.friends != 0.0))),
+        ("title", is_shown(rows.iter().any(|row| row.title.is_some()))),
+    ];
+    let cells = rows.iter().map(|row| {
+        let Recommended { item, score, relevance, diversity, uncertainty, friends } = row.item;
+        let parts = [score, relevance, diversity, uncertainty, friends].map(|&part| Cell::Number(part.into()));
+        let cells = [Cell::Id(row.user.unwrap_or("")), Cell::Count(row.rank), Cell::Id(item)].into_iter().chain(parts);
+        let cells = cells.chain([Cell::Text(row.title.unwrap_or(""))]);
+        cells.zip(columns).filter_map(|(cell, (_, is_shown))| is_shown.then_some(cell)).collect()
+    });
+    let names: Vec<&str> = columns.into_iter().filter_map(|(name, is_shown)| is_shown.then_some(name)).collect();
+    Ok(output::print(format, &rows, &names, cells)?)
+}

@@ -1,0 +1,126 @@
+//! `forage train`, and the training options that other commands share.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::ensure;
+use forage::{Encoder, Engine, Progress, Recipe, Settings, Store, Trained};
+use forage_store::ImportReport;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use crate::import::{self, InputArgs};
+use crate::output::{self, Cell};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The recommender's directory, created if need be
+    #[arg(long, env = "FORAGE_DIR", required_unless_present = "dry_run")]
+    dir: Option<PathBuf>,
+    /// Show how the files would be read, and neither store nor train
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    recipe: RecipeArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Training")]
+pub struct RecipeArgs {
+    /// How a history is read: gru, tcn or hrnn
+    #[arg(long, default_value_t)]
+    encoder: Encoder,
+    /// Passes over the log [default: by validation]
+    #[arg(long, value_name = "N")]
+    epochs: Option<usize>,
+    /// The length of a user's and an item's vector [default: by the size of the log]
+    #[arg(long, value_name = "N")]
+    width: Option<usize>,
+    /// Whether items that a user has seen may come again [default: learned from the log]
+    #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    repeats: Option<bool>,
+    /// How much an event type counts; may be repeated [default: purchase=4, cart=2, others 1]
+    #[arg(long = "weight", value_name = "TYPE=X", value_parser = type_and_weight)]
+    weights: Vec<(String, f32)>,
+}
+
+impl RecipeArgs {
+    pub fn recipe(&self) -> forage::Result<Recipe> {
+        let &Self { encoder, epochs, width, repeats, .. } = self;
+        let recipe = Recipe { encoder, epochs, width, repeats, weights: self.weights.iter().cloned().collect() };
+        recipe.check().map(|()| recipe)
+    }
+}
+
+fn type_and_weight(text: &str) -> Result<(String, f32), &'static str> {
+    let parsed = text.rsplit_once('=').and_then(|(kind, weight)| Some((kind.to_owned(), weight.parse().ok()?)));
+    parsed.ok_or("expected TYPE=X, such as purchase=5")
+}
+
+pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
+    let (recipe, sources, started) = (args.recipe.recipe()?, args.input.sources(), Instant::now());
+    let Some(dir) = args.dir.filter(|_| !args.dry_run) else { return import::dry_run(&args.input, common.format) };
+    let (store, imported) = if sources.is_empty() {
+        (Store::open_existing(&dir)?, ImportReport::default())
+    } else {
+        import::open_and_load(&dir, &sources, &args.input.options())?
+    };
+    let (total, users, items) = (store.event_count()?, store.user_count()?, store.item_count()?);
+    ensure!(items > 0, "{} has no events or items to train on: give an event log", dir.display());
+    let kinds = store.kinds()?;
+    if kinds.len() > 1 {
+        let weights: Vec<String> = kinds.iter().map(|kind| format!("{kind:?} {}", recipe.weight(kind))).collect();
+        eprintln!("Event types count as follows (set with --weight): {}.", weights.join(", "));
+    }
+
+    let engine = Engine::for_training(store, Settings { seed: common.seed, ..Settings::default() })?;
+    engine.set_recipe(recipe)?;
+    let trained = with_progress(|progress| engine.train(progress))?;
+    describe(&trained);
+
+    let (epoch_seconds, seconds) =
+        (trained.model.as_ref().map_or(&[][..], |model| &model.epoch_seconds), started.elapsed());
+    let json = json!({
+        "events": imported.events, "skipped": imported.skipped, "already_present": imported.already_present,
+        "total_events": total, "users": users, "items": items, "epoch_seconds": epoch_seconds,
+        "seconds": seconds.as_secs_f64(), "repeats": trained.repeats, "model": trained.model, "files": imported.files,
+    });
+    let counts =
+        [imported.events, imported.skipped, total as u64, users as u64, items as u64, epoch_seconds.len() as u64];
+    let columns = ["events", "skipped", "total_events", "users", "items", "epochs", "seconds"];
+    let row = counts.into_iter().chain([seconds.as_secs_f64().ceil() as u64]).map(Cell::Count).collect();
+    Ok(output::print(common.format, &json, &columns, [row])?)
+}
+
+/// Runs `work` with a callback that draws a progress bar.
+pub fn with_progress<T>(work: impl FnOnce(&mut dyn FnMut(&Progress) -> ControlFlow<()>) -> T) -> T {
+    const STEPS: u64 = 1000;
+    let style = ProgressStyle::with_template("training {bar:30} {percent:>3}%  {msg}  {eta} left");
+    let bar = ProgressBar::new(STEPS).with_style(style.expect("the template is valid"));
+    let result = work(&mut |progress| {
+        bar.set_position((progress.fraction * STEPS as f64) as u64);
+        bar.set_message(format!("epoch {} of {}, loss {:.3}", progress.epoch, progress.epochs, progress.loss));
+        ControlFlow::Continue(())
+    });
+    bar.finish_and_clear();
+    result
+}
+
+/// Tells standard error what training decided.
+pub fn describe(Trained { model, repeats }: &Trained) {
+    match model {
+        Some(model) => eprintln!(
+            "Trained a {} of width {} for {} epochs in {:.1} s.",
+            model.settings.encoder,
+            model.settings.width,
+            model.epoch_seconds.len(),
+            model.epoch_seconds.iter().sum::<f64>()
+        ),
+        None => eprintln!("The log is too small to train on, so recommendations go by popularity."),
+    }
+    let rule = if repeats.allowed { "may be recommended again" } else { "are not recommended again" };
+    eprintln!("{:.1}% of likes are repeats. Seen items {rule} (set with --repeats).", 100.0 * repeats.share);
+}

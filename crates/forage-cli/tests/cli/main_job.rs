@@ -1,0 +1,97 @@
+//! `demo`, `train`, `recommend` and `evaluate`.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use forage_lab::Shop;
+use tempfile::TempDir;
+
+use super::{failure, forage, json, stdout};
+
+/// A folder with a made-up shop's `events.csv` and `items.csv`.
+fn shop() -> TempDir {
+    let (folder, shop) = (tempfile::tempdir().unwrap(), Shop::generate(800, 1));
+    let (mut events, mut items) = (String::from("user,item,time\n"), String::from("item,title\n"));
+    for event in shop.events {
+        writeln!(events, "{},{},{}", event.user.unwrap(), event.item, event.time.unwrap()).unwrap();
+    }
+    shop.items.iter().for_each(|item| writeln!(items, "{},{}", item.id, item.fields["title"]).unwrap());
+    std::fs::write(folder.path().join("events.csv"), events).unwrap();
+    std::fs::write(folder.path().join("items.csv"), items).unwrap();
+    folder
+}
+
+const TRAIN: &str = "train events.csv --items items.csv --epochs 3 --width 16 --dir";
+
+fn model_bytes(dir: &Path) -> Vec<u8> {
+    std::fs::read(dir.join("models/1.safetensors")).unwrap()
+}
+
+#[test]
+fn the_demo_recommends_what_goes_with_a_tent() {
+    let rows = json(forage(Path::new("."), "demo"));
+    assert_eq!(rows[0]["title"], "Classic Sleeping Mat");
+}
+
+#[test]
+fn training_reports_and_repeats_exactly() {
+    let shop = shop();
+    let run = |arguments: &str| json(forage(shop.path(), arguments));
+    let (first, _, again) = (run(&format!("{TRAIN} a")), run(&format!("{TRAIN} b")), run(&format!("{TRAIN} a")));
+    assert_eq!((&first["users"], &first["items"], &first["skipped"]), (&800.into(), &320.into(), &0.into()));
+    assert_eq!(first["epoch_seconds"].as_array().unwrap().len(), 3);
+    assert_eq!(again["total_events"], first["events"]);
+    assert!(model_bytes(&shop.path().join("a")) == model_bytes(&shop.path().join("b")));
+}
+
+#[test]
+fn recommendations_for_anybody() {
+    let shop = shop();
+    stdout(forage(shop.path(), &format!("{TRAIN} a")));
+    let recommend = |options: &str| forage(shop.path(), &format!("recommend --dir a {options}"));
+    let count = |options| json(recommend(options)).as_array().unwrap().len();
+    assert_eq!([count("--user customer-1"), count("--user nobody -n 3"), count("--all-users -n 2")], [10, 3, 1600]);
+    assert_eq!(count("--history classic-tent,unknown -n 99999999999"), 319);
+    assert!(stdout(recommend("--user customer-1 --format csv")).starts_with("user,rank,item,score,"));
+    assert_eq!(stdout(recommend("--all-users --explore 1")), stdout(recommend("--all-users --explore 1")));
+    for row in json(recommend("--user customer-1 --explore 0")).as_array().unwrap() {
+        assert_eq!(row["score"], row["relevance"]);
+    }
+    assert!(failure(recommend("--history unknown")).contains("unknown"));
+    assert!(failure(recommend("--user customer-1 --explore 2")).contains("from 0 to 1"));
+}
+
+#[test]
+fn a_damaged_model_is_named_and_training_mends_it() {
+    let shop = shop();
+    stdout(forage(shop.path(), &format!("{TRAIN} a")));
+    let mut bytes = model_bytes(&shop.path().join("a"));
+    *bytes.last_mut().unwrap() ^= 1;
+    std::fs::write(shop.path().join("a/models/1.safetensors"), bytes).unwrap();
+    assert!(failure(forage(shop.path(), "recommend --dir a --user customer-1")).contains("1.safetensors is damaged"));
+    stdout(forage(shop.path(), "train --dir a --epochs 1"));
+    assert!(stdout(forage(shop.path(), "recommend --dir a --user customer-1")).contains("relevance"));
+}
+
+#[test]
+fn a_tiny_log_is_served_by_popularity() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("log.csv"), "user,item\na,rare\nb,common\nc,common\n").unwrap();
+    let notes = forage(folder.path(), "train log.csv --dir a").assert().success().get_output().stderr.clone();
+    assert!(String::from_utf8(notes).unwrap().contains("popularity"));
+    assert_eq!(json(forage(folder.path(), "recommend --dir a --user new"))[0]["item"], "common");
+    assert!(failure(forage(folder.path(), "evaluate log.csv")).contains("nothing to hold out"));
+    assert!(failure(forage(folder.path(), "evaluate log.csv --split time")).contains("times"));
+    assert!(failure(forage(folder.path(), "recommend --dir b --user a")).contains('b'));
+    assert!(!folder.path().join("b").exists());
+}
+
+#[test]
+fn the_model_beats_popularity_on_both_splits() {
+    let shop = shop();
+    for split in ["last", "time"] {
+        let result = json(forage(shop.path(), &format!("evaluate events.csv --split {split}")));
+        let hr = |at: usize| result["methods"][at]["hr"].as_f64().unwrap();
+        assert!(hr(0) > 0.35 && hr(0) > 2.0 * hr(1).max(hr(2)), "{result}");
+    }
+}
