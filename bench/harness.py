@@ -28,10 +28,10 @@ class Run:
         return result
 
 
-def build(package: str = "forage-cli", example: str | None = None) -> Path:
-    """Builds the `forage` binary, or one of a package's examples, and returns its path."""
-    target = ["--example", example] if example else []
-    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", "-p", package, *target]
+def build(example: str | None = None) -> Path:
+    """Builds the `forage` binary, or one of the workspace's examples, and returns its path."""
+    target = ["--example", example] if example else ["--bin", "forage"]
+    command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", "--workspace", *target]
     messages = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
     return Path([path for line in messages.splitlines() if (path := json.loads(line).get("executable"))][-1])
 
