@@ -1,0 +1,124 @@
+//! The engine that serves, as a player.
+
+use forage::{Engine, Event, Fields, Friendship, Item, Millis, Policy, Recipe, RecommendationId, Request, Settings};
+
+use super::{Error, Options, Past, PastEvent, Player, Result, Visit};
+
+/// Events are observed this many at a time, so that their text ids are never all in memory.
+const EVENTS_A_BATCH: usize = 10_000;
+
+/// An in-memory engine whose ids are the world's numbers, as text.
+pub(super) struct EnginePlayer {
+    engine: Engine,
+    is_trained: bool,
+    last_slate: Option<RecommendationId>,
+}
+
+impl EnginePlayer {
+    pub fn new(past: &Past, options: &Options, seed: u64) -> Result<Self> {
+        let engine = Engine::in_memory(Settings { seed, ..options.settings.clone() })?;
+        engine.set_recipe(Recipe { repeats: Some(past.repeats), ..options.recipe.clone() })?;
+        let mut player = Self { engine, is_trained: past.pretrain, last_slate: None };
+        player.add_items(0, &past.items)?;
+        player.observe(&past.events)?;
+        let edge = |&(user, friend, weight): &(u32, u32, Option<f32>)| Friendship {
+            user: user.to_string(),
+            friend: friend.to_string(),
+            weight,
+        };
+        player.engine.put_friends(&past.friends.iter().map(edge).collect::<Vec<_>>())?;
+        if past.pretrain {
+            player.engine.train(&mut forage::silently)?;
+        }
+        Ok(player)
+    }
+
+    pub fn settings(&self) -> &Settings {
+        self.engine.settings()
+    }
+
+    /// A copy that serves by other settings, so that training is paid for once and not once a policy.
+    pub fn fork(&self, settings: Settings) -> Result<Self> {
+        let engine = self.engine.fork(settings)?;
+        if !self.is_trained {
+            // With nothing to learn from yet, this only starts a model from random weights.
+            engine.learn()?;
+        }
+        Ok(Self { engine, is_trained: self.is_trained, last_slate: None })
+    }
+
+    pub fn observe(&self, events: &[PastEvent]) -> Result<()> {
+        let event = |event: &PastEvent| Event {
+            user: Some(event.user.to_string()),
+            item: event.item.to_string(),
+            kind: event.kind.to_owned(),
+            time: Some(event.time),
+            ..Event::default()
+        };
+        for batch in events.chunks(EVENTS_A_BATCH) {
+            self.engine.observe(&batch.iter().map(event).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    fn ask(&mut self, request: &Request) -> Result<Vec<u32>> {
+        let slate = self.engine.recommend(request)?;
+        self.last_slate = slate.id;
+        slate.items.iter().map(|recommended| number(&recommended.item)).collect()
+    }
+}
+
+fn names(items: &[u32]) -> Vec<String> {
+    items.iter().map(u32::to_string).collect()
+}
+
+fn number(name: &str) -> Result<u32> {
+    name.parse().map_err(|error| Error::Other(Box::new(error)))
+}
+
+fn request(visit: &Visit, time: Millis) -> Request {
+    Request {
+        user: Some(visit.user.to_string()),
+        n: visit.n,
+        candidates: visit.candidates.map(names),
+        exclude: names(visit.exclude),
+        time: Some(time),
+        ..Request::default()
+    }
+}
+
+impl Player for EnginePlayer {
+    fn add_items(&mut self, first: u32, items: &[Fields]) -> Result<()> {
+        let item = |(id, fields): (u32, &Fields)| Item { id: id.to_string(), fields: fields.clone() };
+        Ok(self.engine.put_items(&(first..).zip(items).map(item).collect::<Vec<_>>())?)
+    }
+
+    fn recommend(&mut self, visit: &Visit, time: Millis) -> Result<Vec<u32>> {
+        self.ask(&request(visit, time))
+    }
+
+    fn feedback(&mut self, clicked: &[u32]) -> Result<()> {
+        // An empty slate has no id, and needs no answer.
+        self.last_slate.take().map_or(Ok(()), |id| Ok(self.engine.feedback(id, &names(clicked))?))
+    }
+
+    fn rank(&mut self, visit: &Visit, time: Millis) -> Result<Vec<u32>> {
+        let policy = match self.settings().policy {
+            Policy::BaseRen | Policy::SupRen => Policy::RenGreedy,
+            policy => policy,
+        };
+        self.ask(&Request { policy: Some(policy), explore: Some(0.0), track: false, ..request(visit, time) })
+    }
+
+    fn learn(&mut self) -> Result<()> {
+        Ok(self.engine.learn()?)
+    }
+
+    fn trust(&mut self, user: u32) -> Result<Vec<(u32, f32)>> {
+        if self.settings().policy != Policy::Isr {
+            return Ok(Vec::new());
+        }
+        let weights = self.engine.trust(&user.to_string())?;
+        weights.into_iter().map(|(friend, weight)| Ok((number(&friend)?, weight))).collect()
+    }
+}

@@ -1,0 +1,34 @@
+//! Why a simulation could not run.
+
+use super::WorldName;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("unknown world `{name}`; the worlds are {known}")]
+    UnknownWorld { name: String, known: String },
+    #[error("unknown policy `{name}`; the policies are {known}")]
+    UnknownPolicy { name: String, known: String },
+    #[error("cannot read `{0}`: only `ren` and its ablations take weights, as ren:0.005 or ren:0.005:0.001")]
+    BadWeights(String),
+    #[error("`{0}` does not play in `linear`; use base-ren, sup-ren, linucb, random or oracle")]
+    NotLinear(String),
+    #[error("`{option}` is {value}, but must be from 1 to {most}")]
+    OutOfRange { option: &'static str, value: usize, most: usize },
+    #[error("the world `{0}` is built from a real log; give one with --events")]
+    NeedsEvents(WorldName),
+    #[error("no user likes {liked} items: the most is {most}; lower --liked")]
+    TooFewLikes { liked: usize, most: usize },
+    #[error("the log has too few {need} for the world `{world}`")]
+    TooLittleData { world: WorldName, need: &'static str },
+    #[error("item {item} may not be shown to user {user} at position {position}")]
+    IllegalSlate { user: u32, item: u32, position: usize },
+    #[error(transparent)]
+    Engine(#[from] forage::Error),
+    #[error(transparent)]
+    Store(#[from] forage_store::Error),
+    /// A failure in a player other than the engine, or in drawing a chart.
+    #[error(transparent)]
+    Other(Box<dyn std::error::Error + Send + Sync>),
+}

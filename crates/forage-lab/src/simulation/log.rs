@@ -1,0 +1,94 @@
+//! A real log, reduced to what worlds are built from.
+
+use foldhash::HashSet;
+use forage_data::{Fields, ItemId, Millis, Outcome, UserId};
+use forage_store::Store;
+use rand::seq::SliceRandom;
+
+use super::Result;
+use super::worlds::Random;
+
+/// Who likes what, who follows whom, and what was shown. Users and items are indices.
+#[derive(Clone, Debug, Default)]
+pub struct Log {
+    /// Each item's metadata.
+    pub(super) items: Vec<Fields>,
+    /// Each user's liked items, once each, in the order of first liking.
+    pub(super) likes: Vec<Vec<u32>>,
+    /// Each user's friends, with any starting weights.
+    pub(super) friends: Vec<Vec<(u32, Option<f32>)>>,
+    /// Oldest first.
+    pub(super) lists: Vec<ImpressionList>,
+}
+
+/// Items that a known user was shown together, at least one of which they clicked.
+#[derive(Clone, Debug)]
+pub(super) struct ImpressionList {
+    pub user: u32,
+    pub time: Millis,
+    pub shown: Vec<u32>,
+    pub clicked: Vec<u32>,
+}
+
+impl Log {
+    /// All that `store` holds. Low ratings and returns are not likes.
+    pub fn read(store: &Store) -> Result<Self> {
+        let likes: Vec<Vec<u32>> = (store.sequences()?.iter())
+            .map(|history| distinct(history.iter().filter(|step| step.is_like()).map(|step| step.item.0)))
+            .collect();
+        let mut friends = Vec::with_capacity(likes.len());
+        for user in 0..likes.len() as u32 {
+            let edges = store.friends_of(UserId(user), usize::MAX)?;
+            friends.push(edges.into_iter().map(|(friend, weight)| (friend.0, weight)).collect());
+        }
+        let mut lists = Vec::new();
+        for (_, slate) in store.slates_after(None, usize::MAX)? {
+            let clicks = slate.slots.iter().filter(|slot| slot.outcome == Outcome::Clicked);
+            let clicked = distinct(clicks.map(|slot| slot.item.0));
+            if let Some(user) = slate.user.filter(|_| !clicked.is_empty()) {
+                let shown = distinct(slate.slots.iter().map(|slot| slot.item.0));
+                lists.push(ImpressionList { user: user.0, time: slate.time, shown, clicked });
+            }
+        }
+        lists.sort_by_key(|list| list.time);
+        let items = store.items_from(ItemId(0))?.into_iter().map(|item| item.fields).collect();
+        Ok(Self { items, likes, friends, lists })
+    }
+
+    /// The log with only the items that have `least_likes`, and with users, items and each list in a random order.
+    ///
+    /// Ids are given out in order of first appearance, so a policy that broke ties by id would favour the popular.
+    pub(super) fn shuffled(&self, least_likes: usize, random: &mut Random) -> Self {
+        let mut counts = vec![0; self.items.len()];
+        self.likes.iter().flatten().for_each(|&item| counts[item as usize] += 1);
+        let (items, new_item) = permutation(self.items.len(), |item| counts[item] >= least_likes, random);
+        let (users, new_user) = permutation(self.likes.len(), |_| true, random);
+        let renumber = |items: &[u32]| items.iter().filter_map(|&item| new_item[item as usize]).collect::<Vec<_>>();
+        let edge = |&(friend, weight): &(u32, Option<f32>)| Some((new_user[friend as usize]?, weight));
+        let list = |list: &ImpressionList| {
+            let mut shown = renumber(&list.shown);
+            shown.shuffle(random);
+            Some(ImpressionList { user: new_user[list.user as usize]?, shown, clicked: renumber(&list.clicked), ..*list })
+        };
+        Self {
+            items: items.iter().map(|&item| self.items[item].clone()).collect(),
+            likes: users.iter().map(|&user| renumber(&self.likes[user])).collect(),
+            friends: users.iter().map(|&user| self.friends[user].iter().filter_map(edge).collect()).collect(),
+            lists: self.lists.iter().filter_map(list).collect(),
+        }
+    }
+}
+
+fn distinct(items: impl Iterator<Item = u32>) -> Vec<u32> {
+    let mut seen = HashSet::default();
+    items.filter(|&item| seen.insert(item)).collect()
+}
+
+/// The kept indices in a random order, and the place of each index in that order.
+fn permutation(count: usize, keep: impl Fn(usize) -> bool, random: &mut Random) -> (Vec<usize>, Vec<Option<u32>>) {
+    let mut order: Vec<usize> = (0..count).filter(|&index| keep(index)).collect();
+    order.shuffle(random);
+    let mut places = vec![None; count];
+    (0..).zip(&order).for_each(|(place, &index)| places[index] = Some(place));
+    (order, places)
+}

@@ -1,0 +1,176 @@
+//! What to simulate.
+
+use std::fmt;
+use std::str::FromStr;
+
+use forage::{Recipe, Settings};
+use serde::{Serialize, Serializer};
+
+use super::{Contestant, Error, Result};
+
+const PAPERS_WIDTH: usize = 32;
+
+/// A kind of world. `docs/simulation.md` gives each one's protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WorldName {
+    SynS,
+    SynM,
+    SynL,
+    Likes,
+    Impressions,
+    Slates,
+    Linear,
+    Newcomers,
+    Trust,
+    Releases,
+    Drift,
+}
+
+impl WorldName {
+    pub const ALL: [Self; 11] = [
+        Self::SynS,
+        Self::SynM,
+        Self::SynL,
+        Self::Likes,
+        Self::Impressions,
+        Self::Slates,
+        Self::Linear,
+        Self::Newcomers,
+        Self::Trust,
+        Self::Releases,
+        Self::Drift,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::SynS => "syn-s",
+            Self::SynM => "syn-m",
+            Self::SynL => "syn-l",
+            Self::Likes => "likes",
+            Self::Impressions => "impressions",
+            Self::Slates => "slates",
+            Self::Linear => "linear",
+            Self::Newcomers => "newcomers",
+            Self::Trust => "trust",
+            Self::Releases => "releases",
+            Self::Drift => "drift",
+        }
+    }
+
+    /// What `mean` and `final` measure.
+    pub fn measure(self) -> &'static str {
+        match self {
+            Self::SynS | Self::SynM | Self::SynL => "reward",
+            Self::Likes | Self::Slates | Self::Releases => "precision",
+            Self::Impressions => "reciprocal rank",
+            Self::Linear => "regret a round",
+            Self::Newcomers | Self::Trust => "hits a user",
+            Self::Drift => "click rate",
+        }
+    }
+
+    pub fn is_synthetic(self) -> bool {
+        matches!(self, Self::SynS | Self::SynM | Self::SynL)
+    }
+
+    /// Whether a log makes any difference to this world.
+    pub fn reads_log(self) -> bool {
+        matches!(self, Self::Likes | Self::Impressions | Self::Slates | Self::Newcomers | Self::Releases)
+    }
+
+    /// The policies that the world was made to compare.
+    fn contestants(self) -> Vec<Contestant> {
+        Contestant::built_in(match self {
+            Self::SynS | Self::SynM | Self::SynL => "default ren ren-diversity ren-uncertainty ren-greedy oracle",
+            Self::Likes | Self::Impressions => "default greedy ren ren-greedy click-ucb",
+            Self::Slates => "default greedy ren ren-greedy oracle",
+            Self::Linear => "base-ren sup-ren linucb random",
+            Self::Newcomers => "default isr isr-equal linucb friends-popular popular",
+            Self::Trust => "default isr isr-equal linucb friends-popular",
+            Self::Releases => "default greedy",
+            Self::Drift => "default greedy click-ucb oracle",
+        })
+    }
+}
+
+impl fmt::Display for WorldName {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
+
+impl FromStr for WorldName {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let unknown = || Error::UnknownWorld { name: name.to_owned(), known: Self::ALL.map(Self::name).join(", ") };
+        Self::ALL.into_iter().find(|world| world.name() == name).ok_or_else(unknown)
+    }
+}
+
+impl Serialize for WorldName {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+/// One simulation. A size that is `None` is the world's own, and a world ignores those that it has no use for.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub world: WorldName,
+    pub contestants: Vec<Contestant>,
+    /// The engine's settings, apart from the policy. Its seed is the first of the `seeds`.
+    pub settings: Settings,
+    /// The model. Whether items may repeat is the world's to say.
+    pub recipe: Recipe,
+    pub seeds: usize,
+    /// Items in a slate, or arms in `linear`.
+    pub n: Option<usize>,
+    /// Visits, or rounds in a world where all users take turns.
+    pub steps: Option<usize>,
+    pub users: Option<usize>,
+    /// Items that each user likes, or at least likes in `newcomers`.
+    pub liked: Option<usize>,
+    /// Visits by each user, in `likes` and `releases`.
+    pub sweeps: Option<usize>,
+}
+
+impl Options {
+    /// The world as it is defined, with the policies that it was made to compare.
+    pub fn new(world: WorldName) -> Self {
+        Self {
+            world,
+            contestants: world.contestants(),
+            settings: Settings::default(),
+            recipe: Recipe { width: Some(PAPERS_WIDTH), ..Recipe::default() },
+            seeds: 5,
+            n: None,
+            steps: None,
+            users: None,
+            liked: None,
+            sweeps: None,
+        }
+    }
+
+    /// How many times [`simulate`](super::simulate) reports progress.
+    pub fn runs(&self) -> usize {
+        self.seeds * self.contestants.len()
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let sizes = [
+            ("seeds", Some(self.seeds), 1000),
+            ("n", self.n, 1000),
+            ("steps", self.steps, 10_000_000),
+            ("users", self.users, 1_000_000),
+            ("liked", self.liked, 100_000),
+            ("sweeps", self.sweeps, 10_000),
+        ];
+        for (option, value, most) in sizes {
+            if let Some(value) = value.filter(|value| !(1..=most).contains(value)) {
+                return Err(Error::OutOfRange { option, value, most });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! What a world may say to whatever is being tested.
+
+use forage_data::{Fields, Millis};
+
+use super::Result;
+
+/// What is known before play starts. Users and items are numbered from 0, in a random order.
+#[derive(Clone, Debug, Default)]
+pub struct Past {
+    /// Each item's metadata.
+    pub items: Vec<Fields>,
+    pub events: Vec<PastEvent>,
+    /// User, friend and starting weight.
+    pub friends: Vec<(u32, u32, Option<f32>)>,
+    /// Whether a model is trained on the events first. If not, it starts from random weights.
+    pub pretrain: bool,
+    /// Whether a user may be shown an item that they have clicked before.
+    pub repeats: bool,
+}
+
+/// An event from before play starts.
+#[derive(Clone, Copy, Debug)]
+pub struct PastEvent {
+    pub user: u32,
+    pub item: u32,
+    pub time: Millis,
+    /// `click`, `skip`, or `impression` just before the click on an item that is known to have been shown.
+    pub kind: &'static str,
+}
+
+/// A user asking for a slate.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Visit<'a> {
+    pub user: u32,
+    pub n: usize,
+    /// The only items that may be shown. All, if not given.
+    pub candidates: Option<&'a [u32]>,
+    pub exclude: &'a [u32],
+}
+
+/// A recommender under test. It never sees a world's truth, only the answers to what it showed.
+pub trait Player {
+    /// Items that arrive during play, numbered from `first`.
+    fn add_items(&mut self, first: u32, items: &[Fields]) -> Result<()>;
+
+    /// A slate to be shown.
+    fn recommend(&mut self, visit: &Visit, time: Millis) -> Result<Vec<u32>>;
+
+    /// The clicks on the last slate. Its other items were skipped.
+    fn feedback(&mut self, clicked: &[u32]) -> Result<()>;
+
+    /// A slate by relevance alone, which is not shown: a test of what has been learned.
+    fn rank(&mut self, visit: &Visit, time: Millis) -> Result<Vec<u32>>;
+
+    /// Time for slow learning, from the feedback since the last call.
+    fn learn(&mut self) -> Result<()>;
+
+    /// The weight that each of a user's friends has earned. Empty if the player learns no such thing.
+    fn trust(&mut self, user: u32) -> Result<Vec<(u32, f32)>>;
+}

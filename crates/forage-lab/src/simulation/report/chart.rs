@@ -1,0 +1,118 @@
+//! Line charts as SVG.
+
+use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
+use plotters::prelude::*;
+
+use crate::simulation::Point;
+
+/// Okabe and Ito's palette, which survives colour blindness, with grey in place of yellow.
+const PALETTE: [(u8, u8, u8); 8] = [
+    (0, 114, 178),
+    (213, 94, 0),
+    (0, 158, 115),
+    (204, 121, 167),
+    (230, 159, 0),
+    (86, 180, 233),
+    (40, 40, 40),
+    (140, 140, 140),
+];
+
+pub struct Line<'a> {
+    pub name: &'a str,
+    /// An index into the palette.
+    pub colour: usize,
+    pub points: Vec<Point>,
+}
+
+impl Line<'_> {
+    pub fn rgb(&self) -> (u8, u8, u8) {
+        PALETTE[self.colour % PALETTE.len()]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scale {
+    Linear,
+    LogX,
+    LogLog,
+}
+
+pub struct Chart<'a> {
+    pub title: &'a str,
+    pub x_label: &'a str,
+    pub y_label: &'a str,
+    pub scale: Scale,
+    pub lines: Vec<Line<'a>>,
+}
+
+type Drawn<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+impl Chart<'_> {
+    /// Each line with a band of one standard error either side.
+    pub fn svg(&self) -> Drawn<String> {
+        let points = || self.lines.iter().flat_map(|line| self.drawable(line));
+        let x = span(points().map(|point| point.step));
+        let y = span(points().flat_map(|point| self.band(point)));
+        let margin = 0.05 * (y.end - y.start);
+        match self.scale {
+            Scale::Linear => self.draw(x, y.start - margin..y.end + margin),
+            Scale::LogX => self.draw(x.log_scale(), y.start - margin..y.end + margin),
+            Scale::LogLog => self.draw(x.log_scale(), y.log_scale()),
+        }
+    }
+
+    /// A logarithmic axis has no place for zero.
+    fn drawable<'a>(&self, line: &'a Line) -> impl DoubleEndedIterator<Item = &'a Point> {
+        let scale = self.scale;
+        line.points.iter().filter(move |point| {
+            (scale == Scale::Linear || point.step > 0.0) && (scale != Scale::LogLog || point.value > 0.0)
+        })
+    }
+
+    fn band(&self, point: &Point) -> [f64; 2] {
+        let low = point.value - point.stderr;
+        [if self.scale == Scale::LogLog { low.max(point.value / 2.0) } else { low }, point.value + point.stderr]
+    }
+
+    fn draw<X, Y>(&self, x: X, y: Y) -> Drawn<String>
+    where
+        X: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>,
+        Y: AsRangedCoord<Value = f64, CoordDescType: ValueFormatter<f64>>,
+    {
+        let mut svg = String::new();
+        let area = SVGBackend::with_string(&mut svg, (540, 300)).into_drawing_area();
+        let mut chart = (ChartBuilder::on(&area).margin_top(10).margin_right(28))
+            .x_label_area_size(44)
+            .y_label_area_size(68)
+            .build_cartesian_2d(x, y)?;
+        let tick = |value: &f64| ((value * 1e6).round() / 1e6 + 0.0).to_string();
+        (chart.configure_mesh().x_desc(self.x_label).y_desc(self.y_label))
+            .x_labels(7)
+            .y_labels(7)
+            .x_label_formatter(&tick)
+            .y_label_formatter(&tick)
+            .max_light_lines(0)
+            .bold_line_style(RGBColor(232, 232, 232))
+            .axis_style(RGBColor(170, 170, 170))
+            .label_style(("sans-serif", 15))
+            .draw()?;
+        for line in &self.lines {
+            let (red, green, blue) = line.rgb();
+            let colour = RGBColor(red, green, blue);
+            let edge = |side: usize| self.drawable(line).map(move |point| (point.step, self.band(point)[side]));
+            chart.draw_series([Polygon::new(edge(0).chain(edge(1).rev()).collect::<Vec<_>>(), colour.mix(0.18))])?;
+            let centres = self.drawable(line).map(|point| (point.step, point.value));
+            let dot = if line.points.len() < 10 { 3 } else { 0 };
+            chart.draw_series(LineSeries::new(centres, colour.filled().stroke_width(2)).point_size(dot))?;
+        }
+        area.present()?;
+        drop((chart, area));
+        Ok(svg)
+    }
+}
+
+/// A range that holds the values and is never empty.
+fn span(values: impl Iterator<Item = f64>) -> std::ops::Range<f64> {
+    let (low, high) = values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((1.0, 1.0));
+    if high > low { low..high } else { low..low + low.abs().max(1e-3) }
+}
