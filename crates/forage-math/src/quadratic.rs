@@ -4,10 +4,11 @@ use pulp::{Simd, WithSimd};
 
 use crate::vectorized;
 
-/// Rows taken together: enough independent sums to keep two multiply-add units busy.
-const TILE: usize = 8;
-/// The lanes of the widest instruction set.
-const PANEL: usize = 16;
+/// Rows and registers of columns taken together. Their 12 sums and what feeds them fill AVX2's 16 registers.
+const TILE: usize = 6;
+const STRIP: usize = 2;
+/// The columns of a strip on the widest instruction set.
+const PANEL: usize = 32;
 
 /// `x ↦ xᵀ B x` for a symmetric `B`. It reads rows in place, so a few scattered ones cost no more each than many.
 #[derive(Clone, Debug)]
@@ -59,27 +60,36 @@ impl WithSimd for Evaluate<'_> {
                 *x = &self.table[rows[at.min(rows.len() - 1)] as usize * width..][..width];
             }
             let mut totals = [simd.splat_f32s(0.0); TILE];
-            for strip in 0..width.div_ceil(S::F32_LANES) {
-                let start = strip * S::F32_LANES;
+            for start in (0..width).step_by(STRIP * S::F32_LANES) {
                 // Slices of one length leave the loop without bounds checks, which made it spill its sums.
                 let panel = &self.form.panels[start / PANEL * width..][start..width];
                 let mut tails = tile;
                 for tail in &mut tails {
                     *tail = &tail[start..][..panel.len()];
                 }
-                let mut sums = [simd.splat_f32s(0.0); TILE];
+                let mut sums = [[simd.splat_f32s(0.0); STRIP]; TILE];
                 for row in 0..panel.len() {
-                    let entries = S::as_simd_f32s(&panel[row]).0[strip % (PANEL / S::F32_LANES)];
+                    let entries = &S::as_simd_f32s(&panel[row]).0[start % PANEL / S::F32_LANES..][..STRIP];
                     for at in 0..TILE {
-                        sums[at] = simd.mul_add_e_f32s(simd.splat_f32s(tails[at][row]), entries, sums[at]);
+                        let x = simd.splat_f32s(tails[at][row]);
+                        for part in 0..STRIP {
+                            sums[at][part] = simd.mul_add_e_f32s(x, entries[part], sums[at][part]);
+                        }
                     }
                 }
-                for at in 0..TILE {
-                    let x = match S::as_simd_f32s(tails[at]) {
-                        ([whole, ..], _) => *whole,
-                        ([], part) => simd.partial_load_f32s(part),
-                    };
-                    totals[at] = simd.mul_add_e_f32s(sums[at], x, totals[at]);
+                for part in 0..STRIP {
+                    let (from, to) = (part * S::F32_LANES, (part + 1) * S::F32_LANES);
+                    if to <= panel.len() {
+                        for at in 0..TILE {
+                            let x = S::as_simd_f32s(&tails[at][from..to]).0[0];
+                            totals[at] = simd.mul_add_e_f32s(sums[at][part], x, totals[at]);
+                        }
+                    } else if from < panel.len() {
+                        for at in 0..TILE {
+                            let x = simd.partial_load_f32s(&tails[at][from..]);
+                            totals[at] = simd.mul_add_e_f32s(sums[at][part], x, totals[at]);
+                        }
+                    }
                 }
             }
             for (out, total) in out.iter_mut().zip(totals) {

@@ -14,7 +14,7 @@ use super::covariance::{Covariance, row};
 use super::score_queue::ScoreQueue;
 
 /// Items scored before the queue is asked again whether the rest can still win.
-const BATCH: usize = 32;
+const BATCH: usize = 36;
 
 /// The weights of the two bonuses. Neither may be negative.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
