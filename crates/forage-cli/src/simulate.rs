@@ -116,7 +116,11 @@ impl Args {
             return Ok(simulation::paper(&self.options(WorldName::SynS, seed), !self.events.is_empty()));
         }
         let mut options = self.options(self.world.parse()?, seed);
-        ensure!(self.events.is_empty() || options.world.reads_log(), "`{}` is generated, and reads no --events", self.world);
+        ensure!(
+            self.events.is_empty() || options.world.reads_log(),
+            "`{}` is generated, and reads no --events",
+            self.world
+        );
         if !self.policy.is_empty() {
             options.contestants.clear();
             for contestant in &self.policy {
@@ -146,7 +150,8 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     let report = args.report.as_deref().map(|path| Ok::<_, anyhow::Error>((path, draft_beside(path)?))).transpose()?;
     let log = args.log()?;
 
-    let progress = ProgressBar::new(simulations.iter().map(|options| options.runs() as u64).fold(0, u64::saturating_add));
+    let progress =
+        ProgressBar::new(simulations.iter().map(|options| options.runs() as u64).fold(0, u64::saturating_add));
     progress.set_style(ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} runs, {elapsed}")?);
     progress.enable_steady_tick(std::time::Duration::from_millis(500));
     let play = |options: &Options| {
@@ -160,7 +165,8 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     let results = results?;
 
     if let Some((path, mut draft)) = report {
-        let command = format!("forage {}", std::env::args_os().skip(1).collect::<Vec<_>>().join(" ".as_ref()).display());
+        let command =
+            format!("forage {}", std::env::args_os().skip(1).collect::<Vec<_>>().join(" ".as_ref()).display());
         draft.write_all(simulation::report(&results, &command)?.as_bytes())?;
         draft.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
         eprintln!("Wrote {}.", path.display());
@@ -187,10 +193,15 @@ fn summary_cells((contestant, summary): &(Contestant, simulation::Summary)) -> V
 fn print_one(results: &Results, format: Format) -> anyhow::Result<()> {
     eprintln!("Measure: {}. Seeds: {}.", results.measure, results.seeds);
     let measures = results.measure_names();
-    let columns: Vec<&str> = SUMMARY_COLUMNS.into_iter().chain(measures.iter().copied()).chain(["decisions/s"]).collect();
+    let columns: Vec<&str> =
+        SUMMARY_COLUMNS.into_iter().chain(measures.iter().copied()).chain(["decisions/s"]).collect();
     let rows = results.policies.iter().zip(&results.decisions_per_second).map(|(policy, (_, speed))| {
         let measure = |name: &&str| policy.1.measures.get(*name).map_or(Cell::Text(""), |&value| Cell::Number(value));
-        summary_cells(policy).into_iter().chain(measures.iter().map(measure)).chain([Cell::Count(*speed as u64)]).collect()
+        summary_cells(policy)
+            .into_iter()
+            .chain(measures.iter().map(measure))
+            .chain([Cell::Count(*speed as u64)])
+            .collect()
     });
     Ok(output::print(format, results, &columns, rows)?)
 }

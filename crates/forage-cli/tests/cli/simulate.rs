@@ -70,7 +70,8 @@ fn a_trained_model_finds_the_rest_of_a_club() {
 
 #[test]
 fn friends_help_a_newcomer() {
-    let results = policies(&clubs(), "newcomers --events events.csv --friends friends.csv --users 20 --rounds 5 --seeds 1");
+    let results =
+        policies(&clubs(), "newcomers --events events.csv --friends friends.csv --users 20 --rounds 5 --seeds 1");
     for policy in ["default", "isr", "friends-popular"] {
         assert!(figure(&results, policy, "hits_05") > figure(&results, "popular", "hits_05") + 1.0, "{results}");
     }

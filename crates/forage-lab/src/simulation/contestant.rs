@@ -36,7 +36,12 @@ impl Contestant {
 
     /// `base`, with what this contestant's name changes.
     pub(super) fn settings(&self, policy: Policy, base: &Settings) -> Settings {
-        Settings { policy, ren: self.weights.unwrap_or(base.ren), trust: self.trust.unwrap_or(base.trust), ..base.clone() }
+        Settings {
+            policy,
+            ren: self.weights.unwrap_or(base.ren),
+            trust: self.trust.unwrap_or(base.trust),
+            ..base.clone()
+        }
     }
 }
 
@@ -63,7 +68,9 @@ impl FromStr for Contestant {
 fn parse_weights(text: &str) -> Option<RenWeights> {
     let weight = |text: &str| text.parse().ok().filter(|weight| (0.0..f32::INFINITY).contains(weight));
     Some(match text.split_once(':') {
-        Some((diversity, uncertainty)) => RenWeights { diversity: weight(diversity)?, uncertainty: weight(uncertainty)? },
+        Some((diversity, uncertainty)) => {
+            RenWeights { diversity: weight(diversity)?, uncertainty: weight(uncertainty)? }
+        }
         None => RenWeights::paper(weight(text)?),
     })
 }

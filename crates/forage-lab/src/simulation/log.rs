@@ -68,7 +68,12 @@ impl Log {
         let list = |list: &ImpressionList| {
             let mut shown = renumber(&list.shown);
             shown.shuffle(random);
-            Some(ImpressionList { user: new_user[list.user as usize]?, shown, clicked: renumber(&list.clicked), ..*list })
+            Some(ImpressionList {
+                user: new_user[list.user as usize]?,
+                shown,
+                clicked: renumber(&list.clicked),
+                ..*list
+            })
         };
         Self {
             items: items.iter().map(|&item| self.items[item].clone()).collect(),

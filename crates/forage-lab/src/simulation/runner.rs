@@ -43,8 +43,10 @@ fn as_map<S: Serializer>(pairs: &[(Contestant, impl Serialize)], serializer: S) 
 /// `progress` is called as each of the [`Options::runs`] ends.
 pub fn simulate(options: &Options, log: Option<&Log>, progress: &(dyn Fn() + Sync)) -> Result<Results> {
     options.check()?;
-    let by_seed: Vec<Vec<Trace>> =
-        (0..options.seeds).into_par_iter().map(|at| play_all(options, log, seed(options, at), progress)).collect::<Result<_>>()?;
+    let by_seed: Vec<Vec<Trace>> = (0..options.seeds)
+        .into_par_iter()
+        .map(|at| play_all(options, log, seed(options, at), progress))
+        .collect::<Result<_>>()?;
     let (mut policies, mut decisions_per_second) = (Vec::new(), Vec::new());
     for (at, contestant) in options.contestants.iter().enumerate() {
         let traces: Vec<&Trace> = by_seed.iter().map(|traces| &traces[at]).collect();

@@ -54,7 +54,8 @@ fn in_order(options: &Options, log: Option<&Log>, cheats: bool) -> Result<Summar
 }
 
 fn run(world: WorldName, policies: &str, seeds: usize, steps: usize) -> Vec<Summary> {
-    let options = Options { contestants: Contestant::built_in(policies), seeds, steps: Some(steps), ..Options::new(world) };
+    let options =
+        Options { contestants: Contestant::built_in(policies), seeds, steps: Some(steps), ..Options::new(world) };
     simulate(&options, None, &|| ()).unwrap().policies.into_iter().map(|(_, summary)| summary).collect()
 }
 

@@ -113,6 +113,7 @@ impl Chart<'_> {
 
 /// A range that holds the values and is never empty.
 fn span(values: impl Iterator<Item = f64>) -> std::ops::Range<f64> {
-    let (low, high) = values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((1.0, 1.0));
+    let (low, high) =
+        values.map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or((1.0, 1.0));
     if high > low { low..high } else { low..low + low.abs().max(1e-3) }
 }

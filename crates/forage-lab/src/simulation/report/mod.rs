@@ -129,14 +129,16 @@ fn sweep(results: &Results) -> Option<Chart<'_>> {
         .collect();
     swept.sort_by(|a, b| a.0.total_cmp(&b.0));
     let line = |name, colour, pick: fn(&Summary) -> (f64, f64)| {
-        let point = |&(step, summary): &(f64, &Summary)| Point { step, value: pick(summary).0, stderr: pick(summary).1 };
+        let point =
+            |&(step, summary): &(f64, &Summary)| Point { step, value: pick(summary).0, stderr: pick(summary).1 };
         Line { name, colour, points: swept.iter().map(point).collect() }
     };
     let lines = vec![
         line("ren, at the end", 0, |summary| (summary.last, summary.final_stderr)),
         line("ren, over the whole run", 5, |summary| (summary.mean, summary.stderr)),
     ];
-    let chart = Chart { title: "Sweep over λ_d", x_label: "λ_d", y_label: results.measure, scale: Scale::LogX, lines };
+    let chart =
+        Chart { title: "Sweep over λ_d", x_label: "λ_d", y_label: results.measure, scale: Scale::LogX, lines };
     (swept.len() >= 3).then_some(chart)
 }
 

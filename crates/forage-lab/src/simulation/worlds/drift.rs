@@ -62,9 +62,11 @@ impl World for Drift {
         let mut click_rates = Vec::with_capacity(self.steps);
         for step in 1..=self.steps {
             let user = random.random_range(0..self.users as u32);
-            let log_odds = |item: u32| BASE_LOG_ODDS + appeal[item as usize] + affinity(&tastes, user, &self.traits, item);
+            let log_odds =
+                |item: u32| BASE_LOG_ODDS + appeal[item as usize] + affinity(&tastes, user, &self.traits, item);
             let click = |slate: &[u32]| {
-                let chance = |position: usize, item| 1.0 / (1.0 + (-log_odds(item)).exp()) / (position as f32 + 2.0).log2();
+                let chance =
+                    |position: usize, item| 1.0 / (1.0 + (-log_odds(item)).exp()) / (position as f32 + 2.0).log2();
                 let clicked = slate.iter().enumerate().filter(|&(at, &item)| luck.random::<f32>() < chance(at, item));
                 clicked.map(|(_, &item)| item).collect()
             };

@@ -29,7 +29,10 @@ impl Impressions {
             None => generate(options, random).shuffled(0, random),
         };
         if log.lists.len() * TRAINING_SLICES < SLICES {
-            return Err(Error::TooLittleData { world: options.world, need: "impression lists with a user and a click" });
+            return Err(Error::TooLittleData {
+                world: options.world,
+                need: "impression lists with a user and a click",
+            });
         }
         Ok(Self { log, n: options.n.unwrap_or(10) })
     }
@@ -44,7 +47,8 @@ impl Impressions {
 impl World for Impressions {
     fn past(&self, _: &mut Random) -> Past {
         let mut events = Vec::new();
-        for &ImpressionList { user, time, ref shown, ref clicked } in (0..TRAINING_SLICES).flat_map(|at| self.slice(at)) {
+        for &ImpressionList { user, time, ref shown, ref clicked } in (0..TRAINING_SLICES).flat_map(|at| self.slice(at))
+        {
             for &item in shown {
                 let kinds: &[_] = if clicked.contains(&item) { &["impression", "click"] } else { &["skip"] };
                 events.extend(kinds.iter().map(|kind| PastEvent { user, item, time, kind }));
@@ -86,7 +90,8 @@ fn generate(options: &Options, random: &mut Random) -> Log {
         let user = random.random_range(0..users as u32);
         let on_offer = ITEMS / 2 + at * (ITEMS / 2) / count;
         let shown: Vec<u32> = index::sample(random, on_offer, LIST).into_iter().map(|item| item as u32).collect();
-        let mut utility = |item: u32| quality[item as usize] + affinity(&tastes, user, &traits, item) + random.sample::<f32, _>(whim);
+        let mut utility =
+            |item: u32| quality[item as usize] + affinity(&tastes, user, &traits, item) + random.sample::<f32, _>(whim);
         let best = forage_policy::top(&shown.iter().map(|&item| utility(item)).collect::<Vec<_>>(), 1);
         let clicked = best.into_iter().map(|position| shown[position as usize]).collect();
         ImpressionList { user, time: START + at as i64 * MINUTE, shown, clicked }

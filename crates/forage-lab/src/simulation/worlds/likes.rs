@@ -26,7 +26,8 @@ impl Likes {
     pub fn new(log: &Log, options: &Options, random: &mut Random) -> Result<Self> {
         let (mut log, liked) = (log.shuffled(1, random), options.liked.unwrap_or(120));
         log.likes.iter_mut().for_each(|likes| likes.truncate(liked));
-        let mut visitors: Vec<u32> = (0..).zip(&log.likes).filter(|(_, likes)| likes.len() == liked).map(|(user, _)| user).collect();
+        let mut visitors: Vec<u32> =
+            (0..).zip(&log.likes).filter(|(_, likes)| likes.len() == liked).map(|(user, _)| user).collect();
         if visitors.is_empty() {
             let most = log.likes.iter().map(Vec::len).max().unwrap_or(0);
             return Err(Error::TooFewLikes { liked, most });
@@ -60,7 +61,8 @@ impl World for Likes {
         }
         let mut visitors: Vec<(u32, Vec<u32>)> = self.visitors.iter().map(|&user| (user, Vec::new())).collect();
         let (mut precisions, mut hits, mut new_hits, mut new_shown) = (Vec::new(), 0, 0, 0);
-        let count_new = |items: &[u32]| items.iter().filter(|&&item| self.first_new.is_some_and(|first| item >= first)).count();
+        let count_new =
+            |items: &[u32]| items.iter().filter(|&&item| self.first_new.is_some_and(|first| item >= first)).count();
         for _ in 0..self.sweeps {
             visitors.shuffle(random);
             for (user, shown) in &mut visitors {

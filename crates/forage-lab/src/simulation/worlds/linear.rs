@@ -58,7 +58,10 @@ impl Round {
 
     /// The largest share of its width by which any of these intervals' centres misses the truth.
     fn strain(&self, intervals: &[Choice]) -> f32 {
-        intervals.iter().map(|choice| (choice.estimate - self.means[choice.arm]).abs() / choice.width).fold(0.0, f32::max)
+        intervals
+            .iter()
+            .map(|choice| (choice.estimate - self.means[choice.arm]).abs() / choice.width)
+            .fold(0.0, f32::max)
     }
 }
 
@@ -86,7 +89,8 @@ impl Bandit {
         match self {
             Self::Base(base) => {
                 let mut strain = 0.0;
-                let arm = base.choose_and_inspect(&arms, |intervals| strain = round.strain(intervals)).expect(HAS_ARMS).arm;
+                let arm =
+                    base.choose_and_inspect(&arms, |intervals| strain = round.strain(intervals)).expect(HAS_ARMS).arm;
                 base.update(context(arm), reward(arm));
                 (arm, Some(strain))
             }

@@ -54,8 +54,12 @@ fn past_clicks(user: usize, likes: &[u32], random: &mut Random) -> impl Iterator
     let mut items = likes.to_vec();
     items.shuffle(random);
     let times = START - items.len() as i64 * MINUTE..;
-    (items.into_iter().zip(times.step_by(MINUTE as usize)))
-        .map(move |(item, time)| PastEvent { user: user as u32, item, time, kind: "click" })
+    (items.into_iter().zip(times.step_by(MINUTE as usize))).map(move |(item, time)| PastEvent {
+        user: user as u32,
+        item,
+        time,
+        kind: "click",
+    })
 }
 
 /// `count` draws from a normal distribution with a mean of zero.

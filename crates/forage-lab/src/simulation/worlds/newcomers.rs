@@ -21,7 +21,8 @@ pub struct Newcomers {
 impl Newcomers {
     pub fn new(log: &Log, options: &Options, random: &mut Random) -> Result<Self> {
         let (log, liked) = (log.shuffled(LEAST_LIKES_OF_AN_ITEM, random), options.liked.unwrap_or(20));
-        let is_eligible = |&user: &u32| log.likes[user as usize].len() >= liked && !log.friends[user as usize].is_empty();
+        let is_eligible =
+            |&user: &u32| log.likes[user as usize].len() >= liked && !log.friends[user as usize].is_empty();
         let mut newcomers: Vec<u32> = (0..log.likes.len() as u32).filter(is_eligible).collect();
         newcomers.truncate(options.users.unwrap_or(200).min(newcomers.len() / 2));
         if newcomers.is_empty() {

@@ -32,10 +32,12 @@ impl Trust {
         let users = KNOWN_USERS + options.users.unwrap_or(100);
         let mut circles: Vec<usize> = (0..users).map(|user| user % CIRCLES).collect();
         circles[..KNOWN_USERS].shuffle(random);
-        let (centres, traits) = (normals(CIRCLES * HIDDEN_WIDTH, 1.0, random), normals(ITEMS * HIDDEN_WIDTH, 1.0, random));
+        let (centres, traits) =
+            (normals(CIRCLES * HIDDEN_WIDTH, 1.0, random), normals(ITEMS * HIDDEN_WIDTH, 1.0, random));
         let own_tastes = normals(users * HIDDEN_WIDTH, OWN_TASTE, random);
 
-        let mut log = Log { items: vec![Default::default(); ITEMS], friends: vec![Vec::new(); users], ..Log::default() };
+        let mut log =
+            Log { items: vec![Default::default(); ITEMS], friends: vec![Vec::new(); users], ..Log::default() };
         for (user, &circle) in (0..).zip(&circles) {
             let mut scores = normals(ITEMS, NOISE, random);
             for (item, score) in (0..).zip(&mut scores) {
@@ -46,7 +48,8 @@ impl Trust {
         for (user, friends) in log.friends.iter_mut().enumerate().skip(KNOWN_USERS) {
             for is_true in [true, false] {
                 let kind = (0..KNOWN_USERS).filter(|&friend| (circles[friend] == circles[user]) == is_true);
-                friends.extend(kind.sample(random, FRIENDS_OF_EACH_KIND).into_iter().map(|friend| (friend as u32, None)));
+                friends
+                    .extend(kind.sample(random, FRIENDS_OF_EACH_KIND).into_iter().map(|friend| (friend as u32, None)));
             }
             friends.shuffle(random);
         }
