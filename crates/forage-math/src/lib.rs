@@ -15,6 +15,7 @@
 //! assert_eq!(scores, [1.0, 2.0, 3.0]);
 //! ```
 
+mod aligned;
 mod dispatch;
 pub mod inline;
 mod product;
@@ -22,6 +23,7 @@ mod quadratic;
 mod symmetric;
 mod vector;
 
+pub use aligned::{Aligned, LINE};
 pub use dispatch::vectorized;
 pub use product::{Mat, matmul, matmul_add, matmul_bias};
 pub use quadratic::QuadraticForm;

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use forage_math::Aligned;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
@@ -86,15 +87,17 @@ impl Model {
         if !(1..=MAX_WIDTH).contains(&width) {
             return Err(format!("its width is {width}").into());
         }
-        let floats = |at: usize, expected: usize| -> Result<Vec<f32>, Cause> {
-            let values: Vec<f32> = bytemuck::pod_collect_to_vec(tensors[at].data());
-            if values.len() != expected {
-                return Err(format!("{} has {} values, not {expected}", TENSORS[at], values.len()).into());
+        let floats = |at: usize, expected: usize| -> Result<Aligned, Cause> {
+            let (bytes, needed) = (tensors[at].data(), expected * size_of::<f32>());
+            if bytes.len() != needed {
+                return Err(format!("{} has {} bytes, not {needed}", TENSORS[at], bytes.len()).into());
             }
+            let mut values = Aligned::zeros(expected);
+            bytemuck::cast_slice_mut(&mut values).copy_from_slice(bytes);
             Ok(values)
         };
         let table = |at: usize, rows: usize| -> Result<Table, Cause> {
-            Ok(Table { width, vectors: floats(at, rows * width)?, biases: floats(at + 1, rows)? })
+            Ok(Table { width, vectors: floats(at, rows * width)?, biases: floats(at + 1, rows)?.to_vec() })
         };
         let network = Network::new(encoder, width);
         Ok(Self {

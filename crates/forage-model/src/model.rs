@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use forage_data::{Fields, Item, Step};
+use forage_math::Aligned;
 use rand::SeedableRng;
 use rayon::prelude::*;
 
@@ -31,7 +32,7 @@ thread_local! {
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) network: Arc<Network>,
-    pub(crate) weights: Vec<f32>,
+    pub(crate) weights: Aligned,
     pub(crate) items: Table,
     pub(crate) metadata: Arc<Metadata>,
     /// Set while nothing is known about items, so that each new one starts from a random vector of its own.
@@ -110,7 +111,7 @@ impl Model {
     pub fn embed(&self, fields: &Fields) -> (Vec<f32>, f32) {
         let mut row = Table::zeros(1, self.width());
         self.metadata.add_to(&mut row, 0, fields);
-        (row.vectors, row.biases[0])
+        (row.vectors.to_vec(), row.biases[0])
     }
 
     /// Appends a row for each item, from its metadata.

@@ -10,11 +10,11 @@ use std::ops::Range;
 
 use forage_data::{ItemId, Step};
 use forage_math::inline::axpy;
-use forage_math::vectorized;
+use forage_math::{Aligned, vectorized};
 
 use crate::Encoder;
 use crate::layers::{
-    Dropout, Gru, GruTrace, Head, Init, Layout, Norm, NormTrace, Tcn, TcnTrace, gather_add, scatter_add, sized, zeroed,
+    Dropout, Gru, GruTrace, Head, Init, Layout, Norm, NormTrace, Tcn, TcnTrace, gather_add, scatter_add,
 };
 use crate::pack::{Pack, mark};
 use crate::table::Table;
@@ -44,9 +44,9 @@ enum Mixer {
 pub(crate) struct Pass {
     pub pack: Pack,
     /// The head's input at each of the pack's outputs. The backward pass expects its gradient here.
-    pub y: Vec<f32>,
-    x: Vec<f32>,
-    dx: Vec<f32>,
+    pub y: Aligned,
+    x: Aligned,
+    dx: Aligned,
     norm: NormTrace,
     gru: GruTrace,
     tcn: TcnTrace,
@@ -81,7 +81,7 @@ impl Network {
     /// Computes `pass.y`.
     pub fn forward(&self, weights: &[f32], items: &Table, dropout: Dropout, pass: &mut Pass) {
         let (pack, width, marks) = (&pass.pack, self.width, &weights[self.marks.clone()]);
-        let x = sized(&mut pass.x, pack.inputs.len() * width);
+        let x = pass.x.reuse(pack.inputs.len() * width);
         vectorized!(for (x, input) in x.chunks_exact_mut(width).zip(&pack.inputs) {
             match input.item {
                 Some(item) => x.copy_from_slice(items.vector(item as usize)),
@@ -94,7 +94,7 @@ impl Network {
         self.norm.forward(weights, x, &mut pass.norm);
         dropout.fork(0).apply(x);
 
-        let y = zeroed(&mut pass.y, pack.outputs.len() * width);
+        let y = pass.y.reset(pack.outputs.len() * width);
         match &self.mixer {
             Mixer::Gru(gru) => gru.forward(weights, pack, x, y, &mut pass.gru),
             Mixer::Tcn(tcn) => tcn.forward(weights, pack, x, y, &mut pass.tcn),
@@ -113,7 +113,7 @@ impl Network {
         pass: &mut Pass,
     ) {
         let (pack, width, dy) = (&pass.pack, self.width, &mut pass.y);
-        let dx = zeroed(&mut pass.dx, pass.x.len());
+        let dx = pass.dx.reset(pass.x.len());
         scatter_add(dx, dy, &pack.outputs, width);
         dropout.fork(1).apply(dy);
         match &self.mixer {

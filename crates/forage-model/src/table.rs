@@ -1,21 +1,22 @@
 //! Rows of a vector and a bias, for items or for metadata features, or for the gradients of either.
 
+use forage_math::Aligned;
 use forage_math::inline::axpy;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use crate::Random;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Table {
     pub width: usize,
-    pub vectors: Vec<f32>,
+    pub vectors: Aligned,
     pub biases: Vec<f32>,
 }
 
 impl Table {
     pub fn zeros(rows: usize, width: usize) -> Self {
-        Self { width, vectors: vec![0.0; rows * width], biases: vec![0.0; rows] }
+        Self { width, vectors: Aligned::zeros(rows * width), biases: vec![0.0; rows] }
     }
 
     /// Normally distributed vectors, and biases of zero.
@@ -31,7 +32,7 @@ impl Table {
 
     /// Changes the number of rows. New ones are zero.
     pub fn resize(&mut self, rows: usize) {
-        self.vectors.resize(rows * self.width, 0.0);
+        self.vectors.resize(rows * self.width);
         self.biases.resize(rows, 0.0);
     }
 

@@ -22,9 +22,15 @@ impl Dropout {
             return;
         }
         let (threshold, scale) = ((self.rate * u32::MAX as f32) as u32, 1.0 / (1.0 - self.rate));
-        vectorized!(for (at, value) in values.iter_mut().enumerate() {
-            *value *= if scramble(self.key.wrapping_add(at as u32)) < threshold { 0.0 } else { scale };
-        });
+        vectorized!(mask(values, self.key, threshold, scale));
+    }
+}
+
+#[inline(always)]
+fn mask(values: &mut [f32], mut counter: u32, threshold: u32, scale: f32) {
+    for value in values {
+        *value *= if scramble(counter) < threshold { 0.0 } else { scale };
+        counter = counter.wrapping_add(1);
     }
 }
 

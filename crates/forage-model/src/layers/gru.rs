@@ -5,10 +5,10 @@
 //! ```
 
 use forage_math::inline::{sigmoid, tanh};
-use forage_math::{Mat, matmul_add, vectorized};
+use forage_math::{Aligned, Mat, matmul_add, vectorized};
 
 use super::linear::Linear;
-use super::{Layout, gather_add, scatter_add, sized, zeroed};
+use super::{Layout, gather_add, scatter_add};
 use crate::pack::Pack;
 
 #[derive(Clone, Debug)]
@@ -20,13 +20,13 @@ pub(crate) struct Gru {
 #[derive(Debug, Default)]
 pub(crate) struct GruTrace {
     /// Holds `i`, then the gates `r`, `z` and `n`, then the gradient of `i`.
-    gates: Vec<f32>,
+    gates: Aligned,
     /// Holds `c`, then its gradient.
-    carried: Vec<f32>,
-    before: Vec<f32>,
+    carried: Aligned,
+    before: Aligned,
     /// Holds `h'`, then its gradient.
-    after: Vec<f32>,
-    transposed: Vec<f32>,
+    after: Aligned,
+    transposed: Aligned,
 }
 
 impl Gru {
@@ -37,8 +37,8 @@ impl Gru {
     /// Writes the states at the pack's outputs to `y`, which holds zeros.
     pub fn forward(&self, weights: &[f32], pack: &Pack, x: &[f32], y: &mut [f32], trace: &mut GruTrace) {
         let width = self.input.inputs;
-        let (gates, carried) = (sized(&mut trace.gates, 3 * x.len()), sized(&mut trace.carried, 3 * x.len()));
-        let (before, after) = (sized(&mut trace.before, x.len()), sized(&mut trace.after, x.len()));
+        let (gates, carried) = (trace.gates.reuse(3 * x.len()), trace.carried.reuse(3 * x.len()));
+        let (before, after) = (trace.before.reuse(x.len()), trace.after.reuse(x.len()));
         self.input.forward(weights, x, gates);
         for time in 0..pack.starts.len() - 1 {
             let (start, end) = (pack.starts[time] * width, pack.starts[time + 1] * width);
@@ -52,9 +52,10 @@ impl Gru {
             }
             let wide = gates[3 * start..3 * end].chunks_exact_mut(3 * width).zip(carried.chunks_exact(3 * width));
             let narrow = before.chunks_exact(width).zip(after[start..end].chunks_exact_mut(width));
-            vectorized!(for ((gates, carried), (before, after)) in wide.zip(narrow) {
-                forward_cell(gates, carried, before, after);
-            });
+            // Dispatched row by row: given the whole loop, the compiler cannot tell that the thirds never overlap.
+            for ((gates, carried), (before, after)) in wide.zip(narrow) {
+                vectorized!(forward_cell(gates, carried, before, after));
+            }
         }
         gather_add(y, after, &pack.outputs, width);
     }
@@ -71,19 +72,19 @@ impl Gru {
     ) {
         let width = self.input.inputs;
         let GruTrace { gates, carried, before, after, transposed } = trace;
-        let d_after = zeroed(after, x.len());
+        let d_after = after.reset(x.len());
         scatter_add(d_after, dy, &pack.outputs, width);
         // Transposed once here, or else each small product below would do it again.
-        self.recurrent.matrix(weights).t().copy_to(sized(transposed, 3 * width * width));
+        self.recurrent.matrix(weights).t().copy_to(transposed.reuse(3 * width * width));
         for time in (0..pack.starts.len() - 1).rev() {
             let (start, end) = (pack.starts[time] * width, pack.starts[time + 1] * width);
             let (d_earlier, d_now) = d_after[..end].split_at_mut(start);
             let carried = &mut carried[3 * start..3 * end];
             let wide = gates[3 * start..3 * end].chunks_exact_mut(3 * width).zip(carried.chunks_exact_mut(3 * width));
             let narrow = before[start..end].chunks_exact(width).zip(d_now.chunks_exact_mut(width));
-            vectorized!(for ((gates, carried), (before, d_state)) in wide.zip(narrow) {
-                backward_cell(gates, carried, before, d_state);
-            });
+            for ((gates, carried), (before, d_state)) in wide.zip(narrow) {
+                vectorized!(backward_cell(gates, carried, before, d_state));
+            }
             if time > 0 {
                 let d_before = &mut d_earlier[pack.starts[time - 1] * width..][..end - start];
                 forage_math::axpy(d_before, 1.0, d_now);

@@ -1,9 +1,9 @@
 //! The row-wise end of every encoder: norm, a feed-forward block with a residual, and norm again.
 
-use forage_math::axpy;
+use forage_math::{Aligned, axpy};
 
 use super::linear::Linear;
-use super::{Dropout, Layout, Norm, NormTrace, gelu, sized, zeroed};
+use super::{Dropout, Layout, Norm, NormTrace, gelu};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Head {
@@ -16,11 +16,11 @@ pub(crate) struct Head {
 #[derive(Debug, Default)]
 pub(crate) struct HeadTrace {
     before: NormTrace,
-    normal: Vec<f32>,
-    hidden: Vec<f32>,
-    slopes: Vec<f32>,
-    branch: Vec<f32>,
-    d_hidden: Vec<f32>,
+    normal: Aligned,
+    hidden: Aligned,
+    slopes: Aligned,
+    branch: Aligned,
+    d_hidden: Aligned,
     after: NormTrace,
 }
 
@@ -37,10 +37,10 @@ impl Head {
     /// Turns the rows of `x` into states, in place.
     pub fn forward(&self, weights: &[f32], x: &mut [f32], dropout: Dropout, trace: &mut HeadTrace) {
         self.before.forward(weights, x, &mut trace.before);
-        sized(&mut trace.normal, x.len()).copy_from_slice(x);
-        self.widen.forward(weights, x, sized(&mut trace.hidden, 2 * x.len()));
-        gelu::forward(&mut trace.hidden, sized(&mut trace.slopes, 2 * x.len()));
-        self.narrow.forward(weights, &trace.hidden, sized(&mut trace.branch, x.len()));
+        trace.normal.reuse(x.len()).copy_from_slice(x);
+        self.widen.forward(weights, x, trace.hidden.reuse(2 * x.len()));
+        gelu::forward(&mut trace.hidden, trace.slopes.reuse(2 * x.len()));
+        self.narrow.forward(weights, &trace.hidden, trace.branch.reuse(x.len()));
         dropout.apply(&mut trace.branch);
         axpy(x, 1.0, &trace.branch);
         self.after.forward(weights, x, &mut trace.after);
@@ -58,7 +58,7 @@ impl Head {
         self.after.backward(weights, gradients, dx, &trace.after);
         trace.branch.copy_from_slice(dx);
         dropout.apply(&mut trace.branch);
-        let d_hidden = zeroed(&mut trace.d_hidden, 2 * dx.len());
+        let d_hidden = trace.d_hidden.reset(2 * dx.len());
         self.narrow.backward(weights, gradients, &trace.hidden, &trace.branch, d_hidden);
         gelu::backward(d_hidden, &trace.slopes);
         self.widen.backward(weights, gradients, &trace.normal, d_hidden, dx);

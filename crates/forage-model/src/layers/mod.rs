@@ -14,6 +14,7 @@ mod tcn;
 
 use std::ops::Range;
 
+use forage_math::Aligned;
 use rand::RngExt;
 
 use crate::Random;
@@ -51,26 +52,16 @@ impl Layout {
         range
     }
 
-    pub fn initial_weights(&self, random: &mut Random) -> Vec<f32> {
-        let inits = self.blocks.iter().flat_map(|(range, init)| range.clone().map(|_| *init));
-        inits
-            .map(|init| match init {
+    pub fn initial_weights(&self, random: &mut Random) -> Aligned {
+        let mut weights = Aligned::zeros(self.len());
+        for (range, init) in &self.blocks {
+            weights[range.clone()].fill_with(|| match *init {
                 Init::Constant(value) => value,
                 Init::Uniform(bound) => random.random_range(-bound..bound),
-            })
-            .collect()
+            });
+        }
+        weights
     }
-}
-
-/// A buffer of `len` values that the caller will overwrite.
-pub(crate) fn sized(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
-    buffer.resize(len, 0.0);
-    buffer
-}
-
-pub(crate) fn zeroed(buffer: &mut Vec<f32>, len: usize) -> &mut [f32] {
-    buffer.clear();
-    sized(buffer, len)
 }
 
 /// Adds the `rows` of `source`, in order, to the rows of `out`.

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use forage_math::inline::{axpy, dot, sum};
-use forage_math::vectorized;
+use forage_math::{Aligned, vectorized};
 
-use super::{Init, Layout, sized};
+use super::{Init, Layout};
 
 const EPSILON: f32 = 1e-5;
 
@@ -17,9 +17,9 @@ pub(crate) struct Norm {
 
 #[derive(Debug, Default)]
 pub(crate) struct NormTrace {
-    standard: Vec<f32>,
+    standard: Aligned,
     /// One over each row's deviation.
-    scales: Vec<f32>,
+    scales: Aligned,
 }
 
 impl Norm {
@@ -30,8 +30,8 @@ impl Norm {
     /// Normalises each row of `x` in place.
     pub fn forward(&self, weights: &[f32], x: &mut [f32], trace: &mut NormTrace) {
         let (gain, bias, width) = (&weights[self.gain.clone()], &weights[self.bias.clone()], self.gain.len());
-        let standard = sized(&mut trace.standard, x.len()).chunks_exact_mut(width);
-        let scales = sized(&mut trace.scales, x.len() / width);
+        let standard = trace.standard.reuse(x.len()).chunks_exact_mut(width);
+        let scales = trace.scales.reuse(x.len() / width);
         vectorized!(for ((x, standard), scale) in x.chunks_exact_mut(width).zip(standard).zip(scales) {
             *scale = forward_row(x, standard, gain, bias);
         });
@@ -42,7 +42,7 @@ impl Norm {
         let (gain, width) = (&weights[self.gain.clone()], self.gain.len());
         let (d_gain, d_bias) = gradients[self.gain.start..self.bias.end].split_at_mut(width);
         let rows = dx.chunks_exact_mut(width).zip(trace.standard.chunks_exact(width));
-        vectorized!(for ((dx, standard), &scale) in rows.zip(&trace.scales) {
+        vectorized!(for ((dx, standard), &scale) in rows.zip(&*trace.scales) {
             axpy(d_bias, 1.0, dx);
             backward_row(dx, standard, scale, gain, d_gain);
         });

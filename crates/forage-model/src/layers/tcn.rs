@@ -4,10 +4,10 @@
 //! is under a third of them.
 
 use forage_math::inline::axpy;
-use forage_math::vectorized;
+use forage_math::{Aligned, vectorized};
 
 use super::linear::Linear;
-use super::{Layout, TILE, gather_add, gelu, scatter_add, sized, zeroed};
+use super::{Layout, TILE, gather_add, gelu, scatter_add};
 use crate::pack::Pack;
 
 const KERNEL: usize = 3;
@@ -26,16 +26,16 @@ pub(crate) struct TcnTrace {
     /// The pack's rows that the first block reads.
     rows: Vec<usize>,
     scratch: Scratch,
-    d_stream: Vec<f32>,
-    d_hidden: Vec<f32>,
+    d_stream: Aligned,
+    d_hidden: Aligned,
 }
 
 #[derive(Debug, Default)]
 struct BlockTrace {
     taps: [Taps; 2],
-    input: Vec<f32>,
-    hidden: Vec<f32>,
-    slopes: Vec<f32>,
+    input: Aligned,
+    hidden: Aligned,
+    slopes: Aligned,
 }
 
 /// For each output of a convolution, the inputs that it reads, newest first. `None` is before the history began.
@@ -45,8 +45,8 @@ type Taps = Vec<[Option<u32>; KERNEL]>;
 struct Scratch {
     /// Where each row of the pack stands among a convolution's inputs.
     places: Vec<Option<u32>>,
-    tapped: Vec<f32>,
-    d_tapped: Vec<f32>,
+    tapped: Aligned,
+    d_tapped: Aligned,
 }
 
 impl Tcn {
@@ -63,14 +63,13 @@ impl Tcn {
     pub fn forward(&self, weights: &[f32], pack: &Pack, x: &[f32], y: &mut [f32], trace: &mut TcnTrace) {
         trace.plan(pack);
         let TcnTrace { blocks, rows, scratch, .. } = trace;
-        gather_add(zeroed(&mut blocks[0].input, rows.len() * self.width), x, rows, self.width);
+        gather_add(blocks[0].input.reset(rows.len() * self.width), x, rows, self.width);
         for (level, [narrow, widen]) in self.blocks.iter().enumerate() {
             let (block, later) = blocks[level..].split_first_mut().expect("a trace for each level");
-            let hidden = sized(&mut block.hidden, block.taps[0].len() * narrow.0.outputs);
+            let hidden = block.hidden.reuse(block.taps[0].len() * narrow.0.outputs);
             narrow.forward(weights, &block.taps[0], &block.input, hidden, scratch);
-            gelu::forward(hidden, sized(&mut block.slopes, hidden.len()));
-            let output =
-                later.first_mut().map_or(&mut *y, |next| sized(&mut next.input, block.taps[1].len() * self.width));
+            gelu::forward(hidden, block.slopes.reuse(hidden.len()));
+            let output = later.first_mut().map_or(&mut *y, |next| next.input.reuse(block.taps[1].len() * self.width));
             widen.forward(weights, &block.taps[1], hidden, output, scratch);
             forage_math::axpy(output, 1.0, &block.input[..output.len()]);
         }
@@ -79,13 +78,13 @@ impl Tcn {
     /// Adds to the gradients of the weights and of `x`.
     pub fn backward(&self, weights: &[f32], gradients: &mut [f32], dx: &mut [f32], dy: &[f32], trace: &mut TcnTrace) {
         let TcnTrace { blocks, rows, scratch, d_stream, d_hidden } = trace;
-        sized(d_stream, dy.len()).copy_from_slice(dy);
+        d_stream.reuse(dy.len()).copy_from_slice(dy);
         for ([narrow, widen], block) in self.blocks.iter().zip(blocks).rev() {
-            let d_hidden = zeroed(d_hidden, block.hidden.len());
+            let d_hidden = d_hidden.reset(block.hidden.len());
             widen.backward(weights, gradients, &block.taps[1], (&block.hidden, d_hidden), d_stream, scratch);
             gelu::backward(d_hidden, &block.slopes);
             // The outputs are a prefix of the inputs, so the residual's gradient is already in place.
-            d_stream.resize(block.input.len(), 0.0);
+            d_stream.resize(block.input.len());
             narrow.backward(weights, gradients, &block.taps[0], (&block.input, d_stream), d_hidden, scratch);
         }
         scatter_add(dx, d_stream, rows, self.width);
@@ -125,9 +124,9 @@ impl TcnTrace {
 struct Convolution(Linear);
 
 impl Convolution {
-    fn tap<'a>(&self, taps: &[[Option<u32>; KERNEL]], x: &[f32], tapped: &'a mut Vec<f32>) -> &'a [f32] {
+    fn tap<'a>(&self, taps: &[[Option<u32>; KERNEL]], x: &[f32], tapped: &'a mut Aligned) -> &'a [f32] {
         let width = self.0.inputs / KERNEL;
-        let tapped = sized(tapped, taps.len() * self.0.inputs);
+        let tapped = tapped.reuse(taps.len() * self.0.inputs);
         for (tapped, tap) in tapped.chunks_exact_mut(width).zip(taps.as_flattened()) {
             match tap {
                 Some(row) => tapped.copy_from_slice(&x[*row as usize * width..][..width]),
@@ -155,7 +154,7 @@ impl Convolution {
         let width = self.0.inputs / KERNEL;
         for (taps, dy) in taps.chunks(TILE).zip(dy.chunks(TILE * self.0.outputs)) {
             let tapped = self.tap(taps, x, &mut scratch.tapped);
-            let d_tapped = zeroed(&mut scratch.d_tapped, tapped.len());
+            let d_tapped = scratch.d_tapped.reset(tapped.len());
             self.0.backward(weights, gradients, tapped, dy, d_tapped);
             vectorized!(for (d_tapped, tap) in d_tapped.chunks_exact(width).zip(taps.as_flattened()) {
                 if let Some(row) = tap {

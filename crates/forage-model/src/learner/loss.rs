@@ -1,9 +1,8 @@
 //! Softmax cross-entropy of each target against the step's shared negatives.
 
 use forage_math::inline::{axpy, dot, exp, exp_sum, max};
-use forage_math::{Mat, matmul, matmul_add, vectorized};
+use forage_math::{Aligned, Mat, matmul, matmul_add, vectorized};
 
-use crate::layers::sized;
 use crate::table::Table;
 
 /// What one state should predict.
@@ -17,9 +16,9 @@ pub(super) struct Target {
 #[derive(Debug, Default)]
 pub(super) struct Loss {
     /// A row for each target, which the caller fills with what to add to each negative's logit.
-    pub logits: Vec<f32>,
+    pub logits: Aligned,
     pub targets: Vec<Target>,
-    scaled_states: Vec<f32>,
+    scaled_states: Aligned,
     /// For each target, the gradient of a negative's logit per unit of its exponential, and of the target's own logit.
     slopes: Vec<(f32, f32)>,
 }
@@ -34,7 +33,7 @@ impl Loss {
         matmul_add(&mut self.logits, Mat::new(states, width), negative_vectors.t());
 
         // The exponentials are left unnormalised: scaling the narrow states instead saves a pass over the wide logits.
-        let scaled_states = sized(&mut self.scaled_states, states.len());
+        let scaled_states = self.scaled_states.reuse(states.len());
         let rows = self.logits.chunks_exact_mut(negatives).zip(states.chunks_exact(width));
         let mut loss = 0.0;
         self.slopes.clear();

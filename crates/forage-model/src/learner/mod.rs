@@ -14,7 +14,7 @@ mod window;
 
 use std::cmp::Reverse;
 
-use forage_math::{axpy, vectorized};
+use forage_math::{LINE, axpy, vectorized};
 use rand::RngExt;
 use rayon::prelude::*;
 
@@ -126,6 +126,8 @@ impl Learner {
         let mut offsets = negatives.draw(&mut self.item_slots, &mut self.random);
         self.gather_items(windows);
         offsets.iter_mut().zip(&self.touched.biases).for_each(|(offset, bias)| *offset += bias);
+        // Rows of logits go faster as whole cache lines, so some of the next slots join them, masked.
+        offsets.resize(offsets.len().next_multiple_of(LINE).min(self.touched.len()), f32::NEG_INFINITY);
         let shared = Shared {
             network: &self.model.network,
             weights: &self.model.weights,

@@ -1,11 +1,12 @@
 //! One thread's share of a step: forward, loss and backward.
 
 use forage_data::Step;
+use forage_math::Aligned;
 
 use super::Window;
 use super::loss::{Loss, Target};
 use super::slots::Slots;
-use crate::layers::{Dropout, HeadTrace, TILE, zeroed};
+use crate::layers::{Dropout, HeadTrace, TILE};
 use crate::network::{Network, Pass};
 use crate::pack::{self, Pack};
 use crate::table::Table;
@@ -29,7 +30,7 @@ pub(super) struct Shared<'a> {
 #[derive(Debug, Default)]
 pub(super) struct Shard {
     pub loss: f32,
-    pub d_weights: Vec<f32>,
+    pub d_weights: Aligned,
     /// By slot.
     pub d_items: Table,
     pass: Pass,
@@ -43,7 +44,7 @@ impl Shard {
     /// Computes the loss and gradients of `windows`, which must be sorted longest first.
     pub fn run(&mut self, shared: &Shared, windows: &[Window], dropout: Dropout) {
         self.loss = 0.0;
-        zeroed(&mut self.d_weights, shared.weights.len());
+        self.d_weights.reset(shared.weights.len());
         self.d_items.reset(shared.items.len(), shared.items.width);
         for (at, run) in pack::runs(windows, Pack::ROWS, Window::rows).enumerate() {
             self.run_pack(shared, run, dropout.fork(at));
@@ -66,7 +67,7 @@ impl Shard {
 
         let mut y = std::mem::take(&mut self.pass.y);
         for (at, (y, targets)) in y.chunks_mut(TILE * network.width).zip(targets.chunks(TILE)).enumerate() {
-            self.softmax.logits.clear();
+            self.softmax.logits.reuse(0);
             self.softmax.targets.clear();
             for &(window, previous, position) in targets {
                 self.add_target(shared, window, previous, position);

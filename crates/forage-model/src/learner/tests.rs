@@ -32,7 +32,7 @@ fn learner(encoder: Encoder, dropout: f32, mask_seen: bool) -> Learner {
     let items: Vec<Item> = (0..ITEMS).map(|at| item(at).unwrap()).collect();
     let mut model = Model::untrained(&items, &TrainOptions { encoder, width: Some(10), ..TrainOptions::default() });
     let mut random = Random::seed_from_u64(2);
-    for value in model.weights.iter_mut().chain(&mut model.items.vectors).chain(&mut model.items.biases) {
+    for value in model.weights.iter_mut().chain(&mut *model.items.vectors).chain(&mut model.items.biases) {
         *value += random.random_range(-0.3..0.3);
     }
     let vocabulary = Vocabulary::new(items.iter().map(|item| &item.fields));
@@ -50,7 +50,7 @@ fn unslotted(by_slot: &Table, slots: &Slots, rows: usize) -> Table {
     table
 }
 
-fn tensors(learner: &mut Learner) -> [&mut Vec<f32>; 5] {
+fn tensors(learner: &mut Learner) -> [&mut [f32]; 5] {
     let (Model { weights, items, .. }, features) = (&mut learner.model, &mut learner.features);
     [weights, &mut items.vectors, &mut items.biases, &mut features.vectors, &mut features.biases]
 }
@@ -69,8 +69,8 @@ fn gradients_match_finite_differences() {
         loss(&mut learner);
         let items = unslotted(&learner.shards[0].d_items, &learner.item_slots, ITEMS as usize);
         let features = unslotted(&learner.d_features, &learner.feature_slots, learner.features.len());
-        let gradients =
-            [learner.shards[0].d_weights.clone(), items.vectors, items.biases, features.vectors, features.biases];
+        let weights = learner.shards[0].d_weights.clone();
+        let gradients = [&*weights, &items.vectors, &items.biases, &features.vectors, &features.biases];
 
         let layers = learner.model.network.layout.blocks.iter().map(|(range, _)| (0, range.clone()));
         let blocks: Vec<_> = layers.chain((1..5).map(|tensor| (tensor, 0..gradients[tensor].len()))).collect();
@@ -103,7 +103,8 @@ fn plain_loss(model: &Model, windows: &[Window], mask_seen: bool) -> f32 {
         for seen in window.steps[..at].iter().filter(|step| mask_seen && step.item != target.item) {
             logits[seen.item.index()] = f32::NEG_INFINITY;
         }
-        total += target.weight * (logits.iter().map(|logit| logit.exp()).sum::<f32>().ln() - logits[target.item.index()]);
+        total +=
+            target.weight * (logits.iter().map(|logit| logit.exp()).sum::<f32>().ln() - logits[target.item.index()]);
         weight += target.weight;
     }
     total / weight
@@ -142,14 +143,17 @@ fn adam_moves_the_touched_rows_as_the_plain_rule_does() {
     slots.reset(9);
     [7, 2, 8, 3].into_iter().for_each(|id| _ = slots.insert(id));
     let (mut table, mut moments) = (Table::random(9, 3, 1.0, &mut random), Moments::default());
-    let (mut plain, mut means, mut squares) = (table.vectors.clone(), [0.0_f32; 27], [0.0_f32; 27]);
+    let (mut plain, mut means, mut squares) = (table.vectors.to_vec(), [0.0_f32; 27], [0.0_f32; 27]);
     for step in 1..=3 {
         let by_slot = Table::random(4, 3, 1.0, &mut random);
         Adam::new(step, 0.1, 0.98, 0.05).update_rows(&mut table, &mut moments, &slots, &by_slot, step);
-        for (at, gradient) in unslotted(&by_slot, &slots, 9).vectors.into_iter().enumerate().filter(|at| at.1 != 0.0) {
+        for (at, gradient) in
+            unslotted(&by_slot, &slots, 9).vectors.iter().copied().enumerate().filter(|at| at.1 != 0.0)
+        {
             means[at] = 0.9 * means[at] + 0.1 * gradient;
             squares[at] = 0.98 * squares[at] + 0.02 * gradient * gradient;
-            let [mean, square] = [(means[at], 0.9_f32), (squares[at], 0.98)].map(|(sum, beta)| sum / (1.0 - beta.powi(step as i32)));
+            let [mean, square] =
+                [(means[at], 0.9_f32), (squares[at], 0.98)].map(|(sum, beta)| sum / (1.0 - beta.powi(step as i32)));
             plain[at] -= 0.1 * (0.05 * plain[at] + mean / square.sqrt());
         }
     }

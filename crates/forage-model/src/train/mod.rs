@@ -116,7 +116,7 @@ fn new_learner(statistics: &Statistics, settings: &Settings, random: &mut Random
 fn finish(learner: &Learner, vocabulary: Vocabulary, items: &[Item], statistics: &Statistics) -> Result<Model, Error> {
     let mut model = learner.snapshot();
     // The last step's update has had no loss computed after it.
-    let mut values = model.weights.iter().chain(&model.items.vectors).chain(&model.items.biases);
+    let mut values = model.weights.iter().chain(&*model.items.vectors).chain(&model.items.biases);
     if let Some(&loss) = values.find(|value| !value.is_finite()) {
         return Err(Error::Diverged { loss, step: learner.steps() });
     }
