@@ -34,7 +34,7 @@ def compare(program: Path, weight: float) -> dict[str, Any]:
 
 
 def main() -> None:
-    program = build("forage-policy", example="slate")
+    program = build("slate")
     results = {weight: compare(program, weight) for weight in WEIGHTS}
     for weight, result in results.items():
         print(f"weight {weight:<7}", *(f"{name} {value}" for name, value in result.items()), sep="  ")

@@ -66,6 +66,9 @@ pub struct Args {
     /// Passes over the log, in worlds that train before play [default: by validation]
     #[arg(long, value_name = "N", help_heading = ENGINE)]
     epochs: Option<usize>,
+    /// Of fine-tuning during play [default: as in serving]
+    #[arg(long, value_name = "X", help_heading = ENGINE)]
+    learning_rate: Option<f32>,
     /// How much to explore, from 0 to 1
     #[arg(long, value_name = "X", default_value_t = forage::DEFAULT_EXPLORE, help_heading = ENGINE)]
     explore: f32,
@@ -102,6 +105,7 @@ impl Args {
         settings.ren = RenWeights::paper(self.lambda_d);
         settings.ren.uncertainty = self.lambda_u.unwrap_or(settings.ren.uncertainty);
         settings.optimism = self.optimism.unwrap_or(settings.optimism);
+        settings.learning_rate = self.learning_rate;
         recipe.encoder = self.encoder.unwrap_or_default();
         (recipe.width, recipe.epochs) = (self.width.or(recipe.width), self.epochs);
         options

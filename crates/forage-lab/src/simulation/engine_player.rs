@@ -1,6 +1,8 @@
 //! The engine that serves, as a player.
 
-use forage::{Engine, Event, Fields, Friendship, Item, Millis, Policy, Recipe, RecommendationId, Request, Settings};
+use forage::{
+    Engine, Event, Fields, Friendship, Item, Millis, Policy, Recipe, RecommendationId, Request, Settings, Trust,
+};
 
 use super::{Error, Options, Past, PastEvent, Player, Result, Visit};
 
@@ -115,7 +117,7 @@ impl Player for EnginePlayer {
     }
 
     fn trust(&mut self, user: u32) -> Result<Vec<(u32, f32)>> {
-        if self.settings().policy != Policy::Isr {
+        if !matches!(self.settings().policy, Policy::Default | Policy::Isr) || self.settings().trust == Trust::Equal {
             return Ok(Vec::new());
         }
         let weights = self.engine.trust(&user.to_string())?;

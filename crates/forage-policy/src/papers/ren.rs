@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::covariance::{Covariance, row};
 use super::score_queue::ScoreQueue;
+use crate::top;
 
 /// Items scored before the queue is asked again whether the rest can still win.
 const BATCH: usize = 36;
@@ -110,25 +111,6 @@ pub fn ren_slate(request: &RenRequest) -> Vec<RenPick> {
 #[inline(always)]
 fn uncertainty(weights: RenWeights, shown: f32) -> f32 {
     weights.uncertainty / shown.sqrt()
-}
-
-/// The `n` highest scores above -inf, best first.
-fn top(scores: &[f32], n: usize) -> Vec<u32> {
-    let Some(last) = n.min(scores.len()).checked_sub(1) else { return Vec::new() };
-    let best_first = |a: &u32, b: &u32| scores[*b as usize].total_cmp(&scores[*a as usize]).then(a.cmp(b));
-    let (mut kept, mut bar) = (Vec::new(), f32::NEG_INFINITY);
-    for (item, &score) in (0..).zip(scores) {
-        if score > bar {
-            kept.push(item);
-            if kept.len() > 2 * last + 1 {
-                bar = scores[*kept.select_nth_unstable_by(last, best_first).1 as usize];
-                kept.truncate(last + 1);
-            }
-        }
-    }
-    kept.sort_unstable_by(best_first);
-    kept.truncate(last + 1);
-    kept
 }
 
 /// `n` picks with their diversity bonuses. `floor` is the nth best of the `fixed` scores, which every pick must reach.
