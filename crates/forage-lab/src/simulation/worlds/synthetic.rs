@@ -54,12 +54,9 @@ impl World for Synthetic {
         for _ in 0..self.steps {
             let user = random.random_range(0..USERS as u32);
             let worth = |item| self.inner_product(user, item);
-            let take_best = |slate: &[u32]| {
-                // Among equals the user takes any, so that position tells nothing.
-                let mut slate = slate.to_vec();
-                slate.shuffle(random);
-                slate.into_iter().max_by(|&a, &b| worth(a).total_cmp(&worth(b))).into_iter().collect()
-            };
+            // Reading from the top, the user takes the first of equals.
+            let better = |best, next| if worth(next) > worth(best) { next } else { best };
+            let take_best = |slate: &[u32]| slate.iter().copied().reduce(better).into_iter().collect();
             let (_, taken) = seat.play(&Visit { user, n: self.n, ..Visit::default() }, worth, take_best)?;
             rewards.push(taken.into_iter().map(worth).sum());
             seat.learn()?;
