@@ -124,6 +124,7 @@ pub fn open_and_load(dir: &Path, sources: &Sources, options: &ReadOptions) -> an
 pub fn load(store: &mut Store, sources: &Sources, options: &ReadOptions) -> anyhow::Result<ImportReport> {
     let report = import_with_progress(store, sources, options)?;
     report.files.iter().for_each(|file| eprint!("{}", account::of(file)));
+    note_undescribed(&report);
     Ok(report)
 }
 
@@ -136,8 +137,15 @@ pub fn dry_run(input: &InputArgs, format: Format) -> anyhow::Result<()> {
         file.rejects = None;
         eprint!("{}{}", account::of(file), account::first_entries(file));
     }
+    note_undescribed(&report);
     eprintln!("This was a dry run: nothing was stored.");
     print_totals(&report, format)
+}
+
+fn note_undescribed(report: &ImportReport) {
+    if report.undescribed_items > 0 {
+        eprintln!("Items that have events but are not in the catalogue: {}", HumanCount(report.undescribed_items));
+    }
 }
 
 fn require_files(input: &InputArgs) -> anyhow::Result<()> {

@@ -37,6 +37,10 @@ fn shown(key: &str, value: &Value) -> String {
     let time =
         value.as_i64().filter(|_| key == "time").and_then(|millis| jiff::Timestamp::from_millisecond(millis).ok());
     match value {
+        Value::Array(slots) if key == "shown" => {
+            let slot = |slot: &Value| format!("{} {}", slot["item"], slot["outcome"].as_str().unwrap_or_default());
+            slots.iter().map(slot).collect::<Vec<_>>().join(", ")
+        }
         Value::Number(number) if number.is_f64() => (number.as_f64().unwrap_or_default() as f32).to_string(),
         _ => time.map_or_else(|| value.to_string(), |time| time.to_string()),
     }

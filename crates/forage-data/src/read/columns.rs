@@ -81,13 +81,23 @@ impl<'a> Columns<'a> {
         }
         let table = self.table;
         let is_flag = |column| table.sample(column).all(|cell| parse_flag(cell).is_some());
+        // `artist_name` beside `track_id` is not the item's name.
+        let item = self.get(Role::Item).or(self.get(Role::Id)).and_then(|column| names[column].get(..4));
+        let names_the_item = |column: usize| {
+            ["item", "product", "title", "name", "description"]
+                .into_iter()
+                .chain(item)
+                .any(|start| names[column].starts_with(start))
+        };
         let is_doubtful = |column| match role {
+            Role::Title => !names_the_item(column),
             Role::Time => !table.mostly(column, looks_like_time),
             _ => table.sample(column).next().is_none(),
         };
         // Words such as `label`, `rank` and `impressions` have other meanings too.
         let could_hold = |column| match role {
             Role::Clicked => table.mostly(column, |_| true) && is_flag(column),
+            Role::Description => names_the_item(column),
             Role::Impressions => !table.mostly(column, is_number),
             Role::Position | Role::Propensity | Role::Value | Role::Weight => {
                 !table.mostly(column, |cell| !is_number(cell))

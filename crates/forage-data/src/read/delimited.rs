@@ -87,6 +87,11 @@ impl<R: Read> Lines<R> {
     }
 }
 
+/// A line of a code fence, which comes along when a table is copied from a page.
+pub(super) fn is_fence(line: &str) -> bool {
+    line.starts_with("```")
+}
+
 fn as_text(bytes: &[u8]) -> io::Result<&str> {
     str::from_utf8(bytes).map_err(io::Error::other)
 }
@@ -171,12 +176,16 @@ impl Splitter {
         let last_end = if close < end { end } else { line_end(text, close) };
         let stop = self.next_delimiter(&text[..last_end], close);
         let ends_cell = text[close + 1..stop].iter().all(|&byte| byte == b' ');
-        let fits = last_end <= MAX_ROW_BYTES && (close < end || !self.starts_with_two_rows(text));
+        let fits = last_end <= MAX_ROW_BYTES && (close < end || !self.starts_with_rows(text));
         (ends_cell && fits).then_some(close)
     }
 
-    /// Two lines with as many cells as each other, and as the line after, are rows and not the lines of one cell.
-    fn starts_with_two_rows(&self, text: &[u8]) -> bool {
+    /// Three lines with as many cells as each other are rows, and not the lines of one cell. Prose has commas, so
+    /// this holds only for tabs and `::`, whose writers are also the ones that leave quotes unescaped.
+    fn starts_with_rows(&self, text: &[u8]) -> bool {
+        if !matches!(self.delimiter, Delimiter::Byte(b'\t') | Delimiter::DoubleColon) {
+            return false;
+        }
         let delimiters = |line: &[u8]| {
             let next = |&at: &usize| (at < line.len()).then(|| self.next_delimiter(line, at + 1));
             std::iter::successors(Some(0), next).count().saturating_sub(2)

@@ -38,7 +38,10 @@ pub enum Problem {
     AmbiguousDates { line: u64, example: String },
     #[error("{day_first} dates are day-first and {month_first} are month-first; choose with --date-order")]
     MixedDates { day_first: u64, month_first: u64 },
-    #[error("{bad} of {rows} rows cannot be read, so the file is refused; the first is line {line}: {reason}")]
+    #[error(
+        "{bad} of {rows} rows cannot be read, so the file is refused; the first is line {line}: {reason}\n\
+         If a column was misjudged, --column ROLE=NAME names another, and --column ROLE= leaves it out."
+    )]
     MostlyBad { bad: u64, rows: u64, line: u64, reason: String },
     /// The caller's own error takes this one's place.
     #[error("reading was stopped")]

@@ -13,8 +13,10 @@ use super::ratings::Ratings;
 use super::reading::{Emit, Pass, Reading};
 use super::role::{Content, Role, simplified};
 use super::table::{Row, Table, is_missing};
-use super::time::{Times, is_date, parse_clock};
+use super::time::{Times, looks_like_time, parse_clock};
 use crate::{DEFAULT_KIND, Millis, Outcome};
+
+const MAX_IMPRESSIONS: usize = 10_000;
 
 pub(super) fn read(table: &Table, options: &ReadOptions, sink: Sink) -> Result<Reading, Problem> {
     let columns = Columns::find(table, Content::Events, options)?;
@@ -24,7 +26,7 @@ pub(super) fn read(table: &Table, options: &ReadOptions, sink: Sink) -> Result<R
 
     match log.time {
         Some((_, times)) => reading.notes.extend(times.note().map(String::from)),
-        None => reading.notes.push(match columns.free().find(|&column| table.mostly(column, is_date)) {
+        None => reading.notes.push(match columns.free().find(|&column| table.mostly(column, looks_like_time)) {
             Some(dates) => {
                 format!("no time column, so row order is time order; --column time={:?} names one", table.names[dates])
             }
@@ -280,8 +282,6 @@ impl<'a> Log<'a> {
         }
     }
 }
-
-const MAX_IMPRESSIONS: usize = 10_000;
 
 fn is_rating_type(kind: &str) -> bool {
     Meaning::of(&lowercase(kind)) == Meaning::Rating

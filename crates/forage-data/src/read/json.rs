@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use serde::de::{Deserializer, Error, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::delimited::Lines;
+use super::delimited::{Lines, is_fence};
 use super::error::Problem;
 use super::source::Source;
 use super::table::{Format, Row, Visit};
@@ -37,8 +37,9 @@ impl Json {
     pub fn shape(source: &Source, encoding: &'static Encoding) -> Result<Option<Shape>, Problem> {
         let mut head = Vec::new();
         source.text(encoding)?.take(4096).read_to_end(&mut head)?;
-        head.retain(|byte| !byte.is_ascii_whitespace());
-        Ok(match head.as_slice() {
+        let head = String::from_utf8_lossy(&head);
+        let head: String = head.lines().filter(|line| !is_filler(line)).flat_map(str::split_whitespace).collect();
+        Ok(match head.as_bytes() {
             [b'{', b'"' | b'}' | b'\'', ..] => Some(Shape::Lines),
             [b'[', b'{' | b']', ..] => Some(Shape::Array),
             _ => None,
@@ -77,7 +78,7 @@ impl Json {
         let (mut lines, mut row) = (Lines::new(text), Row::default());
         while lines.next(&mut row, None)? {
             let line = row.written().trim().trim_end_matches(',');
-            if line.is_empty() {
+            if is_filler(line) {
                 continue;
             }
             let value = serde_json::from_str(line).map(Value::Object).unwrap_or_else(|error| {
@@ -113,6 +114,10 @@ impl Format for Json {
             visit(row)
         })
     }
+}
+
+fn is_filler(line: &str) -> bool {
+    line.is_empty() || line.starts_with("//") || is_fence(line)
 }
 
 pub(super) fn push_value(row: &mut Row, value: &Value) {

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::delimited::{Lines, Splitter};
+use super::delimited::{Lines, Splitter, is_fence};
 use super::error::Problem;
 use super::options::{Delimiter, ReadOptions};
 use super::role::{Content, simplified};
@@ -96,10 +96,11 @@ impl Format for Layout {
 
     fn scan(&self, visit: Visit) -> Result<(), Problem> {
         let mut lines = Lines::new(self.source.text(self.encoding)?);
+        let header = self.header.as_ref().map(Row::written);
         let (mut row, mut splitter, mut item) = (Row::default(), Splitter::new(self.delimiter), String::new());
         while lines.next(&mut row, Some(&mut splitter))? {
             // Files that were joined end to end repeat their header.
-            let is_header = self.header.as_ref().is_some_and(|header| header.cells().eq(row.cells()));
+            let is_header = header == Some(row.written().trim_start_matches('\u{feff}'));
             if row.line < self.first_line || is_header || is_blank(&row) {
                 continue;
             }
@@ -123,7 +124,7 @@ impl Format for Layout {
 }
 
 fn is_blank(row: &Row) -> bool {
-    row.fault.is_none() && row.cells().all(str::is_empty)
+    row.fault.is_none() && row.cells().all(str::is_empty) || is_fence(row.written())
 }
 
 fn item_heading(line: &str) -> Option<&str> {

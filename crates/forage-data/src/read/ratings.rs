@@ -39,7 +39,9 @@ impl Ratings {
         }
         let (least, reason) = match (options.min_rating, options.earlier_min_rating, SCALES.get(scale)) {
             (Some(chosen), ..) => (chosen, "as --min-rating says".to_owned()),
-            (_, Some(earlier), _) if total < ENOUGH => (earlier, "as in the last import".to_owned()),
+            (_, Some(earlier), _) if total < ENOUGH && scale <= FIVE_STARS => {
+                (earlier, "as in the last import".to_owned())
+            }
             (.., Some(&(top, _))) if self.lowest < -top / 2.0 => (0.4 * top, format!("on a scale of -{top} to {top}")),
             (.., Some(&(top, least))) if is_named || scale <= TEN_POINTS => (least, format!("on a scale to {top}")),
             _ => return Some((f32::MIN_POSITIVE, "the ratings look like counts, so all above 0 are likes".to_owned())),

@@ -80,7 +80,7 @@ const TITLE_ENDINGS: [&str; 3] = ["title", "name", "description"];
 const USERS: [&str; 3] = [
     "user uid",
     "customer cust client member account shopper buyer reviewer listener reader player subscriber viewer person",
-    "visitor profile distinct userpseudo",
+    "visitor profile distinct userpseudo email",
 ];
 const ITEMS: [&str; 6] = [
     "item iid",
@@ -174,7 +174,12 @@ impl Role {
         match (self, name) {
             // Beside a list of clicked articles, a plain `article_id` is the page that the list was on.
             (Self::Item, "articleidsclicked" | "clickeditems" | "clickeditem") => return Some(0),
-            (Self::Id, "id") => return Some(99),
+            // In a catalogue, `movie_id` is surer than `id`, but `movie` is a title and `artist_id` is a field.
+            (Self::Id, "id") => return Some(90),
+            (Self::Id, _) if !name.ends_with("id") || name.starts_with("artist") || name.starts_with("album") => {
+                return Self::Item.rank(name).map(|rank| 100 + rank);
+            }
+            (Self::Title, "product" | "movie" | "film" | "book" | "item") => return Some(30),
             (Self::Description, "name") | (Self::Time, "at" | "on") | (Self::Type, "" | "name") => return None,
             (Self::Time, "created" | "epoch" | "when") => return Some(999),
             _ => {}
@@ -201,7 +206,9 @@ pub(super) fn simplified(name: &str) -> String {
     let bare = name.split(['(', '[', ':']).next().unwrap_or(name).to_lowercase();
     let words: Vec<_> = bare.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     match words.as_slice() {
-        [rest @ .., "utc" | "ms" | "millis" | "epoch" | "fixed"] if !rest.is_empty() => rest.concat(),
+        [rest @ .., "utc" | "s" | "sec" | "seconds" | "ms" | "millis" | "epoch" | "fixed"] if !rest.is_empty() => {
+            rest.concat()
+        }
         ["id", noun] => format!("{noun}id"),
         _ => words.concat(),
     }

@@ -67,8 +67,9 @@ impl Times {
 
     #[inline]
     pub fn parse(self, cell: &str) -> Option<Millis> {
-        let number = || cell.parse().ok().or_else(|| cell.replacen(',', ".", 1).parse::<f64>().ok());
-        let is_date = cell.as_bytes().get(4) == Some(&b'-');
+        let number = || cell.parse::<i64>().map(|whole| whole as f64).ok().or_else(|| Numbers::PLAIN.parse(cell));
+        // Spares a date the slow search for a formatted number.
+        let is_date = cell.bytes().skip(1).take(4).any(|byte| byte == b'-' || byte == b'/');
         let time = match self.numerals {
             Numerals::Compact => compact(cell),
             _ if is_date => None,
@@ -81,7 +82,7 @@ impl Times {
 
 /// A date, or a number that is too large to be anything but a time.
 pub(super) fn looks_like_time(cell: &str) -> bool {
-    is_date(cell) || cell.parse::<f64>().is_ok_and(|number| number >= 1e8) || compact(cell).is_some()
+    is_date(cell) || Numbers::PLAIN.parse(cell).is_some_and(|number| number >= 1e8) || compact(cell).is_some()
 }
 
 pub(super) fn is_date(cell: &str) -> bool {

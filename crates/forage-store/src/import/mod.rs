@@ -53,6 +53,9 @@ pub struct ImportReport {
     pub friends: u64,
     /// Rows that could not be used, in all files.
     pub skipped: u64,
+    /// After importing a catalogue, how many of the store's items still have no fields. Many suggest that the catalogue
+    /// and the events use different ids.
+    pub undescribed_items: u64,
     pub files: Vec<FileReport>,
 }
 
@@ -107,6 +110,10 @@ impl Store {
             }
             report.check_each_content_has_rows()?;
             store.answer_impressions(newest_slate)?;
+            if !sources.items.is_empty() {
+                let count = store.value::<u32>("SELECT count(*) FROM items WHERE fields IS NULL", [])?;
+                report.undescribed_items = count.unwrap_or(0).into();
+            }
             Ok::<_, Error>(rejects)
         })?;
         rejects.into_iter().try_for_each(rejects::Finished::keep)?;

@@ -1,0 +1,90 @@
+"""Parses and imports a generated event log, beside Polars reading the same file.
+
+`ratio` compares parsing. Polars uses every core and keeps the table in memory; Forage uses one and streams.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from harness import build, run
+
+
+def generate(folder: Path, rows: int) -> None:
+    """Writes a log in time order, with a user for every ten rows, and the same log with ISO 8601 times."""
+    import numpy as np
+    import polars as pl
+
+    random = np.random.default_rng(0)
+    log = pl.DataFrame(
+        {
+            "user_id": (random.random(rows) ** 2 * (rows // 10)).astype(np.int64),
+            "item_id": (random.random(rows) ** 3 * 100_000).astype(np.int64),
+            "rating": random.integers(1, 11, rows) / 2,
+            "timestamp": 1_700_000_000 + np.arange(rows),
+        }
+    ).with_columns(pl.format("u{}", "user_id").alias("user_id"), pl.format("sku-{}", "item_id").alias("item_id"))
+    log.write_csv(folder / "epoch.csv")
+    log.with_columns(pl.from_epoch("timestamp")).write_csv(folder / "iso.csv", datetime_format="%Y-%m-%dT%H:%M:%SZ")
+
+
+def read_with_polars(path: Path) -> None:
+    import polars as pl
+
+    started = time.perf_counter()
+    log = pl.read_csv(path, try_parse_dates=True)
+    print(json.dumps({"events": log.height, "seconds": time.perf_counter() - started}))
+
+
+def compare_parsing(parse: Path, path: Path, rows: int, repeats: int) -> dict[str, float]:
+    ours = [run(parse, path) for _ in range(repeats)]
+    theirs = [run(sys.executable, __file__, "--polars", path) for _ in range(repeats)]
+    assert all(result.json()["events"] == rows for result in ours + theirs)
+    seconds, peer_seconds = (statistics.median(result.json()["seconds"] for result in side) for side in (ours, theirs))
+    return {
+        "rows_per_second": round(rows / seconds),
+        "polars_rows_per_second": round(rows / peer_seconds),
+        "polars_peak_mb": round(theirs[0].peak_mb),
+        "ratio": round(peer_seconds / seconds, 2),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    # A child starts with its parent's peak memory, so all that is large runs in children.
+    parser.add_argument("--generate", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--polars", type=Path, help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.generate:
+        return generate(args.generate, args.rows)
+    if args.polars:
+        return read_with_polars(args.polars)
+
+    forage, parse = build(), build("forage-data", example="parse")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        run(sys.executable, __file__, "--generate", folder, "--rows", args.rows)
+        epoch, iso = (compare_parsing(parse, folder / name, args.rows, args.repeats) for name in ("epoch.csv", "iso.csv"))
+        command = (forage, "import", folder / "epoch.csv", "--dir", folder / "store", "--format", "json")
+        first, again = run(*command), run(*command)
+        assert (first.json()["events"], again.json()["events"]) == (args.rows, 0)
+        result = {
+            "rows": args.rows,
+            **epoch,
+            "iso_times": iso,
+            "import_seconds": round(first.seconds, 2),
+            "import_peak_mb": round(first.peak_mb),
+            "second_import_seconds": round(again.seconds, 2),
+            "store_mb": round((folder / "store" / "forage.db").stat().st_size / 1e6),
+        }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
