@@ -1,6 +1,6 @@
 """Parses and imports a generated event log, beside Polars reading the same file.
 
-`ratio` compares parsing. Polars uses every core and keeps the table in memory; Forage uses one and streams.
+`ratio` compares parsing. Polars keeps the whole table in memory; Forage streams it.
 """
 
 import argparse
@@ -12,6 +12,8 @@ import time
 from pathlib import Path
 
 from harness import build, run
+
+ISO_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 
 def generate(folder: Path, rows: int) -> None:
@@ -29,14 +31,17 @@ def generate(folder: Path, rows: int) -> None:
         }
     ).with_columns(pl.format("u{}", "user_id").alias("user_id"), pl.format("sku-{}", "item_id").alias("item_id"))
     log.write_csv(folder / "epoch.csv")
-    log.with_columns(pl.from_epoch("timestamp")).write_csv(folder / "iso.csv", datetime_format="%Y-%m-%dT%H:%M:%SZ")
+    log.with_columns(pl.from_epoch("timestamp")).write_csv(folder / "iso.csv", datetime_format=ISO_FORMAT)
 
 
 def read_with_polars(path: Path) -> None:
     import polars as pl
 
     started = time.perf_counter()
-    log = pl.read_csv(path, try_parse_dates=True)
+    log = pl.read_csv(path)
+    if log.schema["timestamp"] == pl.String:
+        # Five times as fast as `try_parse_dates`.
+        log = log.with_columns(pl.col("timestamp").str.to_datetime(ISO_FORMAT, cache=False))
     print(json.dumps({"events": log.height, "seconds": time.perf_counter() - started}))
 
 

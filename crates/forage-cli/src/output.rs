@@ -95,3 +95,21 @@ fn io_error(error: csv::Error) -> io::Error {
         other => io::Error::other(format!("{other:?}")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn csv_keeps_a_formula_as_text_and_a_negative_id_as_it_is() {
+        assert_eq!(Cell::Text("=1+1").for_csv(), "'=1+1");
+        assert_eq!(Cell::Id("@SUM(A1)").for_csv(), "'@SUM(A1)");
+        assert_eq!(Cell::Id("-7").for_csv(), "-7");
+    }
+
+    #[test]
+    fn a_table_aligns_numbers_right_and_keeps_small_ones_readable() {
+        let rows = [vec![Cell::Text("a\nb"), Cell::Number(12.5)], vec![Cell::Id("7"), Cell::Number(0.000031)]];
+        assert_eq!(table(&["item", "score"], rows).trim_fmt(), "item    score\na b   12.5000\n7      3.1e-5");
+    }
+}

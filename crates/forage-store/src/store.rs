@@ -97,7 +97,7 @@ impl Store {
         let mut store = Self { db, dir: dir.map(Path::to_owned) };
         let is_ready = store.has_schema()?;
         store.db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -32768;
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;
              PRAGMA journal_size_limit = 67108864;",
         )?;
         if !is_ready {

@@ -6,7 +6,7 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use memchr::{memchr, memchr2};
+use memchr::{memchr, memchr2, memchr2_iter};
 
 use super::options::Delimiter;
 use super::table::{MAX_ROW_BYTES, Row};
@@ -118,6 +118,11 @@ impl Splitter {
 
     /// Splits the row at the start of `text`, whose first line stops at `end`, and returns its length.
     fn split(&mut self, text: &[u8], mut end: usize, line: u64, row: &mut Row) -> io::Result<usize> {
+        if let Delimiter::Byte(delimiter) = self.delimiter
+            && split_unquoted(text, end, delimiter, line, row)?
+        {
+            return Ok(end);
+        }
         self.cells.clear();
         let mut at = 0;
         loop {
@@ -150,7 +155,6 @@ impl Splitter {
     #[inline]
     fn next_delimiter(&self, line: &[u8], from: usize) -> usize {
         let rest = &line[from..];
-        // Cells are short, so a plain loop beats a vectorised search.
         let length = match self.delimiter {
             Delimiter::Byte(delimiter) => rest.iter().position(|&byte| byte == delimiter),
             Delimiter::Spaces => rest.iter().position(|&byte| byte == b' '),
@@ -194,6 +198,23 @@ impl Splitter {
         let counts: Vec<_> = lines.take(3).map(delimiters).collect();
         counts[0] > 0 && counts.iter().all(|&count| count == counts[0])
     }
+}
+
+/// The common case, at half the cost. False, with `row` half filled, if the line has a quote.
+#[inline]
+fn split_unquoted(text: &[u8], end: usize, delimiter: u8, line: u64, row: &mut Row) -> io::Result<bool> {
+    row.start(line, as_text(&text[..end])?);
+    let mut start = 0;
+    // The search is vectorised only while a whole register of text remains, so it is let run past the line.
+    for stop in memchr2_iter(delimiter, b'"', &text[..text.len().min(end + 32)]).take_while(|&stop| stop < end) {
+        if text[stop] == b'"' {
+            return Ok(false);
+        }
+        row.push_part(start..stop);
+        start = stop + 1;
+    }
+    row.push_part(start..end);
+    Ok(true)
 }
 
 #[inline]

@@ -1,6 +1,7 @@
 //! From a file to entries, in three layers: bytes to text (`source`), text to rows of cells (`table` and a module for
 //! each format), and cells to meaning (`columns`, then `events`, `items` or `friends`).
 
+mod ahead;
 mod columns;
 mod delimited;
 mod entry;

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::ahead;
 use super::columns::Columns;
 use super::entry::{BadRow, Entry, Sink};
 use super::error::Problem;
@@ -81,7 +82,7 @@ impl Reading {
             ..Self::default()
         };
         let (mut bad, mut first_bad) = (0, None);
-        table.format.scan(&mut |row| {
+        ahead::for_each_row(&*table.format, |row| {
             reading.rows += 1;
             let mut emit = |entry: Entry| {
                 if reading.first_entries.len() < EXAMPLES {
@@ -100,7 +101,7 @@ impl Reading {
                     first_bad.get_or_insert((row.line, reason));
                 }
             }
-            Ok(true)
+            Ok(())
         })?;
         match first_bad {
             Some((line, reason)) if bad * 2 > reading.rows => {

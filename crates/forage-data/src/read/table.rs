@@ -49,6 +49,19 @@ impl Row {
         self.text.push_str(cell);
     }
 
+    /// Like `clone`, but in the memory that this row has.
+    pub fn copy_from(&mut self, other: &Self) {
+        (self.line, self.written_bytes) = (other.line, other.written_bytes);
+        self.text.clone_from(&other.text);
+        self.cells.clone_from(&other.cells);
+        self.fault.clone_from(&other.fault);
+    }
+
+    /// About how much memory the row takes.
+    pub fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(self.cells.as_slice())
+    }
+
     pub fn set_too_long(&mut self) {
         self.fault = Some(format!("the row is longer than {MAX_ROW_BYTES} bytes"));
     }
@@ -85,7 +98,7 @@ impl Row {
 pub(super) type Visit<'a> = &'a mut dyn FnMut(&Row) -> Result<bool, Problem>;
 
 /// A file format.
-pub(super) trait Format {
+pub(super) trait Format: Sync {
     /// A phrase for the user.
     fn describe(&self) -> String;
 
@@ -133,7 +146,7 @@ impl Table {
     fn new(format: Box<dyn Format>) -> Result<Self, Problem> {
         let (mut sample, mut bytes) = (Vec::new(), 0);
         format.scan(&mut |row| {
-            bytes += row.text.len();
+            bytes += row.bytes();
             sample.push(row.clone());
             Ok(sample.len() < SAMPLE_ROWS && bytes < SAMPLE_BYTES)
         })?;

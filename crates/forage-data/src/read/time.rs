@@ -67,7 +67,12 @@ impl Times {
 
     #[inline]
     pub fn parse(self, cell: &str) -> Option<Millis> {
-        let number = || cell.parse::<i64>().map(|whole| whole as f64).ok().or_else(|| Numbers::PLAIN.parse(cell));
+        if let (Numerals::Epoch, Ok(seconds)) = (self.numerals, cell.parse::<u32>()) {
+            return Some(Millis::from(seconds) * 1000);
+        } else if let Some(time) = utc_to_the_second(cell) {
+            return Some(time);
+        }
+        let number = || Numbers::PLAIN.parse(cell);
         // Spares a date the slow search for a formatted number.
         let is_date = cell.bytes().skip(1).take(4).any(|byte| byte == b'-' || byte == b'/');
         let time = match self.numerals {
@@ -134,6 +139,20 @@ fn compact(cell: &str) -> Option<Millis> {
     }
     let (date, clock) = cell.split_at(8);
     if clock.is_empty() { iso(date) } else { iso(&format!("{date}T{clock}")) }
+}
+
+/// The commonest date by far, `2024-01-31T09:30:00Z` or the same with a space or no `Z`, faster than `iso`.
+#[inline]
+fn utc_to_the_second(cell: &str) -> Option<Millis> {
+    let (text, [] | [b'Z']) = cell.as_bytes().split_first_chunk::<19>()? else { return None };
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', _, _, b':', _, _] = text else { return None };
+    let pair = |at: usize| {
+        let (tens, ones) = (text[at].wrapping_sub(b'0'), text[at + 1].wrapping_sub(b'0'));
+        (tens < 10 && ones < 10).then(|| (tens * 10 + ones) as i8)
+    };
+    let date = Date::new(i16::from(pair(0)?) * 100 + i16::from(pair(2)?), pair(5)?, pair(8)?).ok()?;
+    let time = Time::new(pair(11)?, pair(14)?, pair(17)?, 0).ok()?;
+    Some(Offset::UTC.to_timestamp(date.to_datetime(time)).ok()?.as_millisecond())
 }
 
 fn iso(text: &str) -> Option<Millis> {
@@ -209,4 +228,16 @@ pub(super) fn parse_clock(text: &str) -> Option<Millis> {
     };
     let clock = (Millis::from(hour) * 60 + Millis::from(minute)) * 60_000 + (second * 1e3).round() as Millis;
     (minute < 60 && second < 61.0 && clock <= DAY).then_some(clock + offset)
+}
+
+#[cfg(test)]
+mod tests {
+    proptest::proptest! {
+        #[test]
+        fn the_fast_date_agrees_with_the_general_one(
+            cell in "(19|20)[0-9]{2}-[01][0-9]-[0-3][0-9][T ][0-2][0-9]:[0-6][0-9]:[0-5][0-9x]Z?",
+        ) {
+            assert_eq!(super::utc_to_the_second(&cell), super::iso(&cell));
+        }
+    }
 }

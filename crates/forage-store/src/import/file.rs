@@ -4,12 +4,12 @@ use std::path::Path;
 
 use foldhash::HashSet;
 use forage_data::{
-    Content, Entry, EventRow, Fields, Item, ItemId, Liking, ReadOptions, Shown, ShownSlot, Slate, Slot, Step,
+    Content, Entry, EventRow, Fields, Item, ItemId, Liking, ReadOptions, Shown, ShownSlot, Slate, Slot, Step, UserId,
 };
 
 use super::impressions::SlateImport;
 use super::merge::Merge;
-use super::name_cache::NameCache;
+use super::name_cache::{NameBatch, NameCache};
 use super::rejects::{Finished, Rejects};
 use super::spill::{Spill, Staged};
 use super::{Counts, FileReport};
@@ -18,6 +18,7 @@ use crate::names::{Names, kind_id};
 use crate::packed::Record;
 use crate::{Error, Result, Store};
 
+const BATCH_EVENTS: usize = 1024;
 const PROGRESS_INTERVAL: u64 = 1 << 14;
 
 pub(super) struct FileImport<'a> {
@@ -26,6 +27,9 @@ pub(super) struct FileImport<'a> {
     /// How many files the store has imported, this one included.
     number: i64,
     counts: Counts,
+    /// Events whose user and item have no numbers yet, and those two names for each.
+    waiting: Vec<Staged>,
+    waiting_names: NameBatch,
     events: Spill,
     event_count: u32,
     has_times: bool,
@@ -44,6 +48,8 @@ impl<'a> FileImport<'a> {
             number,
             counts: Counts::default(),
             events: Spill::new(store.dir().map_or_else(std::env::temp_dir, Path::to_owned))?,
+            waiting: Vec::new(),
+            waiting_names: NameBatch::default(),
             event_count: 0,
             has_times: false,
             titled: HashSet::default(),
@@ -73,6 +79,7 @@ impl<'a> FileImport<'a> {
         })?;
         match content {
             Content::Events => {
+                self.spill_waiting()?;
                 let (min_rating, rejudges) = (reading.min_rating, options.min_rating.is_some());
                 Merge { store, events: &self.events, has_times: self.has_times, min_rating, rejudges }
                     .run(&mut self.counts)?;
@@ -110,28 +117,48 @@ impl<'a> FileImport<'a> {
     }
 
     fn stage_event(&mut self, event: EventRow) -> Result<()> {
-        let user = self.names.owner(self.store, event.user, event.session)?;
+        let (owners, owner) = Names::owner(event.user, event.session).ok_or(Error::Nobody)?;
+        self.waiting_names.push(owners, owner);
+        self.waiting_names.push(Names::Items, event.item);
         let step = Step {
-            item: ItemId(self.number(Names::Items, event.item)?),
+            item: ItemId::default(),
             session: session_number(event.session),
             time: event.time.unwrap_or(0),
             weight: (event.liking != Liking::No).into(),
             kind: kind_id(self.number(Names::Kinds, event.kind)?)?,
         };
         // The description on a return is often its reason, such as "damaged".
-        if let Some(title) = event.title.filter(|_| step.is_like() && self.titled.insert(step.item)) {
-            let mut fields = self.store.fields(step.item)?;
-            fields.entry("title").or_insert_with(|| title.into());
-            self.store.set_fields(step.item, &fields)?;
+        if let Some(title) = event.title.filter(|_| step.is_like()) {
+            self.offer_title(event.item, title)?;
         }
         self.has_times |= event.time.is_some();
         let (record, order) = (Record { step, value: event.value }, self.event_count);
         self.event_count = order.checked_add(1).ok_or(Error::TooManyEvents)?;
-        self.events.push(Staged { record, user, order, is_rated: event.liking == Liking::Rated })
+        self.waiting.push(Staged { record, user: UserId::default(), order, is_rated: event.liking == Liking::Rated });
+        if self.waiting.len() == BATCH_EVENTS { self.spill_waiting() } else { Ok(()) }
+    }
+
+    fn spill_waiting(&mut self) -> Result<()> {
+        let numbers = self.names.numbers(self.store, &mut self.waiting_names)?;
+        for (mut event, &[user, item]) in self.waiting.drain(..).zip(numbers.as_chunks().0) {
+            (event.user, event.record.step.item) = (UserId(user), ItemId(item));
+            self.events.push(event)?;
+        }
+        Ok(())
+    }
+
+    fn offer_title(&mut self, item: &str, title: &str) -> Result<()> {
+        let item = ItemId(self.number(Names::Items, item)?);
+        if !self.titled.insert(item) {
+            return Ok(());
+        }
+        let mut fields = self.store.fields(item)?;
+        fields.entry("title").or_insert_with(|| title.into());
+        self.store.set_fields(item, &fields)
     }
 
     fn add_slate(&mut self, Shown { user, session, time, slots }: Shown) -> Result<()> {
-        let user = user.or(session).map(|_| self.names.owner(self.store, user, session)).transpose()?;
+        let user = Names::owner(user, session).map(|(names, name)| self.number(names, name).map(UserId)).transpose()?;
         let slot = |&ShownSlot { item, position, outcome, propensity }| {
             Ok(Slot {
                 item: ItemId(self.number(Names::Items, item)?),

@@ -1,11 +1,12 @@
 //! Numbers for names, without asking the database for every row.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
-use forage_data::UserId;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::names::Names;
-use crate::{Error, Result, Store};
+use crate::{Result, Store};
 
 /// Beyond this many names of one sort, about 140 MB, the cache starts again.
 const CAPACITY: usize = 7_000_000;
@@ -15,12 +16,15 @@ const CAPACITY: usize = 7_000_000;
 #[derive(Default)]
 pub(super) struct NameCache([HashMap<[u32; 3], u32>; 4]);
 
+fn key(name: &str) -> [u32; 3] {
+    let hash = xxh3_128(name.as_bytes());
+    [hash as u32, (hash >> 32) as u32, (hash >> 64) as u32]
+}
+
 impl NameCache {
     #[inline]
     pub fn number(&mut self, store: &Store, names: Names, name: &str) -> Result<u32> {
-        let hash = xxh3_128(name.as_bytes());
-        let key = [hash as u32, (hash >> 32) as u32, (hash >> 64) as u32];
-        let numbers = &mut self.0[names as usize];
+        let (key, numbers) = (key(name), &mut self.0[names as usize]);
         if let Some(&number) = numbers.get(&key) {
             return Ok(number);
         }
@@ -32,10 +36,32 @@ impl NameCache {
         Ok(number)
     }
 
-    /// The user or, failing that, the session's stand-in.
+    /// The numbers of a batch's names, in order. The batch is left empty.
+    pub fn numbers(&mut self, store: &Store, batch: &mut NameBatch) -> Result<Vec<u32>> {
+        let known: Vec<_> =
+            batch.keys.iter().map(|(names, key, _)| self.0[*names as usize].get(key).copied()).collect();
+        let numbers = known.into_iter().zip(batch.keys.drain(..)).map(|(known, (names, _, place))| match known {
+            Some(number) => Ok(number),
+            None => self.number(store, names, &batch.text[place]),
+        });
+        let numbers = numbers.collect();
+        batch.text.clear();
+        numbers
+    }
+}
+
+/// Names to be looked up together. With a million users each lookup waits for main memory, and only in a tight loop
+/// does the processor overlap those waits.
+#[derive(Default)]
+pub(super) struct NameBatch {
+    text: String,
+    keys: Vec<(Names, [u32; 3], Range<usize>)>,
+}
+
+impl NameBatch {
     #[inline]
-    pub fn owner(&mut self, store: &Store, user: Option<&str>, session: Option<&str>) -> Result<UserId> {
-        let (names, name) = Names::owner(user, session).ok_or(Error::Nobody)?;
-        self.number(store, names, name).map(UserId)
+    pub fn push(&mut self, names: Names, name: &str) {
+        self.keys.push((names, key(name), self.text.len()..self.text.len() + name.len()));
+        self.text.push_str(name);
     }
 }

@@ -1,0 +1,47 @@
+//! Files in, entries out.
+
+mod events;
+mod formats;
+mod items;
+mod times;
+
+use forage_data::{Content, Entry, ReadError, ReadOptions, Reading};
+use serde_json::Value;
+
+/// A file's entries as JSON, without its bad rows.
+struct Read {
+    entries: Vec<Value>,
+    reading: Reading,
+}
+
+impl Read {
+    /// One key of every entry.
+    fn all(&self, key: &str) -> Value {
+        self.entries.iter().map(|entry| entry[key].clone()).collect()
+    }
+
+    fn skipped_lines(&self) -> Vec<u64> {
+        self.reading.first_skipped.iter().map(|row| row.line).collect()
+    }
+}
+
+fn read(content: Content, bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Read, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let mut entries = Vec::new();
+    let reading = forage_data::read(file.path(), content, options, |entry| {
+        if !matches!(entry, Entry::Bad(_)) {
+            entries.push(serde_json::to_value(entry).unwrap());
+        }
+        Ok::<_, ReadError>(())
+    });
+    reading.map(|reading| Read { entries, reading }).map_err(|error| error.to_string())
+}
+
+fn events(bytes: impl AsRef<[u8]>) -> Read {
+    read(Content::Events, bytes, &ReadOptions::default()).unwrap()
+}
+
+fn refusal(bytes: impl AsRef<[u8]>) -> String {
+    read(Content::Events, bytes, &ReadOptions::default()).err().expect("the file should be refused")
+}

@@ -1,0 +1,80 @@
+use forage_data::{Content, DateOrder, ReadOptions};
+use serde_json::{Value, json};
+
+use crate::{events, read, refusal};
+
+/// 2024-01-31T00:00:00Z.
+const MIDNIGHT: i64 = 1_706_659_200_000;
+const HOUR: i64 = 3_600_000;
+
+fn log(times: &[&str]) -> String {
+    times.iter().fold("user\titem\ttime\n".to_owned(), |log, time| format!("{log}u\ti\t{time}\n"))
+}
+
+fn times(cells: &[&str]) -> Value {
+    events(log(cells)).all("time")
+}
+
+#[test]
+fn one_moment_in_every_spelling() {
+    let spellings = [
+        "1706711400",
+        "1706711400.0",
+        "1706711400000",
+        "1706711400000000",
+        "1706711400000000000",
+        "1.7067114e9",
+        "1,706,711,400",
+        "2024-01-31T14:30:00Z",
+        "2024-01-31 14:30",
+        "2024-01-31T20:00:00+05:30",
+        "2024-01-31T09:30:00.000-0500",
+        "2024-01-31 14:30:00 UTC",
+        "2024-01-31 15:30:00 +0100",
+        "2024/1/31 14:30",
+        "31/01/2024 14:30:00",
+        "1/31/24 2:30 PM",
+        "31.01.2024 14:30",
+        "31-Jan-2024 14:30",
+        "January 31, 2024 2:30 pm",
+        "Wed, 31 Jan 2024 14:30:00 GMT",
+        "20240131143000",
+        "45322.6041666667",
+    ];
+    for spelling in spellings {
+        assert_eq!(times(&[spelling]), json!([MIDNIGHT + 29 * HOUR / 2]), "{spelling}");
+    }
+    assert_eq!(times(&["2024-01-31"]), json!([MIDNIGHT]));
+    assert_eq!(times(&["20240131"]), json!([MIDNIGHT]));
+    assert_eq!(times(&["1706659200.277"]), json!([MIDNIGHT + 277]));
+}
+
+#[test]
+fn one_late_date_decides_the_order_of_the_whole_column() {
+    let first = |last| times(&[vec!["01/02/2024"; 1500], vec![last]].concat())[0].clone();
+    assert_eq!(first("13/02/2024"), MIDNIGHT + 24 * HOUR);
+    assert_eq!(first("02/13/2024"), MIDNIGHT - 29 * 24 * HOUR);
+}
+
+#[test]
+fn dates_that_fit_both_orders_or_neither_need_the_option() {
+    let unclear = log(&["01/01/2024", "01/02/2024"]);
+    let message = refusal(&unclear);
+    assert!(message.contains("line 3") && message.contains("--date-order"), "{message}");
+    assert!(refusal(log(&["13/02/2024", "02/13/2024"])).contains("--date-order"));
+
+    let options = ReadOptions { date_order: Some(DateOrder::DayFirst), ..Default::default() };
+    assert_eq!(read(Content::Events, unclear, &options).unwrap().entries[1]["time"], MIDNIGHT + 24 * HOUR);
+}
+
+#[test]
+fn a_date_and_a_clock_in_two_columns_are_added() {
+    assert_eq!(events("user,item,date,time\nu,i,2024-01-31,02:00\n").all("time"), json!([MIDNIGHT + 2 * HOUR]));
+}
+
+#[test]
+fn an_unknown_name_is_never_the_time_but_is_pointed_out() {
+    let found = events("user,item,birthday\nu,i,1990-01-31\n");
+    assert_eq!(found.all("time"), json!([null]));
+    assert!(found.reading.notes[0].contains("--column time=\"birthday\""));
+}
