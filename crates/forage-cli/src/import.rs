@@ -56,8 +56,8 @@ const READING: &str = "Reading files";
 pub struct ReadArgs {
     /// Say which column is which, by name or number: user=CustomerID, item=2, or rating= for none
     ///
-    /// Roles in event logs: user, session, item, time, clock, type, rating, quantity, value, impressions, clicked,
-    /// position, propensity, description. In catalogues: id, title. In lists of friends: follower, friend, weight.
+    /// Roles in event logs: user, session, item, time, clock, type, rating, quantity, value, liked, impressions,
+    /// clicked, position, propensity, description. In catalogues: id, title. In lists of friends: follower, friend, weight.
     #[arg(long = "column", value_name = "ROLE=NAME", value_parser = role_and_name, help_heading = READING)]
     columns: Vec<(Role, String)>,
     /// The lowest rating that is a like [default: by the scale, such as 4 of 5 or 7 of 10]

@@ -96,7 +96,7 @@ impl<'a> Columns<'a> {
         };
         // Words such as `label`, `rank` and `impressions` have other meanings too.
         let could_hold = |column| match role {
-            Role::Clicked => table.mostly(column, |_| true) && is_flag(column),
+            Role::Clicked | Role::Liked => table.mostly(column, |_| true) && is_flag(column),
             Role::Description => names_the_item(column),
             Role::Impressions => !table.mostly(column, is_number),
             Role::Position | Role::Propensity | Role::Value | Role::Weight => {

@@ -7,6 +7,7 @@ use super::entry::{Entry, EventRow, Liking, Shown, ShownSlot, Sink};
 use super::error::{Problem, excerpt};
 use super::ids::Ids;
 use super::list;
+use super::meaning::Meaning;
 use super::number::{Numbers, parse_boolean, parse_flag};
 use super::options::ReadOptions;
 use super::ratings::Ratings;
@@ -47,30 +48,6 @@ pub(super) fn read(table: &Table, options: &ReadOptions, sink: Sink) -> Result<R
     Ok(reading)
 }
 
-/// What an event's type says beyond "the user wanted this".
-#[derive(Clone, Copy, PartialEq)]
-enum Meaning {
-    Plain,
-    Rating,
-    Dislike,
-    Shown(Outcome),
-}
-
-impl Meaning {
-    fn of(kind: &str) -> Self {
-        match kind {
-            "rating" | "rate" | "rated" | "review" => Self::Rating,
-            "impression" | "impressions" => Self::Shown(Outcome::Displayed),
-            "skip" | "skipped" => Self::Shown(Outcome::Skipped),
-            "return" | "returned" | "refund" | "refunded" | "cancel" | "cancelled" | "canceled" | "dislike"
-            | "disliked" | "unlike" | "thumbs_down" | "downvote" | "not_interested" | "hide" | "remove_from_cart" => {
-                Self::Dislike
-            }
-            _ => Self::Plain,
-        }
-    }
-}
-
 /// The columns of an event log, each with its reader.
 struct Log<'a> {
     table: &'a Table,
@@ -91,6 +68,7 @@ struct Log<'a> {
     value: Option<(usize, Numbers)>,
     values_are_ratings: bool,
     impressions: Option<Ids>,
+    liked: Option<usize>,
     clicked: Option<usize>,
     position: Option<(usize, Numbers)>,
     top_position: f32,
@@ -128,6 +106,7 @@ impl<'a> Log<'a> {
             value: numbers(Role::Value),
             values_are_ratings: options.min_rating.is_some() && !any_cell(Role::Type, is_rating_type),
             impressions: columns.ids(Role::Impressions),
+            liked: columns.get(Role::Liked),
             clicked: columns.get(Role::Clicked),
             position: numbers(Role::Position),
             top_position: if any_cell(Role::Position, |cell| cell.parse() == Ok(0.0)) { 0.0 } else { 1.0 },
@@ -236,14 +215,13 @@ impl<'a> Log<'a> {
         let rating = number(row, self.rating, Role::Rating)?;
         let quantity = number(row, self.quantity, Role::Quantity)?;
         let value = number(row, self.value, Role::Value)?;
-        let is_rated = rating.is_some()
-            || value.is_some() && quantity.is_none() && (meaning == Meaning::Rating || self.values_are_ratings);
-        let liking = match meaning {
-            Meaning::Dislike => Liking::No,
-            _ if quantity.is_some_and(|quantity| quantity <= 0.0) => Liking::No,
-            _ if is_rated => Liking::Rated,
-            _ if value.is_some_and(|value| value < 0.0) => Liking::No,
-            _ => Liking::Yes,
+        let liking = match flag(row, self.liked, Role::Liked)? {
+            Some(true) => Liking::Yes,
+            Some(false) => Liking::No,
+            None if meaning == Meaning::Dislike || quantity.is_some_and(|quantity| quantity <= 0.0) => Liking::No,
+            None if rating.is_some() => Liking::Rated,
+            None if self.values_are_ratings && quantity.is_none() && value.is_some() => Liking::Rated,
+            None => meaning.liking(value.filter(|_| quantity.is_none())),
         };
         Ok((rating.or(quantity).or(value), liking))
     }
@@ -263,14 +241,8 @@ impl<'a> Log<'a> {
     /// What came of the row's item, if the row is an impression of it.
     #[inline]
     fn outcome(&self, row: &Row, meaning: Meaning) -> Result<Option<Outcome>, String> {
-        match (self.clicked.map(|column| row.cell(column)).filter(|cell| !is_missing(cell)), meaning) {
-            (Some(cell), _) => match parse_flag(cell) {
-                Some(is_clicked) => Ok(Some(if is_clicked { Outcome::Clicked } else { Outcome::Skipped })),
-                None => Err(format!("the click {} is neither 0 nor 1", excerpt(cell))),
-            },
-            (None, Meaning::Shown(outcome)) => Ok(Some(outcome)),
-            (None, _) => Ok(None),
-        }
+        let said = flag(row, self.clicked, Role::Clicked)?;
+        Ok(said.map(|is_clicked| if is_clicked { Outcome::Clicked } else { Outcome::Skipped }).or(meaning.shown_as()))
     }
 
     fn slot<'r>(&self, row: &Row, item: &'r str, outcome: Outcome) -> Result<ShownSlot<'r>, String> {
@@ -289,6 +261,12 @@ fn is_rating_type(kind: &str) -> bool {
 
 fn lowercase(text: &str) -> Cow<'_, str> {
     if text.bytes().any(|byte| byte.is_ascii_uppercase()) { text.to_ascii_lowercase().into() } else { text.into() }
+}
+
+#[inline]
+fn flag(row: &Row, column: Option<usize>, role: Role) -> Result<Option<bool>, String> {
+    let cell = column.map(|column| row.cell(column)).filter(|cell| !is_missing(cell));
+    cell.map(|cell| parse_flag(cell).ok_or_else(|| format!("{role} is {}, not 0 or 1", excerpt(cell)))).transpose()
 }
 
 /// The number in a column that the file may not have, in a cell that may be empty.

@@ -16,7 +16,11 @@ pub(super) struct Ids {
 
 impl Ids {
     pub fn of(table: &Table, column: usize, role: Role) -> Self {
-        Self { column, role, has_point_zero: table.mostly(column, |cell| without_point_zero(cell).is_some()) }
+        Self {
+            column,
+            role,
+            has_point_zero: table.mostly(column, |cell| without_point_zero(cell).is_some() || is_nobody(cell)),
+        }
     }
 
     #[inline]

@@ -13,6 +13,7 @@ mod items;
 mod json;
 mod layout;
 mod list;
+mod meaning;
 mod number;
 mod options;
 mod parquet;
@@ -27,10 +28,12 @@ use std::path::Path;
 
 pub use entry::{BadRow, Entry, EventRow, Liking, Shown, ShownSlot};
 pub use error::{Problem, ReadError};
+pub use meaning::{liking, shown_as};
 pub use options::{DateOrder, Delimiter, ReadOptions, TextEncoding};
 pub use reading::{ColumnUse, Reading, SkippedRow};
 pub use role::{Content, Role};
 pub use table::MAX_ROW_BYTES;
+pub use time::parse_time;
 
 use table::Table;
 

@@ -29,6 +29,7 @@ impl Content {
                 Rating,
                 Quantity,
                 Value,
+                Liked,
                 Impressions,
                 Clicked,
                 Position,
@@ -55,6 +56,8 @@ pub enum Role {
     Rating,
     Quantity,
     Value,
+    /// Whether the event is a like, whatever its value.
+    Liked,
     /// A list of the items that were shown.
     Impressions,
     /// Whether the row's item, which was shown, was clicked.
@@ -129,7 +132,7 @@ impl Role {
                 (&["event action interaction behavior behaviour activity feedback", "-"], &["type", "name", "kind", ""])
             }
             Self::Rating => (
-                &["rating userrating bookrating starrating", "ratings stars rate overall", "score reviewscore liked"],
+                &["rating userrating bookrating starrating", "ratings stars rate overall", "score reviewscore"],
                 &["", "value"],
             ),
             Self::Quantity => (
@@ -145,6 +148,7 @@ impl Role {
                 &[""],
             ),
             Self::Value => (&["eventvalue", "value", "amount"], &[""]),
+            Self::Liked => (&["isliked liked like"], &[""]),
             Self::Impressions => (&["impression impressions articleidsinview inview shown"], &["", "list"]),
             Self::Clicked => (&["click clicked isclick isclicked", "reward", "label"], &[""]),
             Self::Position => (&["position pos", "rank", "slot"], &[""]),

@@ -67,7 +67,8 @@ impl Source {
             }
             bytes.consume(length);
         }
-        Ok(detector.guess(None, Utf8Detection::Allow))
+        // With no hint, a lone `£` is taken for Polish `Ł`. The hint favours Western Europe where the text allows.
+        Ok(detector.guess(Some(b"uk"), Utf8Detection::Allow))
     }
 
     /// The whole text as valid UTF-8, without a byte-order mark.

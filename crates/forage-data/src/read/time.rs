@@ -85,6 +85,11 @@ impl Times {
     }
 }
 
+/// One time on its own: an epoch number of any unit, or a date whose day and month cannot be confused.
+pub fn parse_time(text: &str) -> Option<Millis> {
+    Times { numerals: Numerals::Epoch, order: None }.parse(text)
+}
+
 /// A date, or a number that is too large to be anything but a time.
 pub(super) fn looks_like_time(cell: &str) -> bool {
     is_date(cell) || Numbers::PLAIN.parse(cell).is_some_and(|number| number >= 1e8) || compact(cell).is_some()

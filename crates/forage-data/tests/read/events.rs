@@ -22,6 +22,7 @@ fn the_threshold_follows_the_scale() {
 
 #[test]
 fn counts_are_likes_and_returns_are_not() {
+    assert_eq!(events("user,item,value,is_liked\nu,a,-1,true\nu,b,5,false\n").all("liked"), json!(["yes", "no"]));
     assert_eq!(events("user,item,plays\nu,a,1\nu,b,5\n").all("liked"), json!(["yes", "yes"]));
     assert_eq!(events("user,item,quantity\nu,a,1\nu,a,-1\n").all("liked"), json!(["yes", "no"]));
     assert_eq!(events("user,item,action\nu,a,Purchase\nu,a,Return\n").all("liked"), json!(["yes", "no"]));

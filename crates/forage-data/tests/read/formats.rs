@@ -71,10 +71,22 @@ fn every_way_of_saving_a_log_reads_the_same() {
 fn windows_encodings_are_told_apart_wherever_the_first_accent_is() {
     let western = ["Müller", "España", "£5 voucher", "São João", "Smørrebrød", "Tom’s €5", "Crème brûlée"];
     let others = [(encoding_rs::WINDOWS_1251, "Белое солнце пустыни"), (encoding_rs::SHIFT_JIS, "となりのトトロ")];
-    for (encoding, name) in western.map(|name| (encoding_rs::WINDOWS_1252, name)).into_iter().chain(others) {
-        let text = format!("user,item\n{}1,{name}\n", format!("1,{}\n", "a".repeat(400)).repeat(500));
-        assert_eq!(events(encoding.encode(&text).0).entries[500]["item"], name);
+    // One word is enough for Western text. The rest need a few rows to outweigh it.
+    let cases =
+        western.map(|name| ((encoding_rs::WINDOWS_1252, name), 1)).into_iter().chain(others.map(|case| (case, 10)));
+    for ((encoding, name), rows) in cases {
+        let ascii = format!("1,{}\n", "a".repeat(400)).repeat(500);
+        let text = format!("user,item\n{ascii}{}", format!("1,{name}\n").repeat(rows));
+        let found = events(encoding.encode(&text).0);
+        assert_eq!(found.all("item")[500], name, "{}", found.reading.format);
     }
+}
+
+#[test]
+fn an_encoding_can_be_named() {
+    let options = ReadOptions { encoding: Some("windows-1250".parse().unwrap()), ..Default::default() };
+    let file = encoding_rs::WINDOWS_1250.encode("user,item\n1,jabłka\n").0;
+    assert_eq!(read(Content::Events, file, &options).unwrap().all("item"), json!(["jabłka"]));
 }
 
 fn parquet_with_a_list() -> Vec<u8> {
