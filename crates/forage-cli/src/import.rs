@@ -27,7 +27,7 @@ pub struct Args {
 /// Files to import, and how to read them.
 #[derive(clap::Args)]
 pub struct InputArgs {
-    /// Event logs: CSV or other delimited text, JSON Lines or Parquet, plain, gzip or zstd; - is standard input
+    /// Event logs: CSV or other delimited text, JSON Lines or Parquet, plain, gzip or zstd; - is standard input; a folder is an export
     events: Vec<PathBuf>,
     /// A catalogue: an id and any fields; may be repeated
     #[arg(long, value_name = "FILE")]
@@ -42,6 +42,7 @@ pub struct InputArgs {
 impl InputArgs {
     pub fn sources(&self) -> Sources {
         Sources { events: self.events.clone(), items: self.items.clone(), friends: self.friends.clone() }
+            .with_exports_opened()
     }
 
     pub fn options(&self) -> ReadOptions {

@@ -3,8 +3,10 @@
 mod demo;
 mod evaluate;
 mod import;
+mod keeping;
 mod output;
 mod recommend;
+mod serve;
 mod simulate;
 mod train;
 
@@ -12,7 +14,7 @@ use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use output::Format;
 
@@ -49,12 +51,25 @@ enum Command {
     Train(train::Args),
     /// Print recommendations, recording nothing
     Recommend(recommend::Args),
+    /// Serve recommendations over HTTP, learning all the while
+    Serve(serve::Args),
     /// Measure accuracy on held-out events, beside simple baselines
     Evaluate(evaluate::Args),
     /// Store events, items and friends without training
     Import(import::Args),
     /// Play policies against simulated users
     Simulate(simulate::Args),
+    #[command(flatten)]
+    Keeping(keeping::Command),
+}
+
+/// The arguments, read a second time if they name a file of settings.
+fn parse() -> anyhow::Result<Cli> {
+    let cli = Cli::parse();
+    let Command::Serve(serve::Args { config: Some(path), .. }) = &cli.command else { return Ok(cli) };
+    let serve = Cli::command().find_subcommand("serve").cloned().expect("it was just parsed");
+    let serve = serve::with_defaults_from(path, serve)?;
+    Ok(Cli::from_arg_matches(&Cli::command().mut_subcommand("serve", |_| serve).get_matches())?)
 }
 
 fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
@@ -63,6 +78,8 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
         Command::Demo => demo::run(&common),
         Command::Train(args) => train::run(args, &common),
         Command::Recommend(args) => recommend::run(args, &common),
+        Command::Serve(args) => serve::run(args, &common),
+        Command::Keeping(command) => keeping::run(command, common.format),
         Command::Evaluate(args) => evaluate::run(args, &common),
         Command::Import(args) => import::run(args, &common),
         Command::Simulate(args) => simulate::run(args, &common),
@@ -70,7 +87,7 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse()) {
+    match parse().and_then(run) {
         Ok(()) => ExitCode::SUCCESS,
         // A reader such as `head` has all that it wanted.
         Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {

@@ -6,8 +6,11 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
-use forage::{Basis, DEFAULT_EXPLORE, Engine, Policy, Recommendation, Recommended, Request, Settings, Store};
+use forage::{
+    Basis, Boost, DEFAULT_EXPLORE, Engine, Name, Policy, Recommendation, Recommended, Request, Settings, Store,
+};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::output::{self, Cell, Format};
 
@@ -44,6 +47,29 @@ pub struct Args {
     /// Leave these items out
     #[arg(long, value_name = "A,B,C", value_delimiter = ',')]
     exclude: Vec<String>,
+    /// Only items that meet this condition, such as "price < 20 AND tags = 'sale'"
+    #[arg(long, value_name = "SQL", allow_hyphen_values = true)]
+    filter: Option<String>,
+    /// The values of placeholders such as :most, as in '{"most": 20}'
+    #[arg(long, value_name = "JSON", value_parser = |json: &str| json.parse::<Value>())]
+    filter_values: Option<Value>,
+    /// Multiply the odds of the items that meet a condition, as in "2:brand = 'acme'"; may be repeated
+    #[arg(long, value_name = "FACTOR:SQL", value_parser = boost)]
+    boost: Vec<Boost>,
+    /// At most N items may share a value of FIELD; may be repeated
+    #[arg(long, value_name = "FIELD=N", value_parser = limit)]
+    limit_per: Vec<(String, usize)>,
+}
+
+fn boost(text: &str) -> Result<Boost, &'static str> {
+    let parsed =
+        text.split_once(':').and_then(|(factor, sql)| Some(Boost { factor: factor.parse().ok()?, filter: sql.into() }));
+    parsed.ok_or("expected FACTOR:SQL, such as \"2:price < 10\"")
+}
+
+fn limit(text: &str) -> Result<(String, usize), &'static str> {
+    let parsed = text.rsplit_once('=').and_then(|(field, most)| Some((field.to_owned(), most.parse().ok()?)));
+    parsed.ok_or("expected FIELD=N, such as category=2")
 }
 
 pub fn policies() -> impl TypedValueParser<Value = Policy> {
@@ -51,13 +77,9 @@ pub fn policies() -> impl TypedValueParser<Value = Policy> {
 }
 
 pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
-    let Args { dir, user, history, all_users, n, explore, policy, repeats, candidates, exclude } = args;
+    let Args { dir, user, history, all_users, n, explore, policy, repeats, candidates, exclude, .. } = args;
     let store = Store::open_existing(dir)?;
-    if let Some(user) = &user
-        && store.find_user(user)?.is_none()
-    {
-        eprintln!("The user {user:?} is not known, and is served as a newcomer.");
-    }
+    let name = user.map(|user| identify(&store, user)).transpose()?;
     let engine = Engine::with_store(store, Settings { policy, explore, seed: common.seed, ..Settings::default() })?;
     // A space after a comma is not part of an id, unless there is such an id.
     let tidy = |id: String| if engine.item(&id).is_some() { id } else { id.trim().to_owned() };
@@ -69,13 +91,21 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
         eprintln!("These items of the history are not known, and are passed over: {unknown:?}");
     }
 
-    let request =
-        Request { user, history, n: n.get(), repeats, candidates, exclude, track: false, ..Request::default() };
-    let requests = if all_users {
-        engine.users()?.into_iter().map(|user| Request { user: Some(user), ..request.clone() }).collect()
-    } else {
-        vec![request]
+    let request = Request {
+        history,
+        n: n.get(),
+        repeats,
+        candidates,
+        exclude,
+        filter: args.filter,
+        filter_values: args.filter_values.unwrap_or_default(),
+        boost: args.boost,
+        limit_per: args.limit_per.into_iter().collect(),
+        track: false,
+        ..Request::default()
     };
+    let names = if all_users { engine.users()?.into_iter().map(Some).collect() } else { vec![name] };
+    let requests: Vec<Request> = names.into_iter().map(|name| request.clone().addressed_to(name)).collect();
     let slates = engine.recommend_many(&requests)?;
     if slates.iter().any(|slate| slate.basis == Basis::Popularity) {
         eprintln!("There is no model, as the log is too small or has not been trained on. These go by popularity.");
@@ -86,6 +116,17 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
         eprintln!("Only {} of the {} items can be recommended here.", slate.items.len(), engine.item_count());
     }
     print(&engine, &requests, &slates, common.format)
+}
+
+/// A log may have only sessions, and then they are what `--user` names.
+fn identify(store: &Store, name: String) -> anyhow::Result<Name> {
+    if store.find_user(&name)?.is_none() {
+        if store.find_session(&name)?.is_some() {
+            return Ok(Name::Session(name));
+        }
+        eprintln!("The user {name:?} is not known, and is served as a newcomer.");
+    }
+    Ok(Name::User(name))
 }
 
 #[derive(Serialize)]
@@ -106,7 +147,7 @@ pub fn print(engine: &Engine, requests: &[Request], slates: &[Recommendation], f
     }
     let mut rows = Vec::new();
     for (request, slate) in requests.iter().zip(slates) {
-        let user = request.user.as_deref();
+        let user = request.user.as_deref().or(request.session.as_deref());
         rows.extend((1..).zip(&slate.items).map(|(rank, item)| Row {
             user,
             rank,

@@ -16,7 +16,8 @@ pub use ids::{ItemId, KindId, MAX_ID_BYTES, Millis, UserId};
 pub use item::{Fields, Item};
 pub use read::{
     BadRow, ColumnUse, Content, DateOrder, Delimiter, Entry, EventRow, Liking, MAX_ROW_BYTES, Problem, ReadError,
-    ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, liking, parse_time, read, shown_as,
+    ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, format_time, liking, parse_time, read,
+    shown_as,
 };
 pub use sequence::{Sequences, Step};
 pub use slate::{Outcome, Slate, Slot};

@@ -32,6 +32,8 @@ pub struct Slot {
 pub struct Slate {
     /// The recommendation's public id. `None` in an imported log.
     pub token: Option<i64>,
+    /// The token of the slate whose next page this is.
+    pub after: Option<i64>,
     /// `None` where the log does not say who saw it.
     pub user: Option<UserId>,
     /// 0 where the log has no times.

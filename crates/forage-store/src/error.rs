@@ -17,6 +17,14 @@ pub enum Error {
     Damaged(&'static str),
     #[error("{what} id is {bytes} bytes long, but must have 1 to {MAX_ID_BYTES}")]
     IdLength { what: &'static str, bytes: usize },
+    #[error("{} is not empty, and nothing is overwritten; choose another place", .0.display())]
+    Occupied(PathBuf),
+    #[error("cannot restore from {}", path.display())]
+    BadBackup { path: PathBuf, source: std::io::Error },
+    #[error("the disk is full or refuses writes, so nothing was stored")]
+    Full,
+    #[error("another process, such as an import or a backup, has held the database for too long; try again")]
+    Busy,
     #[error("an event needs a user or a session")]
     Nobody,
     #[error("there are more than {} event types", u16::MAX)]
@@ -44,6 +52,11 @@ impl Error {
 // By hand, because `#[from]` would make the cause a source too, and it would be printed twice.
 impl From<rusqlite::Error> for Error {
     fn from(cause: rusqlite::Error) -> Self {
-        Self::Database(cause)
+        use rusqlite::ffi::{SQLITE_BUSY, SQLITE_FULL, SQLITE_IOERR_SHMSIZE, SQLITE_IOERR_WRITE};
+        match cause.sqlite_error().map(|error| error.extended_code.get()) {
+            Some(SQLITE_FULL | SQLITE_IOERR_WRITE | SQLITE_IOERR_SHMSIZE) => Self::Full,
+            Some(SQLITE_BUSY) => Self::Busy,
+            _ => Self::Database(cause),
+        }
     }
 }

@@ -6,14 +6,11 @@ use crate::names::Names;
 use crate::{Error, Result, Store};
 
 impl Store {
-    /// Adds items, or replaces their fields.
-    pub fn put_items(&mut self, items: &[Item]) -> Result<Vec<ItemId>> {
+    /// Adds an item, or replaces its fields.
+    pub fn put_item(&mut self, item: &Item) -> Result<ItemId> {
         self.transaction(|store| {
-            let put = |item: &Item| {
-                let id = ItemId(store.intern(Names::Items, &item.id)?);
-                store.set_fields(id, &item.fields).map(|()| id)
-            };
-            items.iter().map(put).collect()
+            let id = ItemId(store.intern(Names::Items, &item.id)?);
+            store.set_fields(id, &item.fields).map(|()| id)
         })
     }
 
@@ -29,7 +26,8 @@ impl Store {
         Ok(self.value::<u32>("SELECT id FROM items ORDER BY id DESC LIMIT 1", [])?.map_or(0, |last| last as usize + 1))
     }
 
-    pub(crate) fn fields(&self, item: ItemId) -> Result<Fields> {
+    /// An item's fields.
+    pub fn fields(&self, item: ItemId) -> Result<Fields> {
         parse_fields(self.value("SELECT fields FROM items WHERE id = ?1", [item.0])?.flatten())
     }
 

@@ -4,8 +4,10 @@
 //! slates. Every call that writes is one durable transaction, and [`Store::transaction`] groups several.
 //! [`Store::import`] reads the files of [`Sources`] and gives an [`ImportReport`].
 
+mod backup;
 mod error;
 mod events;
+mod export;
 mod friends;
 mod import;
 mod items;
@@ -13,9 +15,13 @@ mod names;
 mod packed;
 mod slates;
 mod store;
+mod users;
 
+pub use backup::{MODELS, model_path};
 pub use error::{Error, Result};
-pub use events::Stored;
+pub use events::{Stored, session_number};
+pub use export::Exported;
 pub use import::{Counts, FileReport, ImportReport, Sources};
 pub use slates::SlateId;
 pub use store::Store;
+pub use users::Erased;

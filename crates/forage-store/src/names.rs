@@ -71,9 +71,14 @@ impl Store {
         self.intern_alone(Names::Items, name).map(ItemId)
     }
 
-    /// The user of this name, or else the stand-in for the session of this name.
+    /// The type's number, which is new if the type is.
+    pub fn intern_kind(&mut self, name: &str) -> Result<KindId> {
+        self.transaction(|store| kind_id(store.intern(Names::Kinds, name)?))
+    }
+
+    /// The user of this name. A session of the same name is somebody else.
     pub fn find_user(&self, name: &str) -> Result<Option<UserId>> {
-        Ok(self.value("SELECT id FROM users WHERE name = ?1 ORDER BY is_session LIMIT 1", [name])?.map(UserId))
+        Ok(self.value(Names::Users.find_sql(), [name])?.map(UserId))
     }
 
     /// The stand-in user for the session of this name.
@@ -81,10 +86,17 @@ impl Store {
         Ok(self.value(Names::Sessions.find_sql(), [name])?.map(UserId))
     }
 
-    /// Every user and stand-in, in id order.
-    pub fn users(&self) -> Result<Vec<(UserId, String)>> {
-        let sql = "SELECT id, name FROM users WHERE name IS NOT NULL ORDER BY id";
-        self.collect(sql, [], |row| Ok((UserId(row.get(0)?), row.get(1)?)))
+    /// The name behind an id, and whether it is a session's. An erased user and a merged session have none.
+    pub fn identity(&self, user: UserId) -> Result<Option<(String, bool)>> {
+        let sql = "SELECT name, is_session FROM users WHERE id = ?1 AND name IS NOT NULL";
+        Ok(self.collect(sql, [user.0], |row| Ok(row.try_into()?))?.pop())
+    }
+
+    /// Every name, and whether it is a session's, in id order.
+    pub fn identities(&self) -> Result<Vec<(String, bool)>> {
+        self.collect("SELECT name, is_session FROM users WHERE name IS NOT NULL ORDER BY id", [], |row| {
+            Ok(row.try_into()?)
+        })
     }
 
     /// How many user ids have been given out.

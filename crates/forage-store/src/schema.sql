@@ -7,9 +7,27 @@ INSERT INTO kinds VALUES (0, 'click');
 -- A run is some of one user's events, packed in order of arrival. Events are only ever read by user.
 CREATE TABLE event_runs (id INTEGER PRIMARY KEY, user_id INTEGER NOT NULL, events BLOB NOT NULL);
 CREATE INDEX event_runs_by_user ON event_runs (user_id);
+-- The latest runs. A commit rewrites every page that it touches, so events of random users go to a table of few pages.
+CREATE TABLE fresh_runs (
+    user_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    events BLOB NOT NULL,
+    PRIMARY KEY (user_id, id)
+) WITHOUT ROWID;
 CREATE TABLE event_keys (key TEXT PRIMARY KEY, user_id INTEGER NOT NULL) WITHOUT ROWID;
-CREATE TABLE totals (events INTEGER NOT NULL, imported_files INTEGER NOT NULL);
-INSERT INTO totals VALUES (0, 0);
+-- The sessions that were merged into each user. Their keys are still filed under the session.
+CREATE TABLE logins (
+    user_id INTEGER NOT NULL,
+    session_id INTEGER NOT NULL,
+    PRIMARY KEY (user_id, session_id)
+) WITHOUT ROWID;
+CREATE TABLE totals (
+    events INTEGER NOT NULL,
+    imported_files INTEGER NOT NULL,
+    fresh_runs INTEGER NOT NULL,
+    erasures INTEGER NOT NULL
+);
+INSERT INTO totals VALUES (0, 0, 0, 0);
 
 CREATE TABLE friends (
     user_id INTEGER NOT NULL,
@@ -24,7 +42,8 @@ CREATE TABLE slates (
     time INTEGER NOT NULL,
     placement TEXT NOT NULL,
     slots BLOB NOT NULL,
-    token INTEGER
+    token INTEGER,
+    after INTEGER
 );
 CREATE INDEX slates_by_user ON slates (user_id);
 CREATE INDEX slates_by_token ON slates (token) WHERE token IS NOT NULL;

@@ -18,25 +18,30 @@ impl Store {
     }
 
     pub(crate) fn insert_slate(&self, slate: &Slate) -> Result<SlateId> {
-        let sql = "INSERT INTO slates (user_id, time, placement, slots, token) VALUES (?1, ?2, ?3, ?4, ?5)";
+        let sql = "INSERT INTO slates (user_id, time, placement, slots, token, after) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
         self.execute(
             sql,
-            (slate.user.map(|user| user.0), slate.time, &slate.placement, pack(&slate.slots), slate.token),
+            (slate.user.map(|user| user.0), slate.time, &slate.placement, pack(&slate.slots), slate.token, slate.after),
         )?;
         Ok(SlateId(self.db.last_insert_rowid()))
     }
 
+    /// Stores what came of a slate's impressions.
     pub fn update_slate(&mut self, id: SlateId, slate: &Slate) -> Result<()> {
-        let sql = "UPDATE slates SET user_id = ?1, time = ?2, placement = ?3, slots = ?4, token = ?5 WHERE id = ?6";
-        self.execute(
-            sql,
-            (slate.user.map(|user| user.0), slate.time, &slate.placement, pack(&slate.slots), slate.token, id.0),
-        )?;
-        Ok(())
+        self.execute("UPDATE slates SET slots = ?2 WHERE id = ?1", (id.0, pack(&slate.slots))).map(drop)
     }
 
-    pub fn slate(&self, id: SlateId) -> Result<Option<Slate>> {
-        Ok(self.collect("SELECT * FROM slates WHERE id = ?1", [id.0], read_slate)?.pop().map(|(_, slate)| slate))
+    /// Removes up to `limit` of the oldest slates that have a token and go no further than `last`, if the token is
+    /// below `token` or they go no further than `surplus`. Imported slates have no token, and stay. Returns how many.
+    pub fn prune_slates(&mut self, last: SlateId, token: i64, surplus: SlateId, limit: usize) -> Result<usize> {
+        let oldest = "SELECT id, token FROM slates WHERE token IS NOT NULL ORDER BY token LIMIT ?1 + 0";
+        let mut old = self.collect(oldest, [sql_limit(limit)], |row| Ok(<(i64, i64)>::try_from(row)?))?;
+        old.retain(|&(id, its_token)| id <= last.0 && (its_token < token || id <= surplus.0));
+        if !old.is_empty() {
+            let delete = |store: &Self, id: i64| store.execute("DELETE FROM slates WHERE id = ?1", [id]).map(drop);
+            self.transaction(|store| old.iter().try_for_each(|&(id, _)| delete(store, id)))?;
+        }
+        Ok(old.len())
     }
 
     /// The slate with this public id.
@@ -70,6 +75,7 @@ fn reversed<T>(mut list: Vec<T>) -> Vec<T> {
 pub(crate) fn read_slate(row: &Row) -> Result<(SlateId, Slate)> {
     let slate = Slate {
         token: row.get(5)?,
+        after: row.get(6)?,
         user: row.get::<_, Option<u32>>(1)?.map(UserId),
         time: row.get(2)?,
         placement: row.get(3)?,

@@ -9,7 +9,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 use crate::{Error, Result};
 
-const FILE_NAME: &str = "forage.db";
+pub(crate) const FILE_NAME: &str = "forage.db";
 const SCHEMA_VERSION: i32 = 1;
 /// Tells our databases from other programs'.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Forg");
@@ -77,8 +77,21 @@ impl Store {
     /// An independent copy of all that is committed.
     pub fn copy_in_memory(&self) -> Result<Self> {
         let mut copy = Connection::open_in_memory()?;
-        let progress = Backup::new(&self.db, &mut copy)?.step(-1)?;
-        if progress == StepResult::Done { Self::connect(copy, None) } else { Err(Error::CopyDuringWrite) }
+        self.copy_to(&mut copy)?;
+        Self::connect(copy, None)
+    }
+
+    pub(crate) fn copy_to(&self, copy: &mut Connection) -> Result<()> {
+        let progress = Backup::new(&self.db, copy)?.step(-1)?;
+        if progress == StepResult::Done { Ok(()) } else { Err(Error::CopyDuringWrite) }
+    }
+
+    /// A connection to the store in `dir` that only reads, and so never waits for a write.
+    pub fn open_reader(dir: impl AsRef<Path>) -> Result<Self> {
+        let store = Self::open_existing(dir)?;
+        // Every write by another connection empties the cache, so a large one would be of no use.
+        store.db.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -2048")?;
+        Ok(store)
     }
 
     /// Whether `dir` holds a store.
@@ -98,7 +111,7 @@ impl Store {
         let is_ready = store.has_schema()?;
         store.db.execute_batch(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;
-             PRAGMA journal_size_limit = 67108864;",
+             PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000; PRAGMA secure_delete = ON;",
         )?;
         if !is_ready {
             store.transaction(Self::create_schema)?;
@@ -132,24 +145,30 @@ impl Store {
         Ok(())
     }
 
-    /// Runs `work` as one transaction, which is undone if it fails. Transactions nest.
+    /// Runs `work` as one transaction, which is undone if it fails. One inside another is simply part of it, so its
+    /// error must be passed on; a savepoint would copy every page that it touched.
     pub fn transaction<T, E: From<Error>>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+        if !self.db.is_autocommit() {
+            return work(self);
+        }
         // IMMEDIATE, because a reader that turns writer fails at once instead of waiting for its turn.
-        let (begin, commit, undo) = if self.db.is_autocommit() {
-            ("BEGIN IMMEDIATE", "COMMIT", "ROLLBACK")
-        } else {
-            ("SAVEPOINT nested", "RELEASE nested", "ROLLBACK TO nested; RELEASE nested")
-        };
-        self.execute(begin, [])?;
+        self.execute("BEGIN IMMEDIATE", [])?;
         let result = work(self).and_then(|value| {
-            self.execute(commit, [])?;
+            self.execute("COMMIT", [])?;
             Ok(value)
         });
         // After a full disk or the like, SQLite has rolled back by itself.
         if result.is_err() && !self.db.is_autocommit() {
-            self.db.execute_batch(undo).map_err(Error::from)?;
+            self.execute("ROLLBACK", [])?;
         }
         result
+    }
+
+    /// Runs `read`, in which every query sees the store as the first one found it.
+    pub fn snapshot<T, E: From<Error>>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let begun = self.db.is_autocommit().then(|| self.db.unchecked_transaction());
+        let _until_dropped = begun.transpose().map_err(Error::from)?;
+        read()
     }
 
     /// A small value that the engine keeps under `key`.

@@ -1,17 +1,20 @@
-//! Opening an engine, and keeping its catalogue and friends.
+//! Opening an engine, and keeping it in step with its store.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use forage_data::{Friendship, Item, ItemId, Sequences};
+use forage_data::{ItemId, Sequences};
 use forage_store::Store;
 use parking_lot::{Mutex, RwLock};
 
 use crate::catalogue::recount;
-use crate::impressions::Outbox;
-use crate::learning::{Learner, Unlearned};
+use crate::filter::Filters;
+use crate::learning::Learner;
+use crate::outbox::Outbox;
 use crate::people::People;
 use crate::recipe::weigh;
 use crate::state::State;
+use crate::unlearned::Unlearned;
+use crate::versions::Lineage;
 use crate::{Recipe, Result, Settings, saved};
 
 /// A recommender.
@@ -20,14 +23,22 @@ use crate::{Recipe, Result, Settings, saved};
 /// [`learn`](Self::learn), during which requests go on being served by the previous one.
 pub struct Engine {
     pub(crate) settings: Settings,
+    pub(crate) dir: Option<PathBuf>,
     // Locks are taken in the order of these fields. Whatever changes the store also changes `state` and `people`
     // before it lets go of it, so that those never hold anything older than a finished write.
+    pub(crate) retraining: Mutex<()>,
     pub(crate) learner: Mutex<Learner>,
     pub(crate) store: Mutex<Store>,
     pub(crate) state: RwLock<State>,
     pub(crate) people: People,
     pub(crate) outbox: Mutex<Outbox>,
     pub(crate) unlearned: Mutex<Unlearned>,
+    pub(crate) lineage: Mutex<Lineage>,
+    /// How many imported files have been taken in.
+    pub(crate) imports: Mutex<u64>,
+    pub(crate) filters: Filters,
+    /// The idle ones.
+    readers: Mutex<Vec<Store>>,
 }
 
 impl Engine {
@@ -43,14 +54,14 @@ impl Engine {
 
     /// The recommender that `store` holds, as it was last saved.
     pub fn with_store(store: Store, settings: Settings) -> Result<Self> {
-        let state = saved::load(&store)?;
-        Self::resume(store, state, settings)
+        let loaded = saved::load(&store)?;
+        Self::resume(store, loaded, settings)
     }
 
     /// The same without its model, for one that is about to be trained. That also mends a damaged model.
     pub fn for_training(store: Store, settings: Settings) -> Result<Self> {
-        let state = saved::load_without_model(&store)?;
-        Self::resume(store, state, settings)
+        let loaded = saved::load_without_model(&store)?;
+        Self::resume(store, loaded, settings)
     }
 
     /// An independent copy in memory, with other settings.
@@ -58,24 +69,30 @@ impl Engine {
         let mut store = self.store.lock();
         self.flush_impressions(&mut store)?;
         let state = self.state.read().clone();
-        Self::assemble(store.copy_in_memory()?, state, settings)
+        Self::assemble(store.copy_in_memory()?, (state, Lineage::read(&store)?), settings)
     }
 
-    fn assemble(store: Store, state: State, settings: Settings) -> Result<Self> {
+    fn assemble(store: Store, (state, lineage): (State, Lineage), settings: Settings) -> Result<Self> {
         settings.check()?;
         Ok(Self {
             settings,
+            dir: store.dir().map(Path::to_owned),
+            imports: Mutex::new(store.import_count()?),
+            retraining: Mutex::default(),
             learner: Mutex::default(),
             store: Mutex::new(store),
             state: RwLock::new(state),
             people: People::default(),
             outbox: Mutex::default(),
             unlearned: Mutex::default(),
+            lineage: Mutex::new(lineage),
+            filters: Filters::default(),
+            readers: Mutex::default(),
         })
     }
 
-    fn resume(store: Store, state: State, settings: Settings) -> Result<Self> {
-        let engine = Self::assemble(store, state, settings)?;
+    fn resume(store: Store, loaded: (State, Lineage), settings: Settings) -> Result<Self> {
+        let engine = Self::assemble(store, loaded, settings)?;
         let store = engine.store.lock();
         engine.adopt_names(&store)?;
         if store.event_count()? != engine.state.read().known.events {
@@ -105,51 +122,15 @@ impl Engine {
         Ok(())
     }
 
-    /// Adds items, or replaces their fields. A new item can be recommended at once.
-    pub fn put_items(&self, items: &[Item]) -> Result<()> {
-        let mut store = self.store.lock();
-        let ids = store.put_items(items)?;
-        let known = self.item_count();
-        self.adopt_names(&store)?;
-        let mut state = self.state.write();
-        for (id, item) in ids.into_iter().zip(items).filter(|(id, _)| id.index() < known) {
-            state.catalogue.replace(id, item.clone());
-        }
-        Ok(())
-    }
-
-    pub fn item(&self, id: &str) -> Option<Item> {
-        let state = self.state.read();
-        state.catalogue.find(id).map(|id| state.catalogue.items()[id.index()].clone())
-    }
-
-    pub fn item_count(&self) -> usize {
-        self.state.read().catalogue.len()
-    }
-
-    /// Every user and anonymous session, in the order in which they were first met.
-    pub fn users(&self) -> Result<Vec<String>> {
-        Ok(self.store.lock().users()?.into_iter().map(|(_, name)| name).collect())
-    }
-
-    /// Adds directed edges, or replaces their weights.
-    pub fn put_friends(&self, friendships: &[Friendship]) -> Result<()> {
-        let mut store = self.store.lock();
-        store.put_friends(friendships)?;
-        for friendship in friendships {
-            store.find_user(&friendship.user)?.inspect(|&user| self.people.forget(user));
-        }
-        Ok(())
-    }
-
-    /// Removes the edge from `user` to `friend`, if there is one.
-    pub fn remove_friend(&self, user: &str, friend: &str) -> Result<()> {
-        let mut store = self.store.lock();
-        if let (Some(user), Some(friend)) = (store.find_user(user)?, store.find_user(friend)?) {
-            store.remove_friend(user, friend)?;
-            self.people.forget(user);
-        }
-        Ok(())
+    /// Runs `read` on a connection of its own, so that it waits for no write. The store must not be locked by the
+    /// caller, since one in memory has only the one connection.
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        let Some(dir) = &self.dir else { return read(&self.store.lock()) };
+        let idle = self.readers.lock().pop();
+        let reader = idle.map_or_else(|| Store::open_reader(dir), Ok)?;
+        let result = read(&reader);
+        self.readers.lock().push(reader);
+        result
     }
 
     /// Takes in the items and event types that the store has gained.
@@ -158,10 +139,14 @@ impl Engine {
             let state = self.state.read();
             (state.catalogue.len(), state.weights.len())
         };
-        let (items, kinds) = (store.items_from(ItemId(known_items as u32))?, store.kinds()?);
+        let (mut items, kinds) = (store.items_from(ItemId(known_items as u32))?, store.kinds()?);
         if !items.is_empty() || kinds.len() > known_kinds {
+            // Another thread may have got here first.
             let mut state = self.state.write();
-            state.weights = state.known.recipe.weights_of(&kinds);
+            if kinds.len() > state.weights.len() {
+                state.weights = state.known.recipe.weights_of(&kinds);
+            }
+            items.drain(..items.len().min(state.catalogue.len() - known_items));
             state.add_items(items);
         }
         Ok(())

@@ -14,6 +14,11 @@ pub enum Error {
     /// The caller's mistake, in the named field of a request, an event or the settings.
     #[error("{field} {problem}")]
     Invalid { field: &'static str, problem: String },
+    /// The named field refers to something that is not there.
+    #[error("there is no {what} {id:?}")]
+    Unknown { field: &'static str, what: &'static str, id: String },
+    #[error("there is no {} to go back to; those kept are {kept:?}", wanted.map_or("earlier version".into(), |number| format!("version {number}")))]
+    NoVersion { wanted: Option<u64>, kept: Vec<u64> },
     #[error("cannot use {path}")]
     Io { path: PathBuf, source: std::io::Error },
     #[error("the saved state has format version {found}, and this Forage reads up to {supported}: upgrade Forage")]

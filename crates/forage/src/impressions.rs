@@ -6,31 +6,25 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use forage_data::{ItemId, Millis, Outcome, Slate, Slot};
-use forage_policy::click::{Pick, Trial};
+use forage_data::{Millis, Outcome, Slate, Slot};
+use forage_policy::click::Trial;
 use forage_store::{SlateId, Store};
+use parking_lot::{MutexGuard, RwLockWriteGuard};
 use serde::{Deserialize, Serialize};
 
-use crate::people::Name;
-use crate::{Engine, Error, RecommendationId, Request, Result};
+use crate::outbox::first_token;
+use crate::{Engine, Result};
 
-/// How many slates may wait in memory before a request has to write them.
-const OUTBOX_SLATES: usize = 1024;
-/// How many slates are read at a time, which bounds how long requests wait for the state.
-const PAGE: usize = 128;
+/// How many slates are read and written at a time...
+const PAGE: usize = 512;
+/// ...and learned from at a time, which bounds how long requests wait for the state.
+const LESSON: usize = 32;
+/// Until it has this many slates, a shop learns too little to afford the full wait for answers.
+const YOUNG: i64 = 50_000;
 /// An application that confirmed a display this recently is taken to confirm them all.
 const CONFIRMING: Millis = 24 * 60 * 60 * 1000;
 /// The feed of clicks is taken to be broken after this many times the usual gap between two.
 const DROUGHT: u64 = 20;
-
-/// Tracked slates that are not yet in the store. Losing them in a crash loses no event.
-#[derive(Default)]
-pub(crate) struct Outbox {
-    slates: Vec<(Name, Slate)>,
-    last_token: i64,
-    /// How many slates have been tracked.
-    pub tracked: u64,
-}
 
 /// How far the log has been taken in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,6 +35,8 @@ pub(crate) struct Ledger {
     pub settled: Option<SlateId>,
     /// When the application last confirmed a display.
     pub confirmed: Option<Millis>,
+    /// The newest slate that has been clicked.
+    newest_clicked: i64,
     /// Slates up to the last one with a click, those of them with a click, and slates since.
     answered: u64,
     clicked: u64,
@@ -48,7 +44,21 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    fn clicks_have_stopped(&self) -> bool {
+    pub fn note_click(&mut self, slate: SlateId) {
+        self.newest_clicked = self.newest_clicked.max(slate.0);
+        // However late, it shows that clicks are arriving.
+        if Some(slate) <= self.settled {
+            self.drought = 0;
+        }
+    }
+
+    /// The last slate of a young shop that need not be waited for, since many later ones have been answered. If its
+    /// click does come, that reverses the skip.
+    fn overtaken(&self) -> i64 {
+        (self.newest_clicked - (self.newest_clicked / 16).max(50)).min(YOUNG)
+    }
+
+    pub fn clicks_have_stopped(&self) -> bool {
         self.drought > DROUGHT * (self.answered + 100).div_ceil(self.clicked + 1).max(5)
     }
 
@@ -75,60 +85,46 @@ pub(crate) fn trial(slot: &Slot) -> Trial {
     Trial { item: slot.item.0, position: slot.position, clicked, signals: slot.signals.into() }
 }
 
-pub(crate) fn now() -> Millis {
+/// The time by the system's clock.
+pub fn now() -> Millis {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as Millis)
 }
 
 impl Engine {
-    /// Records a slate as shown.
-    pub(crate) fn track(&self, name: Name, request: &Request, picks: &[Pick]) -> Result<RecommendationId> {
-        let slot = |(position, pick): (u16, &Pick)| Slot {
-            item: ItemId(pick.item),
-            position,
-            outcome: Outcome::Pending,
-            propensity: None,
-            signals: pick.signals.into(),
-        };
-        let (slots, now) = ((0..=u16::MAX).zip(picks).map(slot).collect(), now());
-        let mut outbox = self.outbox.lock();
-        // Tokens rise with the clock, so they stay unique over restarts and their index only grows at its end.
-        let token = (outbox.last_token + 1).max(now << 20);
-        let (time, placement) = (request.time.unwrap_or(now), request.placement.clone());
-        outbox.slates.push((name, Slate { user: None, time, placement, slots, token: Some(token) }));
-        outbox.last_token = token;
-        outbox.tracked += 1;
-        if outbox.slates.len() >= OUTBOX_SLATES {
-            drop(outbox);
-            self.flush_impressions(&mut self.store.lock())?;
-        }
-        Ok(RecommendationId(token))
-    }
-
-    /// Writes the tracked slates, turns those unanswered for too long at the time `now` into skips, and learns from
-    /// them. A program that leaves skips to be inferred calls this every second or so.
+    /// Writes the tracked slates, turns those unanswered for too long at the time `now` into skips, learns from them,
+    /// and removes those too old to keep. A program that leaves skips to be inferred calls this every second or so.
     pub fn settle(&self, now: Millis) -> Result<()> {
-        let mut store = self.store.lock();
-        self.flush_impressions(&mut store)?;
-        self.settle_slates(&mut store, now.saturating_sub(self.settings.skip_after))
-    }
+        let mut size = 2;
+        loop {
+            // The store is let go between pages, so that a backlog does not hold up events.
+            let mut store = self.store.lock();
+            self.flush_impressions(&mut store)?;
+            let ledger = self.state.read().known.ledger.clone();
+            let surplus = SlateId(ledger.counted.map_or(0, |id| id.0) - i64::from(self.settings.keep_slates));
+            let deadline = now.saturating_sub(self.settings.skip_after);
+            let has_waited =
+                |id: SlateId, slate: &Slate| slate.time <= deadline || id.0 <= surplus.0.max(ledger.overtaken());
+            let has_more = self.settle_page(&mut store, size, has_waited)?;
 
-    /// Whether unanswered impressions have stopped counting as skips, because no clicks are arriving at all.
-    pub fn clicks_have_stopped(&self) -> bool {
-        self.state.read().known.ledger.clicks_have_stopped()
+            let (oldest, settled) = (now.saturating_sub(self.settings.keep_slates_for), ledger.settled);
+            let pruned =
+                settled.map(|last| store.prune_slates(last, first_token(oldest), surplus, size)).transpose()?;
+            if !has_more && pruned != Some(size) {
+                return Ok(());
+            }
+            size = (size * 16).min(PAGE);
+            MutexGuard::unlock_fair(store);
+        }
     }
 
     /// Writes the tracked slates, and counts every slate that is new to the tallies.
     pub(crate) fn flush_impressions(&self, store: &mut Store) -> Result<()> {
-        let slates = std::mem::take(&mut self.outbox.lock().slates);
-        if !slates.is_empty() {
-            store.transaction(|store| {
-                for (name, slate) in slates {
-                    let user = Some(name.intern(store)?);
-                    store.add_slate(&Slate { user, ..slate })?;
-                }
-                Ok::<_, Error>(())
-            })?;
-        }
+        let slates = self.outbox.lock().take();
+        self.write_slates(store, slates)?;
+        self.count_slates(store)
+    }
+
+    pub(crate) fn count_slates(&self, store: &Store) -> Result<()> {
         loop {
             let counted = self.state.read().known.ledger.counted;
             let page = store.slates_after(counted, PAGE)?;
@@ -149,38 +145,52 @@ impl Engine {
         }
     }
 
-    /// Learns from the counted slates, up to the first that is still open and was shown after `deadline`.
-    pub(crate) fn settle_slates(&self, store: &mut Store, deadline: Millis) -> Result<()> {
+    /// Learns from the counted slates, up to the first that is still open. It writes nothing.
+    pub(crate) fn settle_answered(&self, store: &mut Store) -> Result<()> {
         // Usually the very first is still open, so the pages start small.
-        for size in std::iter::successors(Some(2), |size| Some((size * 4).min(PAGE))) {
-            let mut ledger = self.state.read().known.ledger.clone();
-            let mut page = store.slates_after(ledger.settled, size)?;
-            let is_due = |(id, slate): &&(SlateId, Slate)| {
-                Some(*id) <= ledger.counted && (slate.time <= deadline || !slate.slots.iter().any(is_open))
-            };
-            page.truncate(page.iter().take_while(is_due).count());
-            let Some(&(last, _)) = page.last() else { break };
+        let mut size = 2;
+        while self.settle_page(store, size, |_, _| false)? {
+            size = (size * 4).min(PAGE);
+        }
+        Ok(())
+    }
 
-            let changed: Vec<_> =
-                page.iter_mut().filter_map(|(id, slate)| ledger.close(slate).then_some((*id, &*slate))).collect();
-            if !changed.is_empty() {
-                store.transaction(|store| changed.iter().try_for_each(|(id, slate)| store.update_slate(*id, slate)))?;
-                changed.iter().filter_map(|(_, slate)| slate.user).for_each(|user| self.people.forget(user));
+    /// Learns from up to `size` counted slates, as far as each is answered or has waited. Says whether all were.
+    fn settle_page(
+        &self,
+        store: &mut Store,
+        size: usize,
+        has_waited: impl Fn(SlateId, &Slate) -> bool,
+    ) -> Result<bool> {
+        let mut ledger = self.state.read().known.ledger.clone();
+        let mut page = store.slates_after(ledger.settled, size)?;
+        let is_due = |(id, slate): &&(SlateId, Slate)| {
+            Some(*id) <= ledger.counted && (has_waited(*id, slate) || !slate.slots.iter().any(is_open))
+        };
+        page.truncate(page.iter().take_while(is_due).count());
+        let Some(&(last, _)) = page.last() else { return Ok(false) };
+
+        let changed: Vec<_> =
+            page.iter_mut().filter_map(|(id, slate)| ledger.close(slate).then_some((*id, &*slate))).collect();
+        if !changed.is_empty() {
+            store.transaction(|store| changed.iter().try_for_each(|(id, slate)| store.update_slate(*id, slate)))?;
+            for (_, slate) in changed {
+                slate.user.inspect(|&user| self.people.note_skips(user, slate.slots.len()));
             }
-            let known = &mut self.state.write().known;
-            for (_, slate) in &page {
+        }
+        for lesson in page.chunks(LESSON) {
+            let mut state = self.state.write();
+            for (_, slate) in lesson {
                 for slot in &slate.slots {
-                    known.clicks.wait(slot.item.0, -1);
+                    state.known.clicks.wait(slot.item.0, -1);
                     if !is_open(slot) {
-                        known.clicks.learn(&trial(slot), &slate.placement);
+                        state.known.clicks.learn(&trial(slot), &slate.placement);
                     }
                 }
             }
-            known.ledger = Ledger { settled: Some(last), ..ledger };
-            if page.len() < size {
-                break;
-            }
+            RwLockWriteGuard::unlock_fair(state);
         }
-        Ok(())
+        self.state.write().known.ledger = Ledger { settled: Some(last), ..ledger };
+        Ok(page.len() == size)
     }
 }

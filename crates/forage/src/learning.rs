@@ -14,30 +14,10 @@ use crate::{Engine, Policy, Result};
 
 /// How many users' new events make one step of the optimiser.
 const BATCH: usize = 16;
-/// Beyond this many users, new events wait for the next full training.
-const MOST_UNLEARNED: usize = 50_000;
 /// Tastes are fitted to the latest of this many slates...
 const FITTED_SLATES: usize = 30_000;
 /// ...in this many rounds, from where the last fit left them.
 const TASTE_ROUNDS: usize = 2;
-
-/// How many events of each user the model has not been tuned on.
-#[derive(Default)]
-pub(crate) struct Unlearned(BTreeMap<UserId, usize>);
-
-impl Unlearned {
-    pub fn add(&mut self, users: impl Iterator<Item = UserId>) {
-        for user in users {
-            if self.0.len() < MOST_UNLEARNED {
-                *self.0.entry(user).or_default() += 1;
-            }
-        }
-    }
-
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-}
 
 /// What fine-tuning keeps from one call to the next.
 #[derive(Default)]
@@ -68,7 +48,7 @@ impl Engine {
     }
 
     fn tune(&self, learner: &mut Learner) -> Result<()> {
-        let unlearned = std::mem::take(&mut self.unlearned.lock().0);
+        let unlearned = self.unlearned.lock().take();
         let people: Vec<(Arc<Person>, usize)> =
             unlearned.into_iter().map(|(user, new)| Ok((self.person(user)?, new))).collect::<Result<_>>()?;
         let state = self.state.read();
@@ -119,8 +99,8 @@ impl Engine {
         Ok(())
     }
 
-    fn measure_audience(&self, model: &Model) -> Result<Audience> {
-        let users = self.store.lock().user_count()?;
+    pub(crate) fn measure_audience(&self, model: &Model) -> Result<Audience> {
+        let users = self.read(|store| Ok(store.user_count()?))?;
         let sample = (0..users).step_by(users.div_ceil(AUDIENCE).max(1)).map(|user| self.person(UserId(user as u32)));
         let people: Vec<Arc<Person>> = sample.collect::<Result<_>>()?;
         let histories: Vec<&[Step]> =
@@ -130,7 +110,7 @@ impl Engine {
 
     /// Fits the items' tastes to the latest trials.
     pub(crate) fn fit_tastes(&self, learner: &mut Learner, rounds: usize) -> Result<()> {
-        let slates = self.store.lock().newest_slates(FITTED_SLATES)?;
+        let slates = self.read(|store| Ok(store.newest_slates(FITTED_SLATES)?))?;
         let mut users: BTreeMap<UserId, Vec<Observation>> = BTreeMap::new();
         let state = self.state.read();
         let (clicks, settled) = (&state.known.clicks, state.known.ledger.settled);

@@ -1,8 +1,9 @@
 //! What is known of each user, as a bounded cache over the store.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use forage_data::{MAX_ID_BYTES, Step, UserId};
+use forage_data::{ItemId, MAX_ID_BYTES, Step, UserId};
 use forage_policy::click::{Trial, Visitor};
 use forage_policy::papers::LinUcb;
 use forage_store::Store;
@@ -15,7 +16,10 @@ use crate::recipe::weigh;
 use crate::{Engine, Error, Request, Result};
 
 const CACHE_BYTES: u64 = 128 << 20;
-const CACHED_NAMES: usize = 100_000;
+const CACHED_NAMES: usize = 50_000;
+const SHOWN_BYTES: u64 = 16 << 20;
+/// Users share this many counts of changes.
+const STRIPES: usize = 1024;
 /// More steps than any encoder reads.
 const RECENT_STEPS: usize = 256;
 /// How many of a user's latest likes speak for them as a friend.
@@ -60,6 +64,8 @@ pub(crate) struct Person {
     pub visitor: Memo<Visitor>,
     /// Without friends and with them.
     pub linear: [Memo<(LinUcb, usize)>; 2],
+    /// How many more impressions may time out before the memos are made again.
+    slack: AtomicUsize,
 }
 
 impl Person {
@@ -101,35 +107,48 @@ impl Experience {
 }
 
 /// A user or an anonymous session, by name.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) enum Name {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Name {
     User(String),
     Session(String),
 }
 
+impl From<(String, bool)> for Name {
+    /// From a name and whether it is a session's.
+    fn from((name, is_session): (String, bool)) -> Self {
+        if is_session { Self::Session(name) } else { Self::User(name) }
+    }
+}
+
 impl Name {
-    pub fn new(user: &Option<String>, session: &Option<String>) -> Option<Self> {
+    pub fn text(&self) -> &str {
+        let (Self::User(name) | Self::Session(name)) = self;
+        name
+    }
+
+    pub(crate) fn field(&self) -> &'static str {
+        if matches!(self, Self::User(_)) { "user" } else { "session" }
+    }
+
+    pub(crate) fn new(user: &Option<String>, session: &Option<String>) -> Option<Self> {
         user.clone().map(Self::User).or_else(|| session.clone().map(Self::Session))
     }
 
     /// A name that the store would refuse must not get into a batch with others' slates.
-    pub fn check(&self) -> Result<()> {
-        let (field, name) = match self {
-            Self::User(name) => ("user", name),
-            Self::Session(name) => ("session", name),
-        };
+    pub(crate) fn check(&self) -> Result<()> {
+        let (field, name) = (self.field(), self.text());
         let problem = || Error::invalid(field, format!("must be 1 to {MAX_ID_BYTES} bytes long, not {}", name.len()));
         (1..=MAX_ID_BYTES).contains(&name.len()).then_some(()).ok_or_else(problem)
     }
 
-    pub fn find(&self, store: &Store) -> Result<Option<UserId>> {
+    pub(crate) fn find(&self, store: &Store) -> Result<Option<UserId>> {
         Ok(match self {
             Self::User(name) => store.find_user(name)?,
             Self::Session(name) => store.find_session(name)?,
         })
     }
 
-    pub fn intern(&self, store: &mut Store) -> Result<UserId> {
+    pub(crate) fn intern(&self, store: &mut Store) -> Result<UserId> {
         Ok(match self {
             Self::User(name) => store.intern_user(name)?,
             Self::Session(name) => store.intern_session(name)?,
@@ -138,7 +157,7 @@ impl Name {
 }
 
 #[derive(Clone)]
-struct Bytes;
+pub(crate) struct Bytes;
 
 impl Weighter<UserId, Arc<Person>> for Bytes {
     fn weight(&self, _: &UserId, person: &Arc<Person>) -> u64 {
@@ -148,59 +167,134 @@ impl Weighter<UserId, Arc<Person>> for Bytes {
     }
 }
 
+impl Weighter<UserId, Arc<[ItemId]>> for Bytes {
+    fn weight(&self, _: &UserId, items: &Arc<[ItemId]>) -> u64 {
+        const OVERHEAD: usize = 256;
+        (size_of_val(&**items) + OVERHEAD) as u64
+    }
+}
+
+/// A count of writes. Reads do not lock the store, so one that a write overtook must not put its result in a cache.
+#[derive(Default)]
+struct Changes(Mutex<u64>);
+
+impl Changes {
+    fn load<T>(&self, read: impl FnOnce() -> Result<T>, keep: impl FnOnce(&T)) -> Result<T> {
+        let before = *self.0.lock();
+        let value = read()?;
+        if let Some(_unchanged) = Some(self.0.lock()).filter(|now| **now == before) {
+            keep(&value);
+        }
+        Ok(value)
+    }
+
+    fn make(&self, change: impl FnOnce()) {
+        let mut count = self.0.lock();
+        *count += 1;
+        change();
+    }
+}
+
+/// What changes these is called after its write has committed, while the store is still locked.
 pub(crate) struct People {
     ids: Cache<Name, UserId>,
+    renamings: Changes,
     persons: Cache<UserId, Arc<Person>, Bytes>,
+    changes: Vec<Changes>,
+    /// The items of each user's latest slates, so that most events need not search those. Only writes use it.
+    pub shown: Cache<UserId, Arc<[ItemId]>, Bytes>,
 }
 
 impl Default for People {
     fn default() -> Self {
-        Self { ids: Cache::new(CACHED_NAMES), persons: Cache::with_weighter(CACHED_NAMES / 8, CACHE_BYTES, Bytes) }
+        Self {
+            ids: Cache::new(CACHED_NAMES),
+            renamings: Changes::default(),
+            persons: Cache::with_weighter(CACHED_NAMES / 4, CACHE_BYTES, Bytes),
+            changes: std::iter::repeat_with(Changes::default).take(STRIPES).collect(),
+            shown: Cache::with_weighter(CACHED_NAMES / 4, SHOWN_BYTES, Bytes),
+        }
     }
 }
 
 impl People {
-    /// To be called while the store is still locked by the write that changed this user.
+    pub fn id(&self, name: &Name) -> Option<UserId> {
+        self.ids.get(name)
+    }
+
+    pub fn name(&self, name: Name, id: UserId) {
+        self.ids.insert(name, id);
+    }
+
+    pub fn forget_name(&self, name: &Name) {
+        self.renamings.make(|| drop(self.ids.remove(name)));
+    }
+
     pub fn forget(&self, user: UserId) {
-        self.persons.remove(&user);
+        self.changes[user.index() % STRIPES].make(|| drop(self.persons.remove(&user)));
+    }
+
+    /// For a change to a user's trials or friends. Their history and its encoding, which costs the most, are kept.
+    pub fn forget_answers(&self, user: UserId) {
+        self.changes[user.index() % STRIPES].make(|| {
+            if let Some(old) = self.persons.peek(&user) {
+                let (recent, seen, likes) = (old.recent.clone(), old.seen.clone(), old.likes.clone());
+                let theta = Memo(Mutex::new(old.theta.0.lock().clone()));
+                self.persons
+                    .insert(user, Arc::new(Person { id: old.id, recent, seen, likes, theta, ..Person::default() }));
+            }
+        });
+    }
+
+    /// Impressions that timed out are old news, so a user with many trials hears of them several at a time.
+    pub fn note_skips(&self, user: UserId, skips: usize) {
+        let has_slack =
+            |person: Arc<Person>| person.slack.fetch_update(Relaxed, Relaxed, |slack| slack.checked_sub(skips)).is_ok();
+        if !self.persons.peek(&user).is_some_and(has_slack) {
+            self.forget_answers(user);
+        }
     }
 
     pub fn forget_all(&self) {
-        self.ids.clear();
+        self.changes.iter().for_each(|changes| changes.make(|| ()));
+        self.renamings.make(|| self.ids.clear());
         self.persons.clear();
+        self.shown.clear();
     }
 }
 
 impl Engine {
     pub(crate) fn user_id(&self, name: &Name) -> Result<Option<UserId>> {
-        if let Some(id) = self.people.ids.get(name) {
+        if let Some(id) = self.people.id(name) {
             return Ok(Some(id));
         }
-        let store = self.store.lock();
-        Ok(name.find(&store)?.inspect(|&id| self.people.ids.insert(name.clone(), id)))
+        let keep = |id: &Option<UserId>| id.iter().for_each(|&id| self.people.name(name.clone(), id));
+        self.people.renamings.load(|| self.read(|store| name.find(store)), keep)
     }
 
     pub(crate) fn person(&self, id: UserId) -> Result<Arc<Person>> {
         if let Some(person) = self.people.persons.get(&id) {
             return Ok(person);
         }
-        let store = self.store.lock();
-        let person = Arc::new(Person::new(Some(id), &self.history(&store, id)?));
-        self.people.persons.insert(id, person.clone());
-        Ok(person)
+        let read = || Ok(Arc::new(Person::new(Some(id), &self.read(|store| self.history(store, id))?)));
+        self.people.changes[id.index() % STRIPES].load(read, |person| self.people.persons.insert(id, person.clone()))
     }
 
-    /// Whom a request is for.
+    /// Whom a request is for: its user and its session together, followed by its own history.
     pub(crate) fn addressee(&self, request: &Request) -> Result<Arc<Person>> {
-        let id = Name::new(&request.user, &request.session).map_or(Ok(None), |name| self.user_id(&name))?;
-        let mut history = match id {
-            Some(id) if request.history.is_empty() => return self.person(id),
-            Some(id) => self.history(&self.store.lock(), id)?,
-            None => Vec::new(),
-        };
+        let names = [request.user.clone().map(Name::User), request.session.clone().map(Name::Session)];
+        let ids = names.iter().flatten().filter_map(|name| self.user_id(name).transpose());
+        let ids: Vec<UserId> = ids.collect::<Result<_>>()?;
+        if let ([id], []) = (&ids[..], &request.history[..]) {
+            return self.person(*id);
+        }
+        let mut history = Vec::new();
+        for &id in &ids {
+            history.extend(self.read(|store| self.history(store, id))?);
+        }
         let state = self.state.read();
         history.extend(request.history.iter().filter_map(|name| state.catalogue.find(name)).map(Step::click));
-        Ok(Arc::new(Person::new(id, &history)))
+        Ok(Arc::new(Person::new(ids.first().copied(), &history)))
     }
 
     /// A user's weighted history.
@@ -222,10 +316,8 @@ impl Engine {
 
     pub(crate) fn experience(&self, person: &Person) -> Result<Experience> {
         let Some(id) = person.id else { return Ok(Experience::default()) };
-        let (slates, edges) = {
-            let store = self.store.lock();
-            (store.slates_of(id, RECENT_SLATES)?, store.friends_of(id, HEARD_FRIENDS)?)
-        };
+        let (slates, edges) =
+            self.read(|store| Ok((store.slates_of(id, RECENT_SLATES)?, store.friends_of(id, HEARD_FRIENDS)?)))?;
         let (mut trials, items) = (Vec::new(), self.item_count());
         for (_, slate) in slates {
             let placement: Arc<str> = slate.placement.into();
@@ -234,6 +326,7 @@ impl Engine {
                 .extend(answered.filter(|slot| slot.item.index() < items).map(|slot| (trial(slot), placement.clone())));
         }
         trials.drain(..trials.len().saturating_sub(RECENT_TRIALS));
+        person.slack.store(trials.len() / 8, Relaxed);
         let friend = |(id, weight): (UserId, Option<f32>)| Ok((self.person(id)?, weight.unwrap_or(1.0)));
         Ok(Experience { trials, friends: edges.into_iter().map(friend).collect::<Result<_>>()? })
     }

@@ -1,9 +1,10 @@
 //! From a request to a slate.
 
+use std::borrow::Cow;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use forage_data::{ItemId, Step};
+use forage_data::{ItemId, Step, UserId};
 use forage_policy::click::Pick;
 use rayon::prelude::*;
 
@@ -14,19 +15,41 @@ use crate::{Basis, Engine, Recommendation, Recommended, Request, Result, eligibi
 
 /// How many users' histories are encoded together.
 const BATCH: usize = 1024;
+/// About as many users as the cache holds.
+const WARMED: usize = 8192;
+
+/// A request, for the user of its earlier pages if it names nobody, and the items of those pages.
+struct Turn<'a> {
+    request: Cow<'a, Request>,
+    shown: Vec<u32>,
+}
 
 impl Engine {
     pub fn recommend(&self, request: &Request) -> Result<Recommendation> {
-        self.recommend_to(&*self.addressee(request)?, request)
+        let turn = self.turn(request)?;
+        self.recommend_to(&*self.addressee(&turn.request)?, &turn)
+    }
+
+    /// Loads and encodes the newest users, so that their first requests after a start are as quick as later ones.
+    pub fn warm_up(&self) -> Result<()> {
+        let users = self.read(|store| Ok(store.user_count()?))?;
+        let newest: Vec<UserId> = (users.saturating_sub(WARMED)..users).map(|user| UserId(user as u32)).collect();
+        self.in_batches(&newest, |&user| self.person(user), |_, _| Ok(())).map(drop)
+    }
+
+    fn turn<'a>(&self, request: &'a Request) -> Result<Turn<'a>> {
+        let (name, shown) = request.after.map(|last| self.pages_up_to(last)).transpose()?.unwrap_or_default();
+        let request = match name.filter(|_| request.user.is_none() && request.session.is_none()) {
+            None => Cow::Borrowed(request),
+            name => Cow::Owned(request.clone().addressed_to(name)),
+        };
+        Ok(Turn { request, shown })
     }
 
     /// Answers many requests on all threads, faster than one by one.
     pub fn recommend_many(&self, requests: &[Request]) -> Result<Vec<Recommendation>> {
-        self.in_batches(
-            requests,
-            |request| self.addressee(request),
-            |person, request| self.recommend_to(person, request),
-        )
+        let turns: Vec<Turn> = requests.iter().map(|request| self.turn(request)).collect::<Result<_>>()?;
+        self.in_batches(&turns, |turn| self.addressee(&turn.request), |person, turn| self.recommend_to(person, turn))
     }
 
     /// The items that `request` would give after each of these weighted histories of the catalogue's items.
@@ -34,7 +57,7 @@ impl Engine {
         self.in_batches(
             histories,
             |history| Ok(Arc::new(Person::new(None, history))),
-            |person, _| Ok(self.pick(person, request)?.iter().map(|pick| ItemId(pick.item)).collect()),
+            |person, _| Ok(self.pick(person, request, &[])?.iter().map(|pick| ItemId(pick.item)).collect()),
         )
     }
 
@@ -69,10 +92,9 @@ impl Engine {
         }
     }
 
-    fn recommend_to(&self, person: &Person, request: &Request) -> Result<Recommendation> {
-        let picks = self.pick(person, request)?;
-        let name = Name::new(&request.user, &request.session).filter(|_| request.track && !picks.is_empty());
-        let id = name.map(|name| self.track(name, request, &picks)).transpose()?;
+    fn recommend_to(&self, person: &Person, Turn { request, shown }: &Turn) -> Result<Recommendation> {
+        let picks = self.pick(person, request, shown)?;
+        let id = self.track(request, &picks);
         let state = self.state.read();
         let explain = |pick: &Pick| Recommended {
             item: state.catalogue.items()[pick.item as usize].id.clone(),
@@ -90,7 +112,7 @@ impl Engine {
         Ok(Recommendation { id, basis, items: picks.iter().map(explain).collect() })
     }
 
-    fn pick(&self, person: &Person, request: &Request) -> Result<Vec<Pick>> {
+    fn pick(&self, person: &Person, request: &Request, shown: &[u32]) -> Result<Vec<Pick>> {
         let explore = request.explore.unwrap_or(self.settings.explore);
         check_explore(explore)?;
         Name::new(&request.user, &request.session).map_or(Ok(()), |name| name.check())?;
@@ -99,15 +121,9 @@ impl Engine {
         let occasion = (self.settings.seed, self.outbox.lock().tracked, &request.user, &request.session, &person.likes);
         let seed = foldhash::quality::FixedState::default().hash_one(occasion);
         let state = self.state.read();
-        let offsets = eligibility::offsets(&state, person, request);
-        Ok(policy.pick(&Context {
-            state: &state,
-            settings: &self.settings,
-            person,
-            request,
-            offsets: &offsets,
-            explore,
-            seed,
-        }))
+        let offsets = self.offsets(&state, person, request, shown)?;
+        eligibility::within_limits(&state.catalogue, request, offsets, |request, offsets| {
+            policy.pick(&Context { state: &state, settings: &self.settings, person, request, offsets, explore, seed })
+        })
     }
 }

@@ -1,16 +1,19 @@
 //! What is asked of an engine, and what it answers.
 
+use std::collections::BTreeMap;
+
 use forage_data::Millis;
 use serde::Serialize;
+use serde_json::Value;
 
-use crate::Policy;
+use crate::{Name, Policy};
 
 /// Whom to recommend for, and from which items.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     /// One whom the engine has not met is served as a newcomer.
     pub user: Option<String>,
-    /// An anonymous visitor, where there is no user.
+    /// An anonymous visitor. Beside a user, what the session has done counts as theirs.
     pub session: Option<String>,
     /// Items, oldest first, that follow whatever is stored for the user. Unknown ones are passed over.
     pub history: Vec<String>,
@@ -19,6 +22,16 @@ pub struct Request {
     /// Rank only these, seen or not. Unknown ones are passed over.
     pub candidates: Option<Vec<String>>,
     pub exclude: Vec<String>,
+    /// A SQL condition on items' fields, such as `price < :most AND tags = 'sale'`. It applies before ranking.
+    pub filter: Option<String>,
+    /// The values of the placeholders in `filter` and `boost`: an object for `:name`, or a list for `?` and `$1`.
+    pub filter_values: Value,
+    /// Only the `default`, `greedy` and `ren` policies heed these.
+    pub boost: Vec<Boost>,
+    /// The most items in the slate that may share a value of each of these fields.
+    pub limit_per: BTreeMap<String, usize>,
+    /// Leaves out the items of this earlier slate, and of the pages before it.
+    pub after: Option<RecommendationId>,
     /// Where in the application the slate goes. Each placement has a click rate of its own.
     pub placement: String,
     /// By default these two are the engine's [`Settings`](crate::Settings).
@@ -28,6 +41,8 @@ pub struct Request {
     pub repeats: Option<bool>,
     /// Whether to record the slate as impressions. That takes a user or a session.
     pub track: bool,
+    /// Whether a slate that is not tracked gets an id all the same, for `after`.
+    pub pageable: bool,
     /// By default, now.
     pub time: Option<Millis>,
 }
@@ -41,17 +56,42 @@ impl Default for Request {
             n: 10,
             candidates: None,
             exclude: Vec::new(),
+            filter: None,
+            filter_values: Value::Null,
+            boost: Vec::new(),
+            limit_per: BTreeMap::new(),
+            after: None,
             placement: String::new(),
             policy: None,
             explore: None,
             repeats: None,
             track: true,
+            pageable: false,
             time: None,
         }
     }
 }
 
-/// Names a tracked recommendation, so that answers can be tied to it.
+impl Request {
+    /// The same request for this user or session, if one is given.
+    pub fn addressed_to(self, name: Option<Name>) -> Self {
+        match name {
+            Some(Name::User(user)) => Self { user: Some(user), ..self },
+            Some(Name::Session(session)) => Self { session: Some(session), ..self },
+            None => self,
+        }
+    }
+}
+
+/// Multiplies the odds of the items that meet a condition.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Boost {
+    pub filter: String,
+    /// From 0.001 to 1000. Below 1 it buries them.
+    pub factor: f32,
+}
+
+/// Names a recommendation, so that answers and later pages can be tied to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RecommendationId(pub i64);
 
@@ -70,7 +110,7 @@ pub enum Basis {
 /// A slate.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recommendation {
-    /// `None` unless it was tracked.
+    /// `None` unless it was tracked or pageable.
     pub id: Option<RecommendationId>,
     pub basis: Basis,
     /// By falling score.

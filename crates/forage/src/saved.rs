@@ -4,14 +4,17 @@
 //! written after it. So a save that is cut short leaves the previous model in service.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use forage_model::Model;
-use forage_store::Store;
+use forage_store::{MODELS, Store, model_path};
 use serde::{Deserialize, Serialize};
 
 use crate::snapshot::{Audience, Snapshot};
 use crate::state::{Knowledge, State};
+use crate::versions::{self, Change, Lineage};
 use crate::{Engine, Error, Result};
 
 const KEY: &str = "engine";
@@ -34,67 +37,117 @@ fn read(store: &Store) -> Result<Saved<'static>> {
     }
 }
 
-pub(crate) fn load(store: &Store) -> Result<State> {
-    let saved = read(store)?;
-    let snapshot = match (saved.model, store.dir()) {
-        (Some((number, audience)), Some(dir)) => {
-            let model = Model::load(&model_path(dir, number))?;
-            if model.item_count() != audience.log_chances.len() {
-                return Err(Error::Damaged);
+/// Runs `read` on one moment of the store. Another process may save meanwhile and remove the files named there, so
+/// it is tried again if a file cannot be read.
+fn with_model_files<T>(store: &Store, read: impl Fn() -> Result<T>) -> Result<T> {
+    let is_io =
+        |result: &Result<T>| matches!(result, Err(Error::Io { .. } | Error::Model(forage_model::Error::Io { .. })));
+    (0..3).map(|_| store.snapshot(&read)).find(|result| !is_io(result)).unwrap_or_else(|| store.snapshot(&read))
+}
+
+pub(crate) fn load(store: &Store) -> Result<(State, Lineage)> {
+    with_model_files(store, || {
+        let saved = read(store)?;
+        let snapshot = match (saved.model, store.dir()) {
+            (Some((number, audience)), Some(dir)) => {
+                let model = Model::load(&model_path(dir, number))?;
+                if model.item_count() != audience.log_chances.len() {
+                    return Err(Error::Damaged);
+                }
+                Some(Snapshot::new(model, audience.into_owned()))
             }
-            Some(Snapshot::new(model, audience.into_owned()))
-        }
-        _ => None,
+            _ => None,
+        };
+        Ok((State::new(saved.known.into_owned(), snapshot), Lineage::read(store)?))
+    })
+}
+
+pub(crate) fn load_without_model(store: &Store) -> Result<(State, Lineage)> {
+    let state = match read(store) {
+        Err(Error::Damaged) => State::default(),
+        saved => State::new(saved?.known.into_owned(), None),
     };
-    Ok(State::new(saved.known.into_owned(), snapshot))
+    Ok((state, Lineage::read(store)?))
 }
 
-pub(crate) fn load_without_model(store: &Store) -> Result<State> {
-    match read(store) {
-        Err(Error::Damaged) => Ok(State::default()),
-        saved => Ok(State::new(saved?.known.into_owned(), None)),
-    }
+/// Writes the recommender in `store`, with its models, to one new file. Another process may be serving it.
+/// [`Store::restore`] reads the file.
+pub fn back_up(store: &Store, file: &Path) -> Result<()> {
+    with_model_files(store, || {
+        let kept = Lineage::read(store)?.versions.into_iter().map(|version| version.file);
+        let numbers: BTreeSet<u64> = kept.chain(read(store)?.model.map(|(number, _)| number)).collect();
+        let with_bytes = |(number, dir)| {
+            let path = model_path(dir, number);
+            std::fs::read(&path).map(|bytes| (number, bytes)).map_err(|source| Error::Io { path, source })
+        };
+        let models = numbers.into_iter().zip(store.dir().into_iter().cycle()).map(with_bytes);
+        Ok(store.back_up(&models.collect::<Result<Vec<_>>>()?, file)?)
+    })
 }
 
-fn model_path(dir: &Path, number: u64) -> PathBuf {
-    dir.join("models").join(format!("{number}.safetensors"))
-}
-
-/// The numbers of the model files, lowest first.
-fn model_numbers(dir: &Path) -> Result<Vec<u64>> {
-    let path = dir.join("models");
+/// The model files with their numbers, and with none the temporary files that a crash left.
+fn model_files(dir: &Path) -> Result<Vec<(Option<u64>, PathBuf)>> {
+    let path = dir.join(MODELS);
     let entries = std::fs::create_dir_all(&path).and_then(|()| std::fs::read_dir(&path));
-    let number = |entry: std::fs::DirEntry| entry.file_name().to_str()?.strip_suffix(".safetensors")?.parse().ok();
-    let mut numbers: Vec<u64> =
-        entries.map_err(|source| Error::Io { path, source })?.flatten().filter_map(number).collect();
-    numbers.sort_unstable();
-    Ok(numbers)
+    let ours = |entry: std::fs::DirEntry| {
+        let name = entry.file_name().into_string().ok()?;
+        let number = name.strip_suffix(".safetensors").and_then(|number| number.parse().ok());
+        (number.is_some() || name.starts_with(".tmp")).then(|| (number, entry.path()))
+    };
+    Ok(entries.map_err(|source| Error::Io { path, source })?.flatten().filter_map(ours).collect())
 }
 
 impl Engine {
     /// Saves the model in service and what trials have taught. Events need no saving, and training saves by itself.
+    /// If another process has trained meanwhile, its model is left as it is, for [`refresh`](Self::refresh) to take.
     pub fn save(&self) -> Result<()> {
+        let _learner = self.learner.lock();
+        self.persist(Change::Tuned).map(drop)
+    }
+
+    /// Says whether it saved. The caller holds the learner, so that the model saved is the one that `change` means.
+    pub(crate) fn persist(&self, change: Change) -> Result<bool> {
         let mut store = self.store.lock();
         self.flush_impressions(&mut store)?;
-        let Some(dir) = store.dir().map(Path::to_owned) else { return Ok(()) };
-        let state = self.state.read();
+        // Copies, so that requests do not wait for the disk behind a writer that waits for this.
+        let (known, model) = {
+            let state = self.state.read();
+            let snapshot = state.snapshot.as_ref().filter(|_| self.dir.is_some());
+            (state.known.clone(), snapshot.map(|snapshot| (snapshot.model.clone(), snapshot.audience.clone())))
+        };
+        let ours = self.lineage.lock().revision;
         // The write lock keeps another process from taking the same number.
-        let older = store.transaction(|store| {
-            let older = model_numbers(&dir)?;
-            let number = older.last().map_or(1, |last| last + 1);
-            if let Some(snapshot) = &state.snapshot {
-                snapshot.model.save(&model_path(&dir, number))?;
+        let saved = store.transaction(|store| {
+            let mut lineage = Lineage::read(store)?;
+            if lineage.revision != ours && matches!(change, Change::Tuned | Change::Trained { yields: true, .. }) {
+                return Ok(None);
             }
-            let model = state.snapshot.as_ref().map(|snapshot| (number, Cow::Borrowed(&snapshot.audience)));
-            let saved = (FORMAT_VERSION, Saved { known: Cow::Borrowed(&state.known), model });
-            store.set_setting(KEY, &postcard::to_stdvec(&saved).expect("every length is known"))?;
-            Ok::<_, Error>(older)
+            let mut older = Vec::new();
+            if let Some(dir) = &self.dir {
+                older = model_files(dir)?;
+                let number = older.iter().filter_map(|file| file.0).max().map_or(1, |last| last + 1);
+                if let Some((model, _)) = &model {
+                    model.save(&model_path(dir, number))?;
+                }
+                let model = model.map(|(_, audience)| (number, Cow::Owned(audience)));
+                lineage.record(change, model.as_ref().map(|_| number));
+                let saved = (FORMAT_VERSION, Saved { known: Cow::Owned(known), model });
+                store.set_setting(KEY, &postcard::to_stdvec(&saved).expect("every length is known"))?;
+            } else {
+                lineage.record(change, None);
+            }
+            store.set_setting(versions::KEY, &serde_json::to_vec(&lineage).expect("it is plain data"))?;
+            Ok::<_, Error>(Some((lineage, older)))
         })?;
-        // The previous model stays, since another process may be about to load it.
-        for &number in older.iter().rev().skip(1) {
-            let path = model_path(&dir, number);
-            std::fs::remove_file(&path).map_err(|source| Error::Io { path, source })?;
+        let Some((lineage, mut older)) = saved else { return Ok(false) };
+        older.retain(|(number, _)| lineage.versions.iter().all(|version| Some(version.file) != *number));
+        *self.lineage.lock() = lineage;
+        for (_, path) in older {
+            match std::fs::remove_file(&path) {
+                Err(source) if source.kind() != ErrorKind::NotFound => return Err(Error::Io { path, source }),
+                _ => {}
+            }
         }
-        Ok(())
+        Ok(true)
     }
 }

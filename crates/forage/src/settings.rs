@@ -79,6 +79,14 @@ pub struct Settings {
     pub seed: u64,
     /// How long an impression may go unanswered before it counts as a skip.
     pub skip_after: Millis,
+    /// How long served slates are kept, and how many at most. Imported ones are kept for good.
+    pub keep_slates_for: Millis,
+    pub keep_slates: u32,
+    /// Set by a program that calls [`settle`](crate::Engine::settle) several times a second. No request then stops to
+    /// write impressions.
+    pub settles_often: bool,
+    /// The lowest `rating` event that is a like. By default as in the last import of ratings, and failing that 4.
+    pub min_rating: Option<f32>,
     /// For fine-tuning. By default 0.01 for a model that started from nothing, and 0.001 for a trained one.
     pub learning_rate: Option<f32>,
     /// The weights of the `ren` policies at the default `explore`. They scale with it.
@@ -97,6 +105,10 @@ impl Default for Settings {
             explore: DEFAULT_EXPLORE,
             seed: 0,
             skip_after: 10 * 60 * 1000,
+            keep_slates_for: 30 * 24 * 60 * 60 * 1000,
+            keep_slates: 10_000_000,
+            settles_often: false,
+            min_rating: None,
             learning_rate: None,
             ren: RenWeights::default(),
             ridge: false,
@@ -113,6 +125,7 @@ impl Settings {
         check_amount("lambda-u", self.ren.uncertainty)?;
         check_amount("learning_rate", self.learning_rate.unwrap_or(0.0))?;
         check_amount("skip_after", self.skip_after as f32)?;
+        check_amount("keep_slates_for", self.keep_slates_for as f32)?;
         if let Optimism::Fixed(c) = self.optimism { check_amount("optimism", c) } else { Ok(()) }
     }
 }

@@ -2,13 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use forage_data::{Millis, Sequences, Step};
+use forage_data::{Sequences, Step};
 use forage_model::{Progress, TrainReport};
 use forage_policy::Factors;
 use serde::Serialize;
 
 use crate::learning::Learner;
 use crate::snapshot::{AUDIENCE, Audience, Snapshot};
+use crate::versions::Change;
 use crate::{Engine, Repeats, Result};
 
 /// Users are sampled for [`Factors`] down to about this many events.
@@ -24,6 +25,13 @@ pub struct Trained {
     pub repeats: Repeats,
 }
 
+/// What a training made, before it serves.
+pub(crate) struct Candidate {
+    pub snapshot: Option<Snapshot>,
+    factors: Factors,
+    repeats: bool,
+}
+
 /// A `progress` callback that shows nothing and never interrupts.
 pub fn silently(_: &Progress) -> ControlFlow<()> {
     ControlFlow::Continue(())
@@ -35,16 +43,16 @@ impl Engine {
     /// If it fails or `progress` interrupts it, the previous model stays.
     pub fn train(&self, progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>) -> Result<Trained> {
         let mut learner = self.learner.lock();
-        let histories = {
+        let (histories, erasures) = {
             let mut store = self.store.lock();
             self.flush_impressions(&mut store)?;
-            self.unlearned.lock().clear();
-            self.read_log(&store)?
+            self.unlearned.lock().take();
+            let erasures = store.erasure_count()?;
+            (self.read_log(&store)?, erasures)
         };
-        let trained = self.fit(&mut learner, &histories, progress)?;
-        self.settle_slates(&mut self.store.lock(), Millis::MIN)?;
-        self.fit_tastes(&mut learner, TASTE_ROUNDS)?;
-        self.save()?;
+        let (candidate, trained) = self.fit(&histories, progress)?;
+        self.put_in_service(&mut learner, candidate)?;
+        self.persist(Change::Trained { events: histories.steps().len(), erasures, yields: false })?;
         Ok(trained)
     }
 
@@ -57,15 +65,16 @@ impl Engine {
     ) -> Result<Trained> {
         let mut learner = self.learner.lock();
         self.count_log(histories);
-        self.fit(&mut learner, histories, progress)
+        let (candidate, trained) = self.fit(histories, progress)?;
+        self.put_in_service(&mut learner, candidate).map(|()| trained)
     }
 
-    fn fit(
+    /// Trains without changing the engine.
+    pub(crate) fn fit(
         &self,
-        learner: &mut Learner,
         histories: &Sequences,
         progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Result<Trained> {
+    ) -> Result<(Candidate, Trained)> {
         let (recipe, items) = (self.recipe(), self.state.read().catalogue.items().to_vec());
         let repeats = recipe.repeats_in(histories);
         let options = recipe.options(self.settings.seed, repeats.allowed);
@@ -80,15 +89,21 @@ impl Engine {
             Snapshot::new(model, audience)
         });
         let factors = factorise(histories, items.len(), self.settings.seed);
-        let tastes = factors.tastes();
+        Ok((Candidate { snapshot, factors, repeats: repeats.allowed }, Trained { model: report, repeats }))
+    }
 
+    pub(crate) fn put_in_service(&self, learner: &mut Learner, candidate: Candidate) -> Result<()> {
+        let Candidate { snapshot, factors, repeats } = candidate;
+        let tastes = factors.tastes();
         *learner = Learner::default();
         let mut state = self.state.write();
-        (state.known.repeats, state.known.trained) = (repeats.allowed, snapshot.is_some());
+        (state.known.repeats, state.known.trained) = (repeats, snapshot.is_some());
         (state.known.tastes, state.factors) = (tastes, Some(factors.into()));
         state.publish(snapshot);
         state.refresh_priors();
-        Ok(Trained { model: report, repeats })
+        drop(state);
+        self.settle_answered(&mut self.store.lock())?;
+        self.fit_tastes(learner, TASTE_ROUNDS)
     }
 }
 

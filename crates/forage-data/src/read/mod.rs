@@ -33,7 +33,7 @@ pub use options::{DateOrder, Delimiter, ReadOptions, TextEncoding};
 pub use reading::{ColumnUse, Reading, SkippedRow};
 pub use role::{Content, Role};
 pub use table::MAX_ROW_BYTES;
-pub use time::parse_time;
+pub use time::{format_time, parse_time};
 
 use table::Table;
 

@@ -90,6 +90,11 @@ pub fn parse_time(text: &str) -> Option<Millis> {
     Times { numerals: Numerals::Epoch, order: None }.parse(text)
 }
 
+/// A time in RFC 3339, or `None` for the 0 that stands for no time.
+pub fn format_time(time: Millis) -> Option<String> {
+    jiff::Timestamp::from_millisecond(time).ok().filter(|_| time != 0).map(|time| format!("{time:.3}"))
+}
+
 /// A date, or a number that is too large to be anything but a time.
 pub(super) fn looks_like_time(cell: &str) -> bool {
     is_date(cell) || Numbers::PLAIN.parse(cell).is_some_and(|number| number >= 1e8) || compact(cell).is_some()

@@ -169,9 +169,10 @@ impl<'a> FileImport<'a> {
             })
         };
         let slots = slots.iter().map(slot).collect::<Result<_>>()?;
-        let is_new = self
-            .slates
-            .add(self.store, &Slate { token: None, user, time: time.unwrap_or(0), placement: String::new(), slots })?;
+        let is_new = self.slates.add(
+            self.store,
+            &Slate { token: None, after: None, user, time: time.unwrap_or(0), placement: String::new(), slots },
+        )?;
         *if is_new { &mut self.counts.slates } else { &mut self.counts.slates_already_present } += 1;
         Ok(())
     }

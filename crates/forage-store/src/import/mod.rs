@@ -16,6 +16,7 @@ use serde::Serialize;
 use crate::{Error, Result, Store};
 use file::FileImport;
 use name_cache::NameCache;
+pub(crate) use rejects::erase_from_rejects;
 
 const MIN_RATING_SETTING: &str = "import.min_rating";
 
@@ -86,6 +87,16 @@ pub struct Counts {
 }
 
 impl Store {
+    /// How many files have ever been imported.
+    pub fn import_count(&self) -> Result<u64> {
+        Ok(self.value::<i64>("SELECT imported_files FROM totals", [])?.unwrap_or(0) as u64)
+    }
+
+    /// The lowest rating that the last import of ratings took for a like.
+    pub fn min_rating(&self) -> Result<Option<f32>> {
+        Ok(self.setting(MIN_RATING_SETTING)?.and_then(|bytes| bytes.try_into().ok()).map(f32::from_le_bytes))
+    }
+
     /// Stores all the files or none. `progress` hears how many entries of a file have been read.
     pub fn import(
         &mut self,
@@ -95,11 +106,11 @@ impl Store {
     ) -> Result<ImportReport> {
         let mut report = ImportReport::default();
         let rejects = self.transaction(|store| {
+            store.fold_fresh_runs()?;
             let newest_slate = store.value("SELECT id FROM slates ORDER BY id DESC LIMIT 1", [])?.unwrap_or(0);
             let (mut names, mut rejects) = (NameCache::default(), Vec::new());
             for (content, path) in sources.files() {
-                let earlier = store.setting(MIN_RATING_SETTING)?.and_then(|bytes| bytes.try_into().ok());
-                let options = ReadOptions { earlier_min_rating: earlier.map(f32::from_le_bytes), ..options.clone() };
+                let options = ReadOptions { earlier_min_rating: store.min_rating()?, ..options.clone() };
                 let (file, rejected) =
                     FileImport::new(store, &mut names)?.run(path, content, &options, &mut progress)?;
                 if let Some(least) = file.reading.min_rating {

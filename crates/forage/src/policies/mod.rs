@@ -104,6 +104,6 @@ impl Engine {
         };
         let store = self.store.lock();
         let friends = experience.friends.iter().filter_map(|(friend, _)| friend.id).zip(weights);
-        friends.map(|(id, weight)| Ok((store.user_name(id)?.unwrap_or_default(), weight))).collect()
+        friends.map(|(id, weight)| Ok((store.identity(id)?.unwrap_or_default().0, weight))).collect()
     }
 }

@@ -71,7 +71,7 @@ fn skips_pause_when_no_clicks_arrive_at_all() {
             }
         }
         engine.settle(HOUR).unwrap();
-        (engine.clicks_have_stopped(), chance(&engine, "newcomer", "i0"))
+        (engine.status().unwrap().clicks_have_stopped, chance(&engine, "newcomer", "i0"))
     };
     assert!(!run(0..300, true).0);
     let paused = run(300..500, false);

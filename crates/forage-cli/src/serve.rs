@@ -1,0 +1,131 @@
+//! `forage serve`.
+
+use std::fs::{File, TryLockError};
+use std::net::SocketAddr;
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use forage::{DEFAULT_EXPLORE, Engine, Millis, Policy, Settings, Store};
+use forage_server::{Config, Server};
+use jiff::{Span, SpanRelativeTo};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A TOML file that gives any of these options, as in `listen = "127.0.0.1:8080"`; flags and the environment win
+    #[arg(long, env = "FORAGE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The recommender's directory, created if need be
+    #[arg(long, env = "FORAGE_DIR", required_unless_present = "config")]
+    dir: Option<PathBuf>,
+    /// Any address but a loopback one needs keys
+    #[arg(long, env = "FORAGE_LISTEN", value_name = "ADDRESS", default_value_t = Config::default().listen, value_parser = address)]
+    listen: SocketAddr,
+    /// Keys that may send events and items and ask for recommendations; other users can see flags, so prefer the environment
+    #[arg(long, env = "FORAGE_APP_KEYS", value_name = "KEY,KEY", value_delimiter = ',', hide_env_values = true)]
+    app_keys: Vec<String>,
+    /// Keys that may also read and delete users, read metrics, train and roll back
+    #[arg(long, env = "FORAGE_OPERATOR_KEYS", value_name = "KEY,KEY", value_delimiter = ',', hide_env_values = true)]
+    operator_keys: Vec<String>,
+    /// The rule for choosing
+    #[arg(long, env = "FORAGE_POLICY", default_value = "default", value_parser = crate::recommend::policies())]
+    policy: Policy,
+    /// The largest share of expected clicks to spend on learning, where a request does not say
+    #[arg(long, env = "FORAGE_EXPLORE", value_name = "X", default_value_t = DEFAULT_EXPLORE)]
+    explore: f32,
+    /// The lowest `rating` event that is a like [default: as in the last import of ratings, or else 4]
+    #[arg(long, env = "FORAGE_MIN_RATING", value_name = "X")]
+    min_rating: Option<f32>,
+    /// How long an impression may go unanswered before it counts as a skip
+    #[arg(long, env = "FORAGE_SKIP_AFTER", value_name = "TIME", default_value = "10m", value_parser = duration)]
+    skip_after: Duration,
+    /// The longest that new events or a deleted user wait for a full training
+    #[arg(long, env = "FORAGE_RETRAIN_EVERY", value_name = "TIME", default_value = "6h", value_parser = duration)]
+    retrain_every: Duration,
+    /// How long recommendations stay in the impression log
+    #[arg(long, env = "FORAGE_KEEP_SLATES_FOR", value_name = "TIME", default_value = "30d", value_parser = duration)]
+    keep_slates_for: Duration,
+    /// The most recommendations in the impression log; one of ten items takes about 400 bytes
+    #[arg(long, env = "FORAGE_KEEP_SLATES", value_name = "N", default_value = "10000000")]
+    keep_slates: NonZeroU32,
+    /// Further connections are answered with 503
+    #[arg(long, env = "FORAGE_MAX_CONNECTIONS", value_name = "N", default_value = "512")]
+    max_connections: NonZeroU16,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let first = std::net::ToSocketAddrs::to_socket_addrs(text).ok().and_then(|mut all| all.next());
+    first.ok_or("expected a host and a port, such as 127.0.0.1:8080")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let signed = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    signed.and_then(Duration::try_from).map_err(|_| "expected a time such as 90s, 10m, 6h or 30d")
+}
+
+/// Makes the values in a TOML file the defaults of `command`'s options, so that each is defined and checked once.
+pub fn with_defaults_from(path: &Path, mut command: clap::Command) -> anyhow::Result<clap::Command> {
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    // The parser's full message quotes the line, which may hold a key.
+    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+        let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+        anyhow::anyhow!("{}, line {line}: {}", path.display(), error.message())
+    })?;
+    for (key, value) in table {
+        let name = key.replace('-', "_");
+        if name == "config" || command.get_arguments().all(|option| *option.get_id() != name) {
+            bail!("{} sets {key:?}, which is not a setting; `forage serve --help` lists them", path.display());
+        }
+        let as_text = |value: &toml::Value| match value {
+            toml::Value::String(text) => Ok(text.clone()),
+            toml::Value::Integer(number) => Ok(number.to_string()),
+            toml::Value::Float(number) => Ok(number.to_string()),
+            _ => bail!("{} sets {key:?} to a {}, which no setting takes", path.display(), value.type_str()),
+        };
+        let values = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+        let values = values.iter().map(|value| Ok(&*as_text(value)?.leak())).collect::<anyhow::Result<Vec<&str>>>()?;
+        command = command.mut_arg(name, |option| option.default_values(values));
+    }
+    Ok(command)
+}
+
+pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
+    let dir = args.dir.context("no directory is given: set --dir, FORAGE_DIR, or `dir` in the settings file")?;
+    let millis = |time: Duration| time.as_millis().try_into().unwrap_or(Millis::MAX);
+    let settings = Settings {
+        policy: args.policy,
+        explore: args.explore,
+        seed: common.seed,
+        min_rating: args.min_rating,
+        skip_after: millis(args.skip_after),
+        keep_slates_for: millis(args.keep_slates_for),
+        keep_slates: args.keep_slates.get(),
+        settles_often: true,
+        ..Settings::default()
+    };
+    let server = Server::bind(Config {
+        listen: args.listen,
+        app_keys: args.app_keys,
+        operator_keys: args.operator_keys,
+        retrain_every: args.retrain_every,
+        max_connections: args.max_connections.get().into(),
+        threads: rayon::current_num_threads(),
+    })?;
+    let store = Store::open(&dir)?;
+    let _sole_server = lock(&dir)?;
+    let engine = Engine::with_store(store, settings)?;
+    forage_server::log_to_stderr();
+    Ok(server.run(engine.into())?)
+}
+
+/// Two servers would each miss the events that the other was sent.
+fn lock(dir: &Path) -> anyhow::Result<File> {
+    let path = dir.join("serve.lock");
+    let file = File::create(&path).with_context(|| format!("cannot write to {}", path.display()))?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => bail!("another `forage serve` is using {}", dir.display()),
+        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
+    }
+}

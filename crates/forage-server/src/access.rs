@@ -1,0 +1,58 @@
+//! Who may call.
+
+use std::net::IpAddr;
+
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, header};
+use subtle::ConstantTimeEq;
+
+use crate::Config;
+use crate::problem::{Answer, Problem};
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Role {
+    Anybody,
+    Application,
+    Operator,
+}
+
+pub(crate) fn admit(config: &Config, headers: &HeaderMap, needed: Role) -> Answer<()> {
+    if config.is_keyless() {
+        return refuse_other_sites(headers);
+    }
+    let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let key = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, key)| key);
+    let is_among = |keys: &[String]| keys.iter().any(|known| known.as_bytes().ct_eq(key.as_bytes()).into());
+    match needed {
+        Role::Anybody => Ok(()),
+        _ if is_among(&config.operator_keys) => Ok(()),
+        _ if !is_among(&config.app_keys) => {
+            Err(Problem::new(StatusCode::UNAUTHORIZED, "send a valid key, in the header Authorization: Bearer KEY"))
+        }
+        Role::Application => Ok(()),
+        Role::Operator => Err(Problem::new(StatusCode::FORBIDDEN, "this needs the operator's key")),
+    }
+}
+
+/// A browser runs any site's scripts against loopback. It names that site in `Origin`, unless the site has pointed
+/// its own name at loopback, in which case it names it in `Host`.
+fn refuse_other_sites(headers: &HeaderMap) -> Answer<()> {
+    let refuse = |header| {
+        let detail =
+            format!("a server without keys serves only this machine's programs, and {header} names another site");
+        Err(Problem::new(StatusCode::FORBIDDEN, detail).in_field(header))
+    };
+    let host = headers.get(header::HOST).map(|host| host.as_bytes());
+    if host.is_some_and(|host| !Authority::try_from(host).is_ok_and(|host| is_loopback(host.host()))) {
+        return refuse("Host");
+    }
+    match headers.get(header::ORIGIN).map(|origin| origin.as_bytes().strip_prefix(b"http://")) {
+        Some(origin) if origin.is_none() || origin != host => refuse("Origin"),
+        _ => Ok(()),
+    }
+}
+
+fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback())
+}

@@ -1,0 +1,138 @@
+//! The background work that keeps the engine learning.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use forage::{Retrained, now};
+use thread_priority::{ThreadPriority, set_current_thread_priority};
+use tracing::{error, info, warn};
+
+use crate::problem::causes;
+use crate::schedule::{Attempt, is_training_due, is_tuning_due};
+use crate::service::Service;
+
+const TICK: Duration = Duration::from_millis(100);
+const SAVE_EVERY: Duration = Duration::from_secs(60);
+/// A failure that lasts, such as a full disk, is logged no more often than this.
+const COMPLAIN_EVERY: Duration = Duration::from_secs(60);
+/// A training that is due waits this long at most for this many users' new events to be judged on.
+const JUDGES_WAIT: Duration = Duration::from_secs(3);
+const JUDGES: usize = 100;
+
+/// Runs `step` once a tick until the server stops.
+fn repeat(service: &Service, task: &str, mut step: impl FnMut() -> forage::Result<()>) {
+    let mut complained: Option<Instant> = None;
+    while service.rest(TICK) {
+        let Err(error) = step() else { continue };
+        service.metrics.count_failure(task);
+        if !service.is_stopping() && complained.is_none_or(|time| time.elapsed() >= COMPLAIN_EVERY) {
+            error!(task, error = causes(&error), "background work failed");
+            complained = Some(Instant::now());
+        }
+    }
+}
+
+/// Runs `work`, and all that it does in parallel, on threads that give way to requests.
+fn giving_way(threads: usize, work: impl FnOnce() + Send) {
+    // Not the lowest priority, since these threads hold locks now and then. Without the right to set it, they only
+    // compete with requests as equals.
+    let lower =
+        |_| drop(set_current_thread_priority(ThreadPriority::Crossplatform(20.try_into().expect("it is under 100"))));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(lower).build();
+    pool.expect("threads can be started").install(work);
+}
+
+/// Writes impressions, turns the unanswered into skips, and prunes the log.
+pub(crate) fn settle(service: &Service) {
+    repeat(service, "settle", || service.engine.settle(now()));
+}
+
+/// Fine-tunes, saves, and follows what other processes do to the directory.
+pub(crate) fn tune(service: &Service) {
+    let engine = &service.engine;
+    let (mut tuned, mut saved) = ((Instant::now(), None), (Instant::now(), None));
+    let (mut is_warm, mut clicks_had_stopped) = (false, false);
+    let step = || {
+        if engine.refresh()? {
+            info!(version = engine.status()?.version, "took in what another process imported or trained");
+            is_warm = false;
+        }
+        if !std::mem::replace(&mut is_warm, true) {
+            engine.warm_up()?;
+        }
+        let status = engine.status()?;
+        match (std::mem::replace(&mut clicks_had_stopped, status.clicks_have_stopped), status.clicks_have_stopped) {
+            (false, true) => warn!("no clicks are arriving, so skips are paused; check the feed of events"),
+            (true, false) => info!("clicks are arriving again"),
+            _ => {}
+        }
+        let trials = *tuned.1.get_or_insert(status.trials);
+        if !service.holds_events.load(Relaxed) && is_tuning_due(&status, trials, tuned.0.elapsed()) {
+            tuned = (Instant::now(), Some(status.trials));
+            engine.learn()?;
+            service.metrics.tunings.inc();
+        }
+        let progress = (status.events, status.trials, status.tracked_slates, service.metrics.tunings.get());
+        if *saved.1.get_or_insert(progress) != progress && saved.0.elapsed() >= SAVE_EVERY {
+            saved.0 = Instant::now();
+            engine.save()?;
+            saved.1 = Some(progress);
+        }
+        Ok(())
+    };
+    giving_way(1, || repeat(service, "tune", step));
+}
+
+/// Trains anew when that is due, or when the operator asks.
+pub(crate) fn retrain(service: &Service) {
+    let (engine, mut attempt) = (&service.engine, Attempt::default());
+    let step = || {
+        let mut status = engine.status()?;
+        if !service.wants_training.load(Relaxed)
+            && !is_training_due(&status, attempt, now(), service.config.retrain_every)
+        {
+            return Ok(());
+        }
+        let started = Instant::now();
+        service.holds_events.store(true, Relaxed);
+        service.is_training.store(true, Relaxed);
+        while status.has_model
+            && status.unlearned_users < JUDGES
+            && started.elapsed() < JUDGES_WAIT
+            && service.rest(TICK)
+        {
+            status = engine.status().unwrap_or(status);
+        }
+        service.wants_training.store(false, Relaxed);
+        attempt = Attempt { time: now(), events: status.events };
+        info!(events = status.events, "training started");
+        let outcome = engine.retrain(&mut |_| {
+            service.holds_events.store(false, Relaxed);
+            if service.is_stopping() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        service.holds_events.store(false, Relaxed);
+        let outcome = outcome.map(|outcome| report(service, outcome, started.elapsed()));
+        service.is_training.store(false, Relaxed);
+        outcome
+    };
+    giving_way(service.config.threads, || repeat(service, "retrain", step));
+}
+
+fn report(service: &Service, outcome: Retrained, took: Duration) {
+    let (outcome, comparison) = match outcome {
+        Retrained::Published(comparison) => ("published", comparison),
+        Retrained::Worse(comparison) => ("worse", Some(comparison)),
+        Retrained::TooSmall => ("too_small", None),
+        Retrained::Superseded => ("superseded", None),
+    };
+    service.metrics.count_retrain(outcome);
+    info!(
+        outcome,
+        seconds = took.as_secs_f32(),
+        cases = comparison.map(|scores| scores.cases),
+        serving_ndcg = comparison.map(|scores| scores.serving),
+        candidate_ndcg = comparison.map(|scores| scores.candidate),
+        "training finished"
+    );
+}

@@ -1,0 +1,59 @@
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use crate::Error;
+
+pub(crate) const MIN_KEY_BYTES: usize = 16;
+
+/// How to serve.
+#[derive(Clone)]
+pub struct Config {
+    /// Any address but a loopback one needs keys.
+    pub listen: SocketAddr,
+    /// Several of each may be valid at once, so that they can be rotated. The operator's open everything.
+    pub app_keys: Vec<String>,
+    pub operator_keys: Vec<String>,
+    /// The longest that a changed log waits for a full training.
+    pub retrain_every: Duration,
+    /// Further connections are answered with 503. Each has one request at a time, so this bounds the queue.
+    pub max_connections: usize,
+    /// How many threads answer requests, and how many train.
+    pub threads: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8080).into(),
+            app_keys: Vec::new(),
+            operator_keys: Vec::new(),
+            retrain_every: Duration::from_secs(6 * 60 * 60),
+            max_connections: 512,
+            threads: std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+        }
+    }
+}
+
+impl Config {
+    pub(crate) fn is_keyless(&self) -> bool {
+        self.app_keys.is_empty() && self.operator_keys.is_empty()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let Self { app_keys, operator_keys, .. } = self;
+        let is_weak = |key: &String| key.len() < MIN_KEY_BYTES || !key.bytes().all(|byte| byte.is_ascii_graphic());
+        if self.is_keyless() {
+            if self.listen.ip().to_canonical().is_loopback() { Ok(()) } else { Err(Error::Exposed(self.listen)) }
+        } else if app_keys.iter().chain(operator_keys).any(is_weak) {
+            Err(Error::WeakKey)
+        } else if app_keys.is_empty()
+            || operator_keys.is_empty()
+            || app_keys.iter().any(|key| operator_keys.contains(key))
+        {
+            Err(Error::KeysNotSeparate)
+        } else {
+            Ok(())
+        }
+    }
+}

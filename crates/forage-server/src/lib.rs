@@ -1,0 +1,26 @@
+//! Forage's HTTP service.
+//!
+//! - [`Config`] says where to listen, who may call, and when to retrain.
+//! - [`Server`] answers requests with one [`Engine`](forage::Engine), and keeps it learning until it is told to stop.
+//!
+//! A recommendation is worked out on the thread that read its request, since that takes less time than handing it
+//! over would. Events go to one writer, which commits all that are waiting at once. Other writes take a blocking
+//! thread. Every queue is bounded, and a full one is answered with 503.
+
+mod access;
+mod body;
+mod chores;
+mod config;
+mod error;
+mod metrics;
+mod problem;
+mod routes;
+mod schedule;
+mod server;
+mod service;
+mod wire;
+mod writer;
+
+pub use config::Config;
+pub use error::Error;
+pub use server::{Server, log_to_stderr};

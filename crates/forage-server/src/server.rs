@@ -1,0 +1,163 @@
+//! Listening, and stopping in good order.
+
+use std::net::SocketAddr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use forage::Engine;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
+use tracing::{info, warn};
+
+use crate::problem::Problem;
+use crate::service::Service;
+use crate::{Config, Error, chores, routes, writer};
+
+const BACKLOG: u32 = 1024;
+/// How long a connection may be idle. It is longer than a proxy's usual minute, so that the proxy hangs up first.
+const IDLE: Duration = Duration::from_secs(75);
+/// How long requests in progress are waited for on stopping, and a surplus connection for its request.
+const GRACE: Duration = Duration::from_secs(10);
+/// How many surplus connections are being refused at a time. Any more wait in the kernel's backlog.
+const REFUSALS: usize = 256;
+
+/// Sends the server's log to standard error, as a JSON object a line.
+pub fn log_to_stderr() {
+    // Its report of a failed write would panic, and the log may be on the disk that is full.
+    let log = tracing_subscriber::fmt().log_internal_errors(false).with_target(false).with_writer(std::io::stderr);
+    log.json().flatten_event(true).init();
+}
+
+/// A bound address, on which an engine can be served.
+pub struct Server {
+    listener: TcpListener,
+    runtime: Runtime,
+    config: Config,
+}
+
+impl Server {
+    /// Checks the settings and takes the address, so that a mistake shows before a large model is loaded.
+    pub fn bind(mut config: Config) -> Result<Self, Error> {
+        config.check()?;
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(config.threads).enable_all().build()?;
+        let address = config.listen;
+        let listener = runtime.block_on(async {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            // On Windows this would let a second server take the address.
+            socket.set_reuseaddr(cfg!(unix))?;
+            socket.bind(address)?;
+            socket.listen(BACKLOG)
+        });
+        let listener = listener.map_err(|source| Error::Listen { address, source })?;
+        config.listen = listener.local_addr()?;
+        Ok(Self { listener, runtime, config })
+    }
+
+    /// With the port that was chosen, if it was given as 0.
+    pub fn address(&self) -> SocketAddr {
+        self.config.listen
+    }
+
+    /// Serves until SIGTERM or Ctrl-C. Then it finishes the requests in progress, and saves.
+    pub fn run(self, engine: Arc<Engine>) -> Result<(), Error> {
+        let service = &Arc::new(Service::new(engine, self.config));
+        let stop_signal = self.runtime.block_on(async { stop_signal() })?;
+        let tasks: [(&str, fn(&Service)); 4] = [
+            ("write", writer::write_events),
+            ("settle", chores::settle),
+            ("tune", chores::tune),
+            ("retrain", chores::retrain),
+        ];
+        let crashed = std::thread::scope(|scope| {
+            // A server that has silently stopped writing or learning is worse than one that is restarted.
+            let watch = |task: fn(&Service)| {
+                catch_unwind(AssertUnwindSafe(|| task(service))).inspect_err(|_| service.crashed.notify_one()).is_err()
+            };
+            let threads = tasks.map(|(name, task)| (name, scope.spawn(move || watch(task))));
+            info!(address = %service.config.listen, "listening on http://{}", service.config.listen);
+            self.runtime.block_on(accept(self.listener, service, stop_signal));
+            service.inbox.close();
+            threads.map(|(name, thread)| thread.join().unwrap_or(true).then_some(name))
+        });
+        if let Some(name) = crashed.into_iter().flatten().next() {
+            return Err(Error::Crashed(name.to_owned()));
+        }
+        service.engine.save().map_err(Error::Save)?;
+        info!("stopped");
+        Ok(())
+    }
+}
+
+async fn accept(listener: TcpListener, service: &Arc<Service>, stop_signal: impl Future<Output = ()>) {
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 << 10);
+    let (api, refusal) = (routes::router(service), Router::new().fallback(async || Problem::overloaded("connections")));
+    let most = service.config.max_connections;
+    let (served, open) = (Arc::new(Semaphore::new(most)), Arc::new(Semaphore::new(most + REFUSALS)));
+    let connections = GracefulShutdown::new();
+    let serve = async {
+        while let Ok(place) = open.clone().acquire_owned().await {
+            let stream = match listener.accept().await {
+                Ok((stream, _)) => stream,
+                Err(error) => {
+                    warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                    continue;
+                }
+            };
+            // It fails only on a connection that is gone already.
+            let _ = stream.set_nodelay(true);
+            let (seat, mut http) = (served.clone().try_acquire_owned().ok(), http.clone());
+            if seat.is_none() {
+                http.keep_alive(false).header_read_timeout(GRACE);
+            }
+            let router = TowerToHyperService::new(if seat.is_some() { &api } else { &refusal }.clone());
+            let connection = connections.watch(http.serve_connection(TokioIo::new(stream), router));
+            tokio::spawn(async move {
+                // A connection's failure is its client's affair.
+                let _ = connection.await;
+                drop((seat, place));
+            });
+        }
+    };
+    tokio::select! {
+        () = serve => {}
+        () = stop_signal => {}
+        () = service.crashed.notified() => {}
+    }
+    info!("stopping");
+    service.stop();
+    drop(listener);
+    if tokio::time::timeout(GRACE, connections.shutdown()).await.is_err() {
+        warn!("some requests were still in progress");
+    }
+}
+
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    // Once this is handled, a write past a limit on file size fails as on a full disk, and does not kill the process.
+    const SIGXFSZ: i32 = 25;
+    drop(signal(SignalKind::from_raw(SIGXFSZ))?);
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn stop_signal() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { interrupt.recv().await.unwrap_or(()) })
+}

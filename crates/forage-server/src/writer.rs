@@ -1,0 +1,86 @@
+//! Group commit: the events that arrive during one wait for the disk all share the next.
+
+use forage::{Error, Event, StoreError};
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::oneshot;
+
+use crate::problem::{Answer, Problem};
+use crate::service::Service;
+
+/// The most events that may wait, which is well under a second's work.
+const MOST_WAITING: usize = 50_000;
+
+struct Delivery {
+    events: Vec<Event>,
+    receipt: oneshot::Sender<Answer<usize>>,
+}
+
+#[derive(Default)]
+struct Queue {
+    deliveries: Vec<Delivery>,
+    events: usize,
+    is_closed: bool,
+}
+
+/// The events that wait to be written.
+#[derive(Default)]
+pub(crate) struct Inbox {
+    queue: Mutex<Queue>,
+    arrived: Condvar,
+}
+
+impl Inbox {
+    /// Returns, once the events are on disk, how many were new.
+    pub async fn deliver(&self, events: Vec<Event>) -> Answer<usize> {
+        let (receipt, written) = oneshot::channel();
+        {
+            let mut queue = self.queue.lock();
+            if queue.is_closed || queue.events + events.len() > MOST_WAITING {
+                return Err(Problem::overloaded("events waiting to be written"));
+            }
+            // An empty batch takes room too.
+            queue.events += events.len().max(1);
+            queue.deliveries.push(Delivery { events, receipt });
+        }
+        self.arrived.notify_one();
+        written.await.map_err(|dropped| Problem::internal(&dropped))?
+    }
+
+    pub fn close(&self) {
+        self.queue.lock().is_closed = true;
+        self.arrived.notify_one();
+    }
+
+    /// Waits for deliveries. There are none only once it is closed.
+    fn take(&self) -> Vec<Delivery> {
+        let mut queue = self.queue.lock();
+        self.arrived.wait_while(&mut queue, |queue| queue.deliveries.is_empty() && !queue.is_closed);
+        queue.events = 0;
+        std::mem::take(&mut queue.deliveries)
+    }
+}
+
+/// Writes events until the inbox is closed.
+pub(crate) fn write_events(service: &Service) {
+    while let group = service.inbox.take()
+        && !group.is_empty()
+    {
+        let batches: Vec<&[Event]> = group.iter().map(|delivery| &*delivery.events).collect();
+        let answers: Vec<Answer<usize>> = match service.engine.observe_together(&batches) {
+            Ok(counts) => counts.into_iter().map(Ok).collect(),
+            // The one fault of a sender's that is not found on reading, and it must not cost the others their events.
+            Err(Error::Store(StoreError::TooManyKinds)) => {
+                batches.iter().map(|events| Ok(service.engine.observe(events)?)).collect()
+            }
+            Err(error) => {
+                service.metrics.count_failure("write");
+                vec![Err(error.into()); group.len()]
+            }
+        };
+        for (delivery, answer) in group.into_iter().zip(answers) {
+            service.metrics.events.inc_by(*answer.as_ref().unwrap_or(&0) as u64);
+            // A client that has hung up needs no receipt.
+            let _ = delivery.receipt.send(answer);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Slates just served: those that wait to be written, and those whose next page may be asked for.
+
+use std::collections::VecDeque;
+
+use forage_data::{ItemId, Millis, Outcome, Slate, Slot};
+use forage_policy::click::Pick;
+use forage_store::Store;
+
+use crate::impressions::now;
+use crate::{Engine, Error, Name, RecommendationId, Request, Result};
+
+/// With this many impressions waiting, a request writes them if the store is free...
+const WAITING: usize = 1 << 15;
+/// ...and with this many, the store is stuck and no more are kept.
+const MOST_WAITING: usize = 1 << 20;
+/// How many items of recent slates are remembered, each slate counting for `PAGE_OVERHEAD` more.
+const REMEMBERED: usize = 1 << 20;
+const PAGE_OVERHEAD: usize = 30;
+/// The most items that the pages before a slate may hold.
+pub const MAX_PAGED_ITEMS: usize = 10_000;
+
+/// What paging needs of a slate.
+#[derive(Clone)]
+struct Page {
+    token: i64,
+    after: Option<i64>,
+    name: Option<Name>,
+    items: Box<[u32]>,
+}
+
+/// Losing these in a crash loses no event.
+#[derive(Default)]
+pub(crate) struct Outbox {
+    slates: Vec<(Name, Slate)>,
+    waiting: usize,
+    /// By rising token.
+    pages: VecDeque<Page>,
+    remembered: usize,
+    last_token: i64,
+    /// How many slates have been tracked, and how many of those could not be written.
+    pub tracked: u64,
+    pub lost: u64,
+}
+
+/// The lowest token that is given out at this time.
+pub(crate) fn first_token(time: Millis) -> i64 {
+    time.max(0).saturating_mul(1 << 20)
+}
+
+impl Outbox {
+    /// Tokens rise with the clock, so they stay unique over restarts and their index only grows at its end.
+    pub fn next_token(&mut self) -> i64 {
+        self.last_token = (self.last_token + 1).max(first_token(now()));
+        self.last_token
+    }
+
+    pub fn take(&mut self) -> Vec<(Name, Slate)> {
+        self.waiting = 0;
+        std::mem::take(&mut self.slates)
+    }
+
+    pub fn forget(&mut self, name: &Name) {
+        self.pages.iter_mut().filter(|page| page.name.as_ref() == Some(name)).for_each(|page| page.name = None);
+    }
+
+    fn remember(&mut self, page: Page) {
+        self.remembered += PAGE_OVERHEAD + page.items.len();
+        self.pages.push_back(page);
+        while self.remembered > REMEMBERED
+            && let Some(oldest) = self.pages.pop_front()
+        {
+            self.remembered -= PAGE_OVERHEAD + oldest.items.len();
+        }
+    }
+
+    fn page(&self, token: i64) -> Option<Page> {
+        self.pages.binary_search_by_key(&token, |page| page.token).ok().map(|at| self.pages[at].clone())
+    }
+}
+
+impl Engine {
+    /// Gives a slate its id and records it as shown, as far as the request wants either.
+    pub(crate) fn track(&self, request: &Request, picks: &[Pick]) -> Option<RecommendationId> {
+        let name = Name::new(&request.user, &request.session);
+        let viewer = name.clone().filter(|_| request.track && !picks.is_empty());
+        if viewer.is_none() && !request.pageable {
+            return None;
+        }
+        let slot = |(position, pick): (u16, &Pick)| Slot {
+            item: ItemId(pick.item),
+            position,
+            outcome: Outcome::Pending,
+            propensity: None,
+            signals: pick.signals.into(),
+        };
+        let (after, items) = (request.after.map(|id| id.0), picks.iter().map(|pick| pick.item).collect());
+        let mut outbox = self.outbox.lock();
+        let token = outbox.next_token();
+        outbox.remember(Page { token, after, name, items });
+        if let Some(viewer) = viewer {
+            outbox.tracked += 1;
+            if outbox.waiting < MOST_WAITING {
+                let (time, placement) = (request.time.unwrap_or_else(now), request.placement.clone());
+                let slots = (0..=u16::MAX).zip(picks).map(slot).collect();
+                outbox.slates.push((viewer, Slate { user: None, time, placement, slots, token: Some(token), after }));
+                outbox.waiting += picks.len();
+            } else {
+                outbox.lost += 1;
+            }
+        }
+        let is_due = outbox.waiting >= WAITING && !self.settings.settles_often;
+        drop(outbox);
+        if is_due && let Some(mut store) = self.store.try_lock() {
+            // The slate is good whether or not the log can be written, and what is lost is counted.
+            let _ = self.flush_impressions(&mut store);
+        }
+        Some(RecommendationId(token))
+    }
+
+    pub(crate) fn add_slates(&self, store: &mut Store, slates: &mut [(Name, Slate)]) -> Result<()> {
+        for (name, slate) in slates {
+            let user = self.people.id(name).map_or_else(|| name.intern(store), Ok)?;
+            self.people.shown.remove(&user);
+            slate.user = Some(user);
+            store.add_slate(slate)?;
+        }
+        Ok(())
+    }
+
+    /// Adds slates in a transaction of their own. If that fails they are dropped, so that memory stays bounded.
+    pub(crate) fn write_slates(&self, store: &mut Store, mut slates: Vec<(Name, Slate)>) -> Result<()> {
+        if slates.is_empty() {
+            return Ok(());
+        }
+        let written = store.transaction(|store| self.add_slates(store, &mut slates));
+        written.inspect_err(|_| self.outbox.lock().lost += slates.len() as u64)
+    }
+
+    /// Whom a slate was for, and the items of it and of the pages before it.
+    pub(crate) fn pages_up_to(&self, last: RecommendationId) -> Result<(Option<Name>, Vec<u32>)> {
+        let (mut name, mut items, mut next) = (None, Vec::new(), Some(last.0));
+        for _ in 0..MAX_PAGED_ITEMS {
+            let Some(token) = next else { return Ok((name, items)) };
+            let remembered = self.outbox.lock().page(token);
+            let page = remembered.map_or_else(|| self.read(|store| logged_page(store, token)), Ok)?;
+            items.extend(page.items);
+            (name, next) = (name.or(page.name), page.after);
+            if items.len() > MAX_PAGED_ITEMS {
+                break;
+            }
+        }
+        Err(Error::invalid("after", format!("goes past the {MAX_PAGED_ITEMS} items that can be paged through")))
+    }
+}
+
+fn logged_page(store: &Store, token: i64) -> Result<Page> {
+    let unknown = || Error::Unknown { field: "after", what: "recommendation", id: token.to_string() };
+    let (_, slate) = store.find_slate(token)?.ok_or_else(unknown)?;
+    let name = slate.user.map(|user| store.identity(user)).transpose()?.flatten().map(Name::from);
+    Ok(Page { token, after: slate.after, name, items: slate.slots.iter().map(|slot| slot.item.0).collect() })
+}
