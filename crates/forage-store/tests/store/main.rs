@@ -2,11 +2,19 @@
 
 mod import;
 
-use forage_data::{Event, Friendship, Item, ItemId, Outcome, Slate, Slot, UserId};
-use forage_store::{Error, Store};
+use forage_data::{Friendship, Item, ItemId, Outcome, Slate, Slot, Step, UserId};
+use forage_store::{Error, Store, Stored};
 
-fn click(user: &str, item: &str, time: Option<i64>) -> Event {
-    Event { user: Some(user.into()), item: item.into(), time, ..Event::default() }
+/// Stores clicks, each of a user on an item at a time.
+fn append(store: &mut Store, clicks: &[(&str, &str, i64)]) -> Result<(), Error> {
+    store.transaction(|store| {
+        let click = |&(user, item, time): &(&str, &str, i64)| {
+            let step = Step { time, ..Step::click(store.intern_item(item)?) };
+            Ok(Stored { user: store.intern_user(user)?, step, value: None })
+        };
+        let events = clicks.iter().map(click).collect::<Result<Vec<_>, Error>>()?;
+        store.append(&events)
+    })
 }
 
 /// A user's items, oldest first, with `!` before those that are not likes.
@@ -22,10 +30,9 @@ fn history(store: &Store, user: &str) -> String {
 #[test]
 fn late_events_land_in_their_place_and_survive_reopening() {
     let dir = tempfile::tempdir().unwrap();
-    let times = [("b", Some(20)), ("c", Some(20)), ("d", None), ("a", Some(10)), ("e", Some(30))];
-    let events: Vec<_> =
-        times.iter().flat_map(|&(item, time)| [click("u", item, time), click("v", "z", time)]).collect();
-    Store::open(&dir).unwrap().append(&events).unwrap();
+    let times = [("b", 20), ("c", 20), ("d", 0), ("a", 10), ("e", 30)];
+    let events: Vec<_> = times.iter().flat_map(|&(item, time)| [("u", item, time), ("v", "z", time)]).collect();
+    append(&mut Store::open(&dir).unwrap(), &events).unwrap();
 
     let mut store = Store::open_existing(&dir).unwrap();
     assert_eq!((history(&store, "u").as_str(), store.event_count().unwrap()), ("abcde", 10));
@@ -34,35 +41,60 @@ fn late_events_land_in_their_place_and_survive_reopening() {
 }
 
 #[test]
-fn an_event_id_counts_once() {
+fn order_of_arrival_survives_the_folding_of_fresh_events() {
     let mut store = Store::in_memory().unwrap();
-    let event = Event { id: Some("e1".into()), ..click("u", "a", None) };
-    let stored = store.append(&[event.clone(), event]).unwrap();
-    assert!(matches!(stored[..], [Some(_), None]));
-    assert_eq!(store.event_count().unwrap(), 1);
+    let crowd: Vec<String> = (0..9000).map(|user| user.to_string()).collect();
+    for item in ["e", "d", "c", "b", "a"] {
+        let clicks: Vec<_> = crowd.iter().map(|user| (&**user, item, 0)).collect();
+        append(&mut store, &clicks).unwrap();
+    }
+    assert_eq!([history(&store, "0"), history(&store, "8999")], ["edcba"; 2]);
+    assert_eq!(store.sequences().unwrap(), (0..9000).map(|user| store.history(UserId(user)).unwrap()).collect());
 }
 
 #[test]
 fn a_session_is_not_the_user_of_the_same_name() {
     let mut store = Store::in_memory().unwrap();
-    store.append(&[Event { session: Some("7".into()), item: "a".into(), ..Event::default() }]).unwrap();
-    assert_eq!(history(&store, "7"), "a");
-    store.append(&[click("7", "b", None)]).unwrap();
-    assert_eq!(history(&store, "7"), "b");
-    assert_eq!(store.find_session("7").unwrap(), Some(UserId(0)));
+    let session = store.intern_session("7").unwrap();
+    assert_eq!((store.find_user("7").unwrap(), store.find_session("7").unwrap()), (None, Some(session)));
+    assert_ne!(store.intern_user("7").unwrap(), session);
 }
 
 #[test]
-fn a_failed_batch_is_undone_without_its_outer_transaction() {
+fn a_failed_batch_is_undone() {
     let mut store = Store::in_memory().unwrap();
-    let outcome = store.transaction(|store| {
-        let refused = store.append(&[click("v", "b", None), click("v", "", None)]);
-        assert!(matches!(refused, Err(Error::IdLength { bytes: 0, .. })));
-        store.append(&[click("u", "a", None)])
-    });
-    outcome.unwrap();
-    assert_eq!(store.users().unwrap(), [(UserId(0), "u".to_owned())]);
+    let refused = append(&mut store, &[("v", "b", 0), ("v", "", 0)]);
+    assert!(matches!(refused, Err(Error::IdLength { bytes: 0, .. })));
+    append(&mut store, &[("u", "a", 0)]).unwrap();
+    assert_eq!(store.identities().unwrap(), [("u".to_owned(), false)]);
     assert_eq!((store.event_count().unwrap(), store.item_count().unwrap()), (1, 1));
+}
+
+/// With enough users for the indexes to be rebalanced many times, which is what strews copies of a name about.
+#[test]
+fn an_erased_user_leaves_no_trace_in_the_files() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut store = Store::open(&dir).unwrap();
+    let name = |user: u32| {
+        format!("{}-{:08x}", ["gone", "kept"][user as usize % 2], user.wrapping_mul(0x9e37_79b9).swap_bytes())
+    };
+    let filled = store.transaction(|store| {
+        (0..4000).try_for_each(|user| {
+            append(store, &[(&name(user), "a", 0)])?;
+            store.claim_key(&format!("{}/1", name(user)), UserId(user)).map(drop)
+        })
+    });
+    filled.unwrap();
+    store
+        .transaction(|store| (0..4000).step_by(2).try_for_each(|user| store.erase_user(UserId(user)).map(drop)))
+        .unwrap();
+    store.empty_log().unwrap();
+
+    let bytes: Vec<u8> =
+        dir.path().read_dir().unwrap().flat_map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
+    let count = |word: &[u8]| bytes.windows(word.len()).filter(|window| *window == word).count();
+    assert!(count(b"kept-") >= 2000);
+    assert_eq!((count(b"gone-"), store.event_count().unwrap()), (0, 2000));
 }
 
 #[test]
@@ -84,7 +116,7 @@ fn a_copy_is_independent() {
     let dir = tempfile::tempdir().unwrap();
     let mut store = Store::open(&dir).unwrap();
     let item = Item { id: "a".into(), fields: [("title".to_owned(), "Tea".into())].into_iter().collect() };
-    store.put_items(std::slice::from_ref(&item)).unwrap();
+    store.put_item(&item).unwrap();
     let mut copy = store.copy_in_memory().unwrap();
     copy.set_setting("key", b"value").unwrap();
     assert_eq!(copy.items_from(ItemId(0)).unwrap(), [item]);
@@ -110,7 +142,14 @@ fn slates_come_back_as_they_were_written() {
     let slate = |token, outcome| {
         let slot =
             Slot { item: ItemId(3), position: 2, outcome, propensity: Some(0.5), signals: [1.0, 2.0, 3.0, 4.0, 5.0] };
-        Slate { token: Some(token), user: Some(UserId(1)), time: 9, placement: "home".into(), slots: vec![slot; 2] }
+        Slate {
+            token: Some(token),
+            after: Some(4),
+            user: Some(UserId(1)),
+            time: 9,
+            placement: "home".into(),
+            slots: vec![slot; 2],
+        }
     };
     let ids = [10, 11, 12].map(|token| store.add_slate(&slate(token, Outcome::Pending)).unwrap());
     store.update_slate(ids[1], &slate(11, Outcome::Clicked)).unwrap();
