@@ -18,7 +18,7 @@ fn assert_close<T: Copy + Into<f64>>(actual: &[T], expected: &[T], tolerance: f6
 #[test]
 fn products_match_plain_loops_at_every_edge() {
     for (m, k, n) in [1, 2, 5, 8, 31, 247].into_iter().flat_map(|m| {
-        [1, 7, 64, 200].into_iter().flat_map(move |k| [1, 8, 19, 64, 111].into_iter().map(move |n| (m, k, n)))
+        [1, 7, 64, 200].into_iter().flat_map(move |k| [1, 8, 19, 64, 111, 192].into_iter().map(move |n| (m, k, n)))
     }) {
         let (a, b, bias) = (values(m * k, 1), values(k * n, 2), values(n, 3));
         let plain: Vec<f32> =

@@ -36,6 +36,7 @@ struct Description<V> {
     encoder: Encoder,
     width: usize,
     scatter_seed: Option<u64>,
+    masks_seen: bool,
     vocabulary: V,
 }
 
@@ -59,8 +60,9 @@ impl Model {
     }
 
     fn to_bytes(&self) -> Result<Vec<u8>, Cause> {
-        let (width, Metadata { vocabulary, features }) = (self.width(), &*self.metadata);
-        let description = Description { encoder: self.encoder(), width, scatter_seed: self.scatter_seed, vocabulary };
+        let (&Network { encoder, width, .. }, Metadata { vocabulary, features }) = (&*self.network, &*self.metadata);
+        let Self { scatter_seed, masks_seen, .. } = *self;
+        let description = Description { encoder, width, scatter_seed, masks_seen, vocabulary };
         let description = serde_json::to_vec(&description)?;
         let floats = |values, shape| TensorView::new(Dtype::F32, shape, bytemuck::cast_slice::<f32, u8>(values));
         let tensors = [
@@ -82,7 +84,7 @@ impl Model {
         if found != stamp.checksum {
             return Err(format!("its checksum is {found:08x}, not {:08x}", stamp.checksum).into());
         }
-        let Description { encoder, width, scatter_seed, vocabulary } =
+        let Description { encoder, width, scatter_seed, masks_seen, vocabulary } =
             serde_json::from_slice::<Description<Vocabulary>>(tensors[0].data())?;
         if !(1..=MAX_WIDTH).contains(&width) {
             return Err(format!("its width is {width}").into());
@@ -106,6 +108,7 @@ impl Model {
             items: table(2, tensors[3].data().len() / size_of::<f32>())?,
             metadata: Arc::new(Metadata { features: table(4, vocabulary.len())?, vocabulary }),
             scatter_seed,
+            masks_seen,
         })
     }
 }

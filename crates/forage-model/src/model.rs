@@ -37,6 +37,7 @@ pub struct Model {
     pub(crate) metadata: Arc<Metadata>,
     /// Set while nothing is known about items, so that each new one starts from a random vector of its own.
     pub(crate) scatter_seed: Option<u64>,
+    pub(crate) masks_seen: bool,
 }
 
 impl Model {
@@ -51,6 +52,7 @@ impl Model {
             items: Table::zeros(0, width),
             metadata: Arc::new(Metadata::random(items, width, UNTRAINED_DEVIATION, &mut random)),
             scatter_seed: Some(options.seed),
+            masks_seen: false,
         };
         model.add_items(items);
         model
@@ -71,6 +73,11 @@ impl Model {
     /// How many of a history's last steps the encoder reads.
     pub fn context(&self) -> usize {
         self.network.context()
+    }
+
+    /// Whether training left each user's earlier items out of their softmax. If so, those items' logits mean little.
+    pub fn masks_seen(&self) -> bool {
+        self.masks_seen
     }
 
     /// A row of `width` values for each item, with its metadata mixed in. The encoder reads the same vectors.

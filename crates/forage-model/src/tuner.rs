@@ -17,15 +17,14 @@ pub struct TuneOptions {
     pub learning_rate: f32,
     pub seed: u64,
     pub dropout: f32,
-    /// Whether to leave a user's earlier items out of their softmax, which is right if those are never shown again.
-    pub mask_seen: bool,
+
     /// The most threads of the current rayon pool that a large step may use.
     pub threads: usize,
 }
 
 impl Default for TuneOptions {
     fn default() -> Self {
-        Self { learning_rate: 0.001, seed: 0, dropout: 0.0, mask_seen: false, threads: 1 }
+        Self { learning_rate: 0.001, seed: 0, dropout: 0.0, threads: 1 }
     }
 }
 
@@ -45,8 +44,8 @@ pub struct Tuner {
 
 impl Tuner {
     pub fn new(model: &Model, options: TuneOptions) -> Self {
-        let TuneOptions { learning_rate, seed, dropout, mask_seen, threads } = options;
-        let recipe = Recipe { dropout, mask_seen, memory: 0.999, weight_decay: 0.0, threads: threads.max(1) };
+        let TuneOptions { learning_rate, seed, dropout, threads } = options;
+        let recipe = Recipe { dropout, memory: 0.999, weight_decay: 0.0, threads: threads.max(1) };
         Self { learner: Learner::new(model.clone(), recipe, Random::seed_from_u64(seed)), learning_rate }
     }
 

@@ -8,7 +8,7 @@ use forage_math::inline::{sigmoid, tanh};
 use forage_math::{Aligned, Mat, matmul_add, vectorized};
 
 use super::linear::Linear;
-use super::{Layout, gather_add, scatter_add};
+use super::{Init, Layout, gather_add, scatter_add};
 use crate::pack::Pack;
 
 #[derive(Clone, Debug)]
@@ -31,7 +31,10 @@ pub(crate) struct GruTrace {
 
 impl Gru {
     pub fn new(layout: &mut Layout, width: usize) -> Self {
-        Self { input: Linear::new(layout, width, 3 * width), recurrent: Linear::new(layout, width, 3 * width) }
+        let input = Linear::new(layout, width, 3 * width);
+        // Update gates start spread from forgetting at once to holding on, so that long memories need not be discovered.
+        let biases = [Init::Constant(0.0), Init::Uniform(0.0, 3.0), Init::Constant(0.0)];
+        Self { input, recurrent: Linear::with_biases(layout, width, width, &biases) }
     }
 
     /// Writes the states at the pack's outputs to `y`, which holds zeros.

@@ -17,8 +17,15 @@ pub(super) struct Linear {
 
 impl Linear {
     pub fn new(layout: &mut Layout, inputs: usize, outputs: usize) -> Self {
-        let matrix = layout.block(inputs * outputs, Init::Uniform((inputs as f32).sqrt().recip()));
-        Self { inputs, outputs, matrix, bias: layout.block(outputs, Init::Constant(0.0)) }
+        Self::with_biases(layout, inputs, outputs, &[Init::Constant(0.0)])
+    }
+
+    /// A layer with `group` outputs for each way of starting a bias.
+    pub fn with_biases(layout: &mut Layout, inputs: usize, group: usize, biases: &[Init]) -> Self {
+        let (outputs, bound) = (group * biases.len(), (inputs as f32).sqrt().recip());
+        let matrix = layout.block(inputs * outputs, Init::Uniform(-bound, bound));
+        biases.iter().for_each(|&init| _ = layout.block(group, init));
+        Self { inputs, outputs, bias: matrix.end..layout.len(), matrix }
     }
 
     pub fn matrix<'a>(&self, weights: &'a [f32]) -> Mat<'a> {

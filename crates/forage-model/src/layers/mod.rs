@@ -31,8 +31,7 @@ pub(crate) const TILE: usize = 96;
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Init {
     Constant(f32),
-    /// Uniform between minus and plus this.
-    Uniform(f32),
+    Uniform(f32, f32),
 }
 
 /// Hands out ranges of the flat vector of weights.
@@ -57,7 +56,7 @@ impl Layout {
         for (range, init) in &self.blocks {
             weights[range.clone()].fill_with(|| match *init {
                 Init::Constant(value) => value,
-                Init::Uniform(bound) => random.random_range(-bound..bound),
+                Init::Uniform(low, high) => random.random_range(low..high),
             });
         }
         weights

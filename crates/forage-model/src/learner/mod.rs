@@ -35,7 +35,7 @@ const MIN_SHARD_ROWS: usize = 128;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Recipe {
     pub dropout: f32,
-    pub mask_seen: bool,
+
     /// Adam's β₂.
     pub memory: f32,
     pub weight_decay: f32,
@@ -134,7 +134,7 @@ impl Learner {
             slots: &self.item_slots,
             items: &self.touched,
             offsets: &offsets,
-            mask_seen: self.recipe.mask_seen,
+            mask_seen: self.model.masks_seen,
             total_weight: windows.iter().flat_map(|window| window.targets().map(|at| window.steps[at].weight)).sum(),
         };
         let dropout = Dropout { rate: self.recipe.dropout, key: self.random.random() };

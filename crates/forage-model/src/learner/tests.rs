@@ -31,12 +31,13 @@ fn learner(encoder: Encoder, dropout: f32, mask_seen: bool) -> Learner {
     let item = |at: u32| serde_json::from_value(json!({"item": "", "colour": (at % 3).to_string(), "vector": [1, at]}));
     let items: Vec<Item> = (0..ITEMS).map(|at| item(at).unwrap()).collect();
     let mut model = Model::untrained(&items, &TrainOptions { encoder, width: Some(10), ..TrainOptions::default() });
+    model.masks_seen = mask_seen;
     let mut random = Random::seed_from_u64(2);
     for value in model.weights.iter_mut().chain(&mut *model.items.vectors).chain(&mut model.items.biases) {
         *value += random.random_range(-0.3..0.3);
     }
     let vocabulary = Vocabulary::new(items.iter().map(|item| &item.fields));
-    let recipe = Recipe { dropout, mask_seen, memory: 0.98, weight_decay: 0.0, threads: 2 };
+    let recipe = Recipe { dropout, memory: 0.98, weight_decay: 0.0, threads: 2 };
     let mut learner = Learner::new(model, recipe, Random::seed_from_u64(0))
         .with_features(ItemFeatures::new(&vocabulary, &items), vocabulary.len());
     learner.features = Table::random(vocabulary.len(), 10, 0.2, &mut random);

@@ -5,6 +5,7 @@
 //! log. So the number of epochs need not be known in advance, and the model still learns from the newest events.
 
 mod statistics;
+mod trend;
 mod validation;
 
 use std::ops::ControlFlow;
@@ -26,8 +27,9 @@ use validation::Split;
 pub use validation::Validation;
 
 const WARM_UP_STEPS: f32 = 50.0;
-/// How many epochs may pass without a better validation score.
-const PATIENCE: usize = 3;
+/// Before this many steps, a score that does not rise says nothing.
+const MIN_STEPS: usize = 100;
+const INITIAL_DEVIATION: f32 = 0.05;
 /// Fewer held-out events than this are too noisy to stop by.
 const MIN_HELD_OUT: usize = 30;
 
@@ -96,19 +98,25 @@ pub fn train(
     for epoch in 0..falling {
         run.epoch(&everything, |done| 1.0 - (epoch as f32 + done) / falling as f32)?;
     }
-    Ok((finish(&run.learner, vocabulary, items, &statistics)?, run.report))
+    let mut model = finish(&run.learner, vocabulary, items, &statistics)?;
+    if let Some(trends) = trend::trends(histories, items.len()) {
+        forage_math::axpy(&mut model.items.biases, 1.0, &trends);
+    }
+    Ok((model, run.report))
 }
 
 /// A learner whose model starts out recommending by popularity.
 fn new_learner(statistics: &Statistics, settings: &Settings, random: &mut Random) -> Learner {
     let network = Network::new(settings.encoder, settings.width);
-    let mut items = Table::random(statistics.likes.len(), settings.width, 0.05, random);
+    let mut items = Table::random(statistics.likes.len(), settings.width, INITIAL_DEVIATION, random);
     let mean_likes = statistics.targets as f32 / statistics.active.len() as f32;
     items.biases = statistics.likes.iter().map(|&likes| ((likes as f32 + 1.0) / (mean_likes + 1.0)).ln()).collect();
     let weights = network.layout.initial_weights(random);
-    let model = Model { network: Arc::new(network), weights, items, metadata: Arc::default(), scatter_seed: None };
-    let Settings { dropout, mask_seen, .. } = *settings;
-    let recipe = Recipe { dropout, mask_seen, memory: 0.98, weight_decay: 0.05, threads: rayon::current_num_threads() };
+    let Settings { dropout, mask_seen: masks_seen, .. } = *settings;
+    let model =
+        Model { network: Arc::new(network), weights, items, metadata: Arc::default(), scatter_seed: None, masks_seen };
+
+    let recipe = Recipe { dropout, memory: 0.98, weight_decay: 0.05, threads: rayon::current_num_threads() };
     Learner::new(model, recipe, Random::seed_from_u64(random.random()))
 }
 
@@ -156,12 +164,14 @@ impl Run<'_> {
             }
             let score = split.validate(&self.learner.snapshot(), active, options.repeats, epoch);
             self.report.validation.push(score);
-            if options.epochs.is_some() {
+            if options.epochs.is_some() || self.learner.steps() < MIN_STEPS {
                 continue;
             }
             if best.as_ref().is_none_or(|(best, ..)| score.ndcg > best.ndcg) {
                 best = Some((score, self.learner.model.clone(), self.learner.features.clone()));
-            } else if let Some((best, model, features)) = best.take_if(|(best, ..)| epoch - best.epoch >= PATIENCE) {
+            } else if let Some((best, model, features)) =
+                best.take_if(|(best, ..)| epoch - best.epoch >= patience(best.epoch))
+            {
                 (self.learner.model, self.learner.features) = (model, features);
                 self.planned = epoch + best.epoch.max(2);
                 break;
@@ -198,6 +208,11 @@ impl Run<'_> {
         self.report.epoch_losses.push(loss);
         Ok(())
     }
+}
+
+/// How many epochs may pass without beating the `best`-th. Gains slow down, so a late best is given longer.
+fn patience(best: usize) -> usize {
+    3 + best / 3
 }
 
 /// Cuts histories into windows of up to `length` targets, in random order. The cuts fall elsewhere each time.

@@ -6,6 +6,9 @@ use crate::{Error, Settings, TrainOptions};
 
 /// With fewer events that follow another, a sequence model knows less than a count does.
 const MIN_TRANSITIONS: usize = 100;
+/// What a default run may cost, which is about a minute on two cores.
+const EVENTS_PER_RUN: usize = 18_000_000;
+const LOGITS_PER_EPOCH: usize = 400_000_000;
 
 #[derive(Debug)]
 pub(super) struct Statistics {
@@ -44,13 +47,17 @@ impl Statistics {
     }
 
     pub fn settings(&self, options: &TrainOptions) -> Settings {
+        // The fewer events an item has, the sooner its vector is memorised.
         let per_item = self.targets as f32 / self.active.len() as f32;
+        let dropout = (0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.5);
+        // A larger catalogue gains from more negatives, but a long log cannot afford them.
+        let negatives = (self.active.len() / 8).min(LOGITS_PER_EPOCH / self.targets).clamp(512, 2048);
         Settings {
             encoder: options.encoder,
             width: options.width.unwrap_or(64),
-            epochs: options.epochs.unwrap_or((20_000_000 / self.targets).clamp(4, 40)),
-            dropout: options.dropout.unwrap_or((0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.5)),
-            negatives: options.negatives.unwrap_or(512),
+            epochs: options.epochs.unwrap_or((EVENTS_PER_RUN / self.targets).clamp(4, 40)),
+            dropout: options.dropout.unwrap_or(dropout),
+            negatives: options.negatives.unwrap_or(negatives),
             batch: options.batch.unwrap_or((self.targets / 64).clamp(128, 2560)),
             learning_rate: 0.005,
             mask_seen: !options.repeats && self.repeats * 20 < self.targets,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Model, Random};
 
-const MAX_USERS: usize = 2000;
+const MAX_USERS: usize = 4000;
 /// At most one like in this many is held out.
 const SPARED: usize = 10;
 /// The most logits that a thread holds at once.

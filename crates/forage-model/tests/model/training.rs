@@ -1,0 +1,176 @@
+use std::ops::ControlFlow;
+
+use forage_data::{ItemId, KindId, Sequences, Step};
+use forage_model::{Encoder, Error, Model, TrainOptions, train};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
+
+use crate::{RING, blank_items, clicks, fit, logits, next, small, try_fit, walk, walks};
+
+#[test]
+fn learns_the_next_item_from_sampled_negatives() {
+    for encoder in Encoder::ALL {
+        let model = fit(&walks(), &blank_items(RING), &TrainOptions { negatives: Some(16), ..small(encoder) });
+        let right = (0..RING).filter(|&from| next(&model, &walk(from, 4)) == (from + 4) % RING).count();
+        assert_eq!(right, RING as usize, "{encoder}");
+    }
+}
+
+#[test]
+fn remembers_a_step_from_well_before() {
+    // The first item, 0 or 1, decides whether 12 or 13 follows the same ten in between.
+    let history = |first: u32| clicks([first].into_iter().chain(2..12).chain([12 + first]));
+    let histories: Sequences = (0..200).map(|user| history(user % 2)).collect();
+    for encoder in Encoder::ALL {
+        let model =
+            fit(&histories, &blank_items(14), &TrainOptions { epochs: Some(30), repeats: true, ..small(encoder) });
+        for first in 0..2 {
+            let logits = logits(&model, &history(first)[..11]);
+            assert!(logits[12 + first as usize] > logits[13 - first as usize] + 1.0, "{encoder}: {logits:?}");
+        }
+    }
+}
+
+#[test]
+fn only_hrnn_reads_gaps_sessions_and_types() {
+    let changes: [fn(&mut Step); 3] =
+        [|step| step.time += 86_400_000, |step| step.session += 1, |step| step.kind = KindId(1)];
+    for change in changes {
+        // Item 2 follows a plain second step, and item 3 a changed one.
+        let history = |changed: u32| {
+            let mut steps = clicks([0, 1, 2 + changed]);
+            steps.iter_mut().zip(1..).for_each(|(step, at)| step.time = at * 5000);
+            steps[1..].iter_mut().filter(|_| changed == 1).for_each(change);
+            steps
+        };
+        let histories: Sequences = (0..400).map(|user| history(user % 2)).collect();
+        for encoder in Encoder::ALL {
+            let model = fit(&histories, &blank_items(4), &TrainOptions { epochs: Some(10), ..small(encoder) });
+            let [plain, changed] = [0, 1].map(|changed| logits(&model, &history(changed)[..2]));
+            match encoder {
+                Encoder::Hrnn => assert!(plain[2] > plain[3] + 1.0 && changed[3] > changed[2] + 1.0),
+                _ => assert_eq!(plain, changed),
+            }
+        }
+    }
+}
+
+#[test]
+fn the_empty_history_predicts_first_events() {
+    let histories: Sequences = (0..200).map(|user| clicks([7, user % 3, 3, 3, 3])).collect();
+    for encoder in Encoder::ALL {
+        assert_eq!(next(&fit(&histories, &blank_items(8), &small(encoder)), &[]), 7, "{encoder}");
+    }
+}
+
+#[test]
+fn dislikes_are_never_targets_and_weights_count() {
+    let follower = |user: u32| match user % 6 {
+        0 => (3, 6.0),
+        1 | 2 => (2, 1.0),
+        _ => (1, 0.0),
+    };
+    let history = |(item, weight)| [Step::click(ItemId(0)), Step { weight, ..Step::click(ItemId(item)) }];
+    let histories: Sequences = (0..600).map(follower).map(history).collect();
+    for encoder in Encoder::ALL {
+        let model = fit(&histories, &blank_items(4), &TrainOptions { epochs: Some(20), ..small(encoder) });
+        let logits = logits(&model, &clicks([0]));
+        assert!(logits[3] > logits[2] + 0.5 && logits[2] > logits[1] + 2.0, "{encoder}: {logits:?}");
+    }
+}
+
+#[test]
+fn learns_from_the_events_that_validation_held_out() {
+    // Every history is held out, since they are few and long, and only their last steps are on item 40.
+    let histories: Sequences = (0..60).map(|_| [walk(0, 12), clicks([RING])].concat()).collect();
+    let (model, report) = try_fit(&histories, &blank_items(RING + 1), &small(Encoder::Gru)).unwrap();
+    assert_eq!((report.held_out, next(&model, &walk(0, 12))), (60, RING));
+}
+
+#[test]
+fn favours_what_is_popular_now_only_if_that_changes() {
+    // Nobody's history tells items 1 to 10 apart. In the changing log, 10 has most of the newest events.
+    let log = |changing: bool, timed: bool| -> Sequences {
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+        let history = |user: i64| {
+            let item = if changing && user > 2700 && user % 3 > 0 { 10 } else { random.random_range(1..10) };
+            [0, item].map(|item| Step { time: i64::from(timed) * (1 + user), ..Step::click(ItemId(item)) })
+        };
+        (0..3000).map(history).collect()
+    };
+    let options = TrainOptions { epochs: Some(2), ..small(Encoder::Gru) };
+    let scores = |changing, timed| logits(&fit(&log(changing, timed), &blank_items(11), &options), &clicks([0]));
+    assert_eq!(forage_math::argmax(&scores(true, true)), Some(10));
+    assert_ne!(forage_math::argmax(&scores(true, false)), Some(10));
+    assert!(scores(false, true).iter().zip(scores(false, false)).all(|(timed, plain)| (timed - plain).abs() < 0.1));
+}
+
+#[test]
+fn stops_early_on_noise_unless_told_how_long_to_train() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+    let histories: Sequences = (0..200).map(|_| clicks((0..8).map(|_| random.random_range(0..RING)))).collect();
+    let (_, report) = try_fit(&histories, &blank_items(RING), &small(Encoder::Gru)).unwrap();
+    assert!(report.epoch_seconds.len() < report.settings.epochs, "{report:?}");
+    for epochs in [1, report.settings.epochs] {
+        let options = TrainOptions { epochs: Some(epochs), ..small(Encoder::Gru) };
+        assert_eq!(try_fit(&histories, &blank_items(RING), &options).unwrap().1.epoch_seconds.len(), epochs);
+    }
+}
+
+#[test]
+fn the_seed_and_thread_count_decide_the_model() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
+    for encoder in Encoder::ALL {
+        let [first, again, other] = [1, 1, 2].map(|seed| {
+            let options =
+                TrainOptions { seed, epochs: Some(3), batch: Some(512), negatives: Some(16), ..small(encoder) };
+            logits(&pool.install(|| fit(&walks(), &blank_items(RING), &options)), &walk(0, 5))
+        });
+        assert!(first == again && first != other, "{encoder}");
+    }
+}
+
+#[test]
+fn a_state_reads_exactly_the_last_known_steps() {
+    for encoder in Encoder::ALL {
+        let model = Model::untrained(&blank_items(RING), &small(encoder));
+        let long = walk(0, 400);
+        let read = &long[long.len() - model.context()..];
+        let with_unknown: Vec<Step> = long.iter().flat_map(|&step| [step, Step::click(ItemId(RING))]).collect();
+        assert_eq!(model.state(&long), model.state(read));
+        assert_eq!(model.state(&with_unknown), model.state(read));
+        assert_ne!(model.state(&read[..5]), model.state(&read[1..5]));
+
+        let histories: Vec<&[Step]> = (0..300).map(|at| &long[at..at + at * 7 % 90]).collect();
+        for (history, batched) in histories.iter().zip(model.states(&histories).chunks(model.width())) {
+            assert!(model.state(history).iter().zip(batched).all(|(alone, batched)| (alone - batched).abs() < 1e-4));
+        }
+    }
+}
+
+#[test]
+fn refuses_what_it_cannot_learn_from() {
+    let (items, options) = (blank_items(RING), small(Encoder::Gru));
+    let lone_events: Sequences = (0..500).map(|user| walk(user, 1)).collect();
+    for histories in [Sequences::default(), lone_events, [clicks([3; 500])].into_iter().collect()] {
+        assert!(matches!(try_fit(&histories, &items, &options), Err(Error::TooSmall { .. })));
+    }
+    assert!(matches!(try_fit(&walks(), &items[..30], &options), Err(Error::UnknownItem { items: 30, .. })));
+    let no_width = TrainOptions { width: Some(0), ..options.clone() };
+    assert_eq!(try_fit(&walks(), &items, &no_width).unwrap_err().to_string(), "width is 0, but must be from 2 to 1024");
+
+    let mut infinite = walks();
+    infinite.steps_mut()[20].weight = f32::INFINITY;
+    assert!(matches!(try_fit(&infinite, &items, &options), Err(Error::Diverged { .. })));
+}
+
+#[test]
+fn progress_rises_to_one_and_can_interrupt() {
+    let (items, options, mut fractions) = (blank_items(RING), small(Encoder::Gru), Vec::new());
+    let finished = train(&walks(), &items, &options, &mut |progress| {
+        fractions.push(progress.fraction);
+        ControlFlow::Continue(())
+    });
+    assert!(finished.is_ok() && fractions.is_sorted() && fractions.last() == Some(&1.0), "{fractions:?}");
+    assert!(matches!(train(&walks(), &items, &options, &mut |_| ControlFlow::Break(())), Err(Error::Interrupted)));
+}
