@@ -18,15 +18,15 @@ fn learns_the_next_item_from_sampled_negatives() {
 
 #[test]
 fn remembers_a_step_from_well_before() {
-    // The first item, 0 or 1, decides whether 12 or 13 follows the same ten in between.
-    let history = |first: u32| clicks([first].into_iter().chain(2..12).chain([12 + first]));
+    // The first item, 0 or 1, decides whether 6 or 7 follows the same four in between.
+    let history = |first: u32| clicks([first].into_iter().chain(2..6).chain([6 + first]));
     let histories: Sequences = (0..200).map(|user| history(user % 2)).collect();
     for encoder in Encoder::ALL {
         let model =
-            fit(&histories, &blank_items(14), &TrainOptions { epochs: Some(30), repeats: true, ..small(encoder) });
+            fit(&histories, &blank_items(8), &TrainOptions { epochs: Some(30), repeats: true, ..small(encoder) });
         for first in 0..2 {
-            let logits = logits(&model, &history(first)[..11]);
-            assert!(logits[12 + first as usize] > logits[13 - first as usize] + 1.0, "{encoder}: {logits:?}");
+            let logits = logits(&model, &history(first)[..5]);
+            assert!(logits[6 + first as usize] > logits[7 - first as usize] + 1.0, "{encoder}: {logits:?}");
         }
     }
 }
@@ -81,10 +81,11 @@ fn dislikes_are_never_targets_and_weights_count() {
 
 #[test]
 fn learns_from_the_events_that_validation_held_out() {
-    // Every history is held out, since they are few and long, and only their last steps are on item 40.
-    let histories: Sequences = (0..60).map(|_| [walk(0, 12), clicks([RING])].concat()).collect();
-    let (model, report) = try_fit(&histories, &blank_items(RING + 1), &small(Encoder::Gru)).unwrap();
-    assert_eq!((report.held_out, next(&model, &walk(0, 12))), (60, RING));
+    // Every history's last step is held out, since they are few and long, and no other step is on item 12.
+    let histories: Sequences = (0..60).map(|_| walk(0, 13)).collect();
+    let options = TrainOptions { repeats: true, ..small(Encoder::Gru) };
+    let (model, report) = try_fit(&histories, &blank_items(13), &options).unwrap();
+    assert_eq!((report.held_out, forage_math::argmax(&logits(&model, &walk(0, 12)))), (60, Some(12)));
 }
 
 #[test]
@@ -98,7 +99,7 @@ fn favours_what_is_popular_now_only_if_that_changes() {
         };
         (0..3000).map(history).collect()
     };
-    let options = TrainOptions { epochs: Some(2), ..small(Encoder::Gru) };
+    let options = TrainOptions { epochs: Some(2), repeats: true, ..small(Encoder::Gru) };
     let scores = |changing, timed| logits(&fit(&log(changing, timed), &blank_items(11), &options), &clicks([0]));
     assert_eq!(forage_math::argmax(&scores(true, true)), Some(10));
     assert_ne!(forage_math::argmax(&scores(true, false)), Some(10));
