@@ -71,7 +71,7 @@ def main() -> None:
     if args.polars:
         return read_with_polars(args.polars)
 
-    forage, parse = build(), build("forage-data", example="parse")
+    forage, parse = build(), build("parse")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         run(sys.executable, __file__, "--generate", folder, "--rows", args.rows)
