@@ -75,7 +75,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         run(sys.executable, __file__, "--generate", folder, "--rows", args.rows)
-        epoch, iso = (compare_parsing(parse, folder / name, args.rows, args.repeats) for name in ("epoch.csv", "iso.csv"))
+        epoch, iso = (
+            compare_parsing(parse, folder / name, args.rows, args.repeats) for name in ("epoch.csv", "iso.csv")
+        )
         command = (forage, "import", folder / "epoch.csv", "--dir", folder / "store", "--format", "json")
         first, again = run(*command), run(*command)
         assert (first.json()["events"], again.json()["events"]) == (args.rows, 0)
