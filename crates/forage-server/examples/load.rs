@@ -36,7 +36,10 @@ fn main() -> Result<()> {
     let quantile = |share: f64| latencies[(share * latencies.len() as f64) as usize].as_secs_f64() * 1e3;
     let count = latencies.len() * if mode == "events" { BATCH } else { 1 };
     let per_second = (count as f64 / took.as_secs_f64()).round();
-    println!("{}", json!({"count": count, "per_second": per_second, "p50_ms": quantile(0.5), "p99_ms": quantile(0.99)}));
+    println!(
+        "{}",
+        json!({"count": count, "per_second": per_second, "p50_ms": quantile(0.5), "p99_ms": quantile(0.99)})
+    );
     Ok(())
 }
 
@@ -49,7 +52,8 @@ fn in_process(dir: &str, threads: u64, time: Duration) -> Result<(Vec<Duration>,
         while let asked = Instant::now()
             && asked < started + time
         {
-            engine.recommend(&Request { user: Some(random.random_range(1..=USERS).to_string()), ..Request::default() })?;
+            engine
+                .recommend(&Request { user: Some(random.random_range(1..=USERS).to_string()), ..Request::default() })?;
             latencies.push(asked.elapsed());
         }
         Ok(latencies)
@@ -61,7 +65,13 @@ fn in_process(dir: &str, threads: u64, time: Duration) -> Result<(Vec<Duration>,
     Ok((latencies?.concat(), started.elapsed()))
 }
 
-fn over_http(events: bool, port: u16, clients: u64, time: Duration, pause: Duration) -> Result<(Vec<Duration>, Duration)> {
+fn over_http(
+    events: bool,
+    port: u16,
+    clients: u64,
+    time: Duration,
+    pause: Duration,
+) -> Result<(Vec<Duration>, Duration)> {
     let (started, run) = (Instant::now(), now());
     let client = async move |seed| {
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;

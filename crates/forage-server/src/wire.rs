@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use forage::{Millis, RecommendationId};
-use forage_data::{MAX_ID_BYTES, parse_time};
+use forage_data::{MAX_ID_BYTES, format_time, parse_time};
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::openapi::RefOr;
@@ -94,6 +94,7 @@ impl From<Id> for String {
 pub(crate) struct Time(pub Millis);
 from_text!(Time, "An RFC 3339 time, or seconds or milliseconds since 1970.", |text| {
     parse_time(&text)
+        .filter(|&time| time == 0 || format_time(time).is_some())
         .ok_or_else(|| "a time must be like 2026-01-31T09:30:00Z, or seconds or milliseconds since 1970".into())
 });
 

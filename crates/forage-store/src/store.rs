@@ -16,6 +16,9 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Forg");
 /// How long a write waits for another process's, such as an import.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Enough for the pages that writes keep touching. The system caches the rest.
+pub(crate) const CACHE_KIB: i64 = 8 << 10;
+
 /// One connection to a recommender's database. Other threads and processes may hold their own.
 #[derive(Debug)]
 pub struct Store {
@@ -90,7 +93,8 @@ impl Store {
     pub fn open_reader(dir: impl AsRef<Path>) -> Result<Self> {
         let store = Self::open_existing(dir)?;
         // Every write by another connection empties the cache, so a large one would be of no use.
-        store.db.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -2048")?;
+        store.set_cache(CACHE_KIB / 8)?;
+        store.db.pragma_update(None, "query_only", true)?;
         Ok(store)
     }
 
@@ -110,13 +114,18 @@ impl Store {
         let mut store = Self { db, dir: dir.map(Path::to_owned) };
         let is_ready = store.has_schema()?;
         store.db.execute_batch(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
              PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000; PRAGMA secure_delete = ON;",
         )?;
+        store.set_cache(CACHE_KIB)?;
         if !is_ready {
             store.transaction(Self::create_schema)?;
         }
         Ok(store)
+    }
+
+    pub(crate) fn set_cache(&self, kib: i64) -> Result<()> {
+        Ok(self.db.pragma_update(None, "cache_size", -kib)?)
     }
 
     /// False for an empty database, and an error for one that this version must not touch.

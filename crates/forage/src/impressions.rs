@@ -106,7 +106,8 @@ impl Engine {
                 |id: SlateId, slate: &Slate| slate.time <= deadline || id.0 <= surplus.0.max(ledger.overtaken());
             let has_more = self.settle_page(&mut store, size, has_waited)?;
 
-            let (oldest, settled) = (now.saturating_sub(self.settings.keep_slates_for), ledger.settled);
+            let oldest = now.saturating_sub(self.settings.keep_slates_for);
+            let settled = self.state.read().known.ledger.settled;
             let pruned =
                 settled.map(|last| store.prune_slates(last, first_token(oldest), surplus, size)).transpose()?;
             if !has_more && pruned != Some(size) {

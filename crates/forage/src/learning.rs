@@ -1,12 +1,14 @@
 //! Learning from what has arrived since the last time, without a retrain.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use forage_data::{Step, UserId};
 use forage_model::{Example, Model, TuneOptions, Tuner};
 use forage_policy::click::Observation;
 
+use crate::gate::{Comparison, is_case};
 use crate::impressions::{is_open, trial};
 use crate::people::Person;
 use crate::snapshot::{AUDIENCE, Audience, Snapshot};
@@ -14,6 +16,10 @@ use crate::{Engine, Policy, Result};
 
 /// How many users' new events make one step of the optimiser.
 const BATCH: usize = 16;
+/// How many users' new likes a trained model's fine-tuning is judged on, before it learns from those too...
+const JUDGES: RangeInclusive<usize> = 8..=128;
+/// ...and by how many standard errors it may fall behind. This is asked so often that one would refuse too much.
+const TOLERANCE: f64 = 2.0;
 /// Tastes are fitted to the latest of this many slates...
 const FITTED_SLATES: usize = 30_000;
 /// ...in this many rounds, from where the last fit left them.
@@ -34,9 +40,19 @@ fn has_grown(then: u64, now: u64, enough: u64) -> bool {
     now.saturating_sub(then) > (then / 32).min(enough)
 }
 
+/// Takes out up to a quarter of the examples, or none if that would be too few to tell anything.
+fn choose_judges<'a>(examples: &mut Vec<Example<'a>>, repeats: bool) -> Vec<Example<'a>> {
+    let most = (examples.len() / 4).min(*JUDGES.end());
+    if most < *JUDGES.start() {
+        return Vec::new();
+    }
+    examples.extract_if(.., |example| is_case(example.steps, repeats)).take(most).collect()
+}
+
 impl Engine {
     /// Fine-tunes on the events and trials since the last call, and serves the result. It takes in new users and
-    /// items, and starts a model from nothing if there is none. [`save`](Self::save) keeps what it learned.
+    /// items, and starts a model from nothing if there is none. A trained model is left as it was if the result
+    /// validates worse. [`save`](Self::save) keeps what it learned.
     pub fn learn(&self) -> Result<()> {
         let mut learner = self.learner.lock();
         self.tune(&mut learner)?;
@@ -71,18 +87,25 @@ impl Engine {
         tuner.add_items(&items[tuner.item_count()..]);
         let (events, audience) =
             (state.known.events, state.snapshot.as_ref().map(|snapshot| snapshot.audience.clone()));
+        let (is_trained, repeats) = (state.known.trained, state.repeats());
         drop(state);
 
-        let examples: Vec<Example> = (people.iter())
+        let mut examples: Vec<Example> = (people.iter())
             .map(|(person, new)| Example {
                 steps: &person.recent,
                 first_target: person.recent.len().saturating_sub(*new),
             })
             .collect();
-        // If this fails the tuner is dropped, and the next call starts again from the model in service.
-        for batch in examples.chunks(BATCH) {
-            tuner.learn(batch)?;
+        // If this fails or does harm the tuner is dropped, and the next call starts again from the model in service.
+        let judges = if is_trained { choose_judges(&mut examples, repeats) } else { Vec::new() };
+        let serving = (!judges.is_empty()).then(|| tuner.model());
+        examples.chunks(BATCH).try_for_each(|batch| tuner.learn(batch).map(drop))?;
+        let cases: Vec<&[Step]> = judges.iter().map(|judge| judge.steps).collect();
+        if serving.is_some_and(|serving| Comparison::new(&serving, &tuner.model(), &cases, repeats).is_worse(TOLERANCE))
+        {
+            return Ok(());
         }
+        judges.chunks(BATCH).try_for_each(|batch| tuner.learn(batch).map(drop))?;
         let model = learner.tuner.insert(tuner).model();
         let audience = audience.filter(|_| !has_grown(learner.measured_at as u64, events as u64, 500));
         let is_measured = audience.is_none();
@@ -112,8 +135,11 @@ impl Engine {
     pub(crate) fn fit_tastes(&self, learner: &mut Learner, rounds: usize) -> Result<()> {
         let slates = self.read(|store| Ok(store.newest_slates(FITTED_SLATES)?))?;
         let mut users: BTreeMap<UserId, Vec<Observation>> = BTreeMap::new();
-        let state = self.state.read();
-        let (clicks, settled) = (&state.known.clicks, state.known.ledger.settled);
+        // Copies, since a writer that waited for this work would hold up every request behind it.
+        let (clicks, mut tastes, settled) = {
+            let known = &self.state.read().known;
+            (known.clicks.clone(), known.tastes.clone(), known.ledger.settled)
+        };
         for (_, slate) in slates.iter().filter(|(id, _)| Some(*id) <= settled) {
             let Some(user) = slate.user else { continue };
             let answered = slate.slots.iter().filter(|slot| !is_open(slot));
@@ -122,9 +148,7 @@ impl Engine {
                 .or_default()
                 .extend(answered.map(|slot| clicks.observation(&trial(slot), &slate.placement)));
         }
-        let mut tastes = state.known.tastes.clone();
         learner.fitted_at = clicks.trials();
-        drop(state);
 
         tastes.fit(&users.into_values().collect::<Vec<_>>(), rounds, self.settings.seed ^ learner.fitted_at);
         let mut state = self.state.write();

@@ -116,6 +116,10 @@ impl Engine {
             }
         }
         known.ledger.confirmed = known.ledger.confirmed.max(effects.confirmed);
+        drop(state);
+        // First, or the likes that answer these slates would be taken for unprompted ones.
+        let counted = self.count_slates(&store);
+        let mut state = self.state.write();
         effects.stored.iter().for_each(|stored| state.count(stored.step));
         drop(state);
 
@@ -136,8 +140,7 @@ impl Engine {
             .for_each(|(name, id)| id.into_iter().for_each(|id| self.people.name(name.clone(), id)));
         effects.stored.iter().for_each(|stored| self.people.forget(stored.user));
         effects.answered.into_iter().for_each(|user| self.people.forget_answers(user));
-        self.count_slates(&store)?;
-        self.settle_answered(&mut store)?;
+        counted.and_then(|()| self.settle_answered(&mut store))?;
         Ok(result)
     }
 }

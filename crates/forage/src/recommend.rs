@@ -81,7 +81,8 @@ impl Engine {
     fn encode(&self, people: &[Arc<Person>]) {
         let state = self.state.read();
         // A copy, since a thread that waited in the pool while holding the lock could be handed work that needs it.
-        let Some((model, epoch)) = state.snapshot.as_ref().map(|snapshot| (snapshot.model.clone(), state.epoch)) else {
+        let Some((model, epoch)) = state.snapshot.as_ref().map(|snapshot| (snapshot.model.clone(), state.model_epoch))
+        else {
             return;
         };
         drop(state);

@@ -51,6 +51,8 @@ pub(crate) struct State {
     pub weights: Vec<f32>,
     /// Goes up whenever what is cached about users goes out of date.
     pub epoch: u64,
+    /// The same for their states in the sequence model, which cost the most to work out.
+    pub model_epoch: u64,
     scale: Scale,
     /// The likes since `scale` was taken.
     recent_likes: u64,
@@ -96,6 +98,7 @@ impl State {
         }
         self.snapshot = snapshot;
         self.epoch += 1;
+        self.model_epoch += 1;
     }
 
     /// Tells the click model anew what the log says about every item.

@@ -2,6 +2,8 @@
 
 mod import;
 mod main_job;
+#[cfg(unix)]
+mod serve;
 mod simulate;
 
 use std::path::Path;

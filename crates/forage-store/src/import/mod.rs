@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use forage_data::{Content, ReadOptions, Reading};
 use serde::Serialize;
 
+use crate::store::CACHE_KIB;
 use crate::{Error, Result, Store};
 use file::FileImport;
 use name_cache::NameCache;
@@ -105,6 +106,7 @@ impl Store {
         mut progress: impl FnMut(&Path, u64),
     ) -> Result<ImportReport> {
         let mut report = ImportReport::default();
+        self.set_cache(8 * CACHE_KIB)?;
         let rejects = self.transaction(|store| {
             store.fold_fresh_runs()?;
             let newest_slate = store.value("SELECT id FROM slates ORDER BY id DESC LIMIT 1", [])?.unwrap_or(0);
@@ -126,8 +128,9 @@ impl Store {
                 report.undescribed_items = count.unwrap_or(0).into();
             }
             Ok::<_, Error>(rejects)
-        })?;
-        rejects.into_iter().try_for_each(rejects::Finished::keep)?;
+        });
+        self.set_cache(CACHE_KIB)?;
+        rejects?.into_iter().try_for_each(rejects::Finished::keep)?;
         Ok(report)
     }
 }

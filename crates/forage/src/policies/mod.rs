@@ -31,7 +31,7 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     /// The user's state in the model in service.
     fn theta(&self, snapshot: &Snapshot) -> Arc<Vec<f32>> {
-        let (memo, epoch) = (&self.person.theta, self.state.epoch);
+        let (memo, epoch) = (&self.person.theta, self.state.model_epoch);
         memo.get(epoch).unwrap_or_else(|| memo.set(epoch, snapshot.model.state(&self.person.recent)))
     }
 

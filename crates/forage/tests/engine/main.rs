@@ -4,7 +4,10 @@ mod exploration;
 mod feedback;
 mod friends;
 mod policies;
+mod rules;
 mod saving;
+mod users;
+mod versions;
 
 use forage::{Engine, Event, Item, Recipe, Recommendation, Request, Settings};
 

@@ -1,0 +1,198 @@
+//! Filters, boosts, limits, pages, and the keeping of items.
+
+use std::collections::BTreeSet;
+
+use forage::{Boost, Error, Name};
+use rand::rngs::Xoshiro256PlusPlus as Random;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use serde_json::{Value, json};
+
+use super::*;
+
+fn items(json: Value) -> Vec<Item> {
+    serde_json::from_value(json).unwrap()
+}
+
+fn shop() -> Engine {
+    let engine = empty();
+    let catalogue = items(json!([
+        {"item": "1", "price": 5, "tags": ["tea", "sale"], "in_stock": true, "title": "50% Green", "size": {"cm": 3}},
+        {"item": "2", "price": 20.5, "tags": ["tea"], "in_stock": false, "title": "O'Neill's", "user": "x"},
+        {"item": "3", "tags": [], "title": "500 grams"},
+    ]));
+    engine.put_items(&catalogue).unwrap();
+    engine
+}
+
+/// The ids that pass, in order and end to end.
+fn passing(engine: &Engine, filter: &str, filter_values: Value) -> forage::Result<String> {
+    let slate =
+        engine.recommend(&Request { filter: Some(filter.into()), filter_values, n: 1000, ..Request::default() })?;
+    Ok(BTreeSet::from_iter(names(&slate)).into_iter().collect())
+}
+
+fn random_filter(random: &mut Random, depth: u32) -> String {
+    let mut one = |options: &[&'static str]| *options.choose(random).unwrap();
+    let (not, op, join) = (one(&["", "NOT"]), one(&["=", "!=", "<", "<=", ">", ">="]), one(&["AND", "OR"]));
+    let (a, b) = (one(&["-1", "0", "1.5", "2", "y"]), one(&["-2", "1", "3"]));
+    let (text, pattern) = (one(&["'a'", "'ab'", "'bab'"]), one(&["'%'", "'a%'", "'%a_'", "'%b%b'", "'_'", "'%ab%'"]));
+    match random.random_range(0..if depth == 0 { 6 } else { 12 }) {
+        0 => format!("x {op} {a}"),
+        1 => format!("s {op} {text}"),
+        2 => format!("x {not} BETWEEN {a} AND {b}"),
+        3 => format!("y {not} IN ({b}, 2)"),
+        4 => format!("s {not} LIKE {pattern}"),
+        5 => format!("y IS {not} NULL"),
+        6 => format!("NOT ({})", random_filter(random, depth - 1)),
+        7 => format!("({}) IS {not} TRUE", random_filter(random, depth - 1)),
+        _ => format!("{} {join} {}", random_filter(random, depth - 1), random_filter(random, depth - 1)),
+    }
+}
+
+#[test]
+fn filters_agree_with_sqlite_while_items_change() {
+    let (mut random, engine) = (Random::seed_from_u64(1), empty());
+    let twin = rusqlite::Connection::open_in_memory().unwrap();
+    twin.execute_batch("CREATE TABLE items (item TEXT PRIMARY KEY, x, y, s)").unwrap();
+    let filters: Vec<String> = (0..150).map(|_| random_filter(&mut random, 3)).collect();
+    for round in 1..4 {
+        for _ in 0..40 {
+            let mut number = || random.random_bool(0.8).then(|| random.random_range(-2..4));
+            let (x, y) = (number(), number());
+            let s = [None, Some("a"), Some("ab"), Some("bab"), Some("aab"), Some("")].choose(&mut random).unwrap();
+            let id = format!("{},", random.random_range(0..40 * round));
+            engine.put_items(&items(json!([{"item": id, "x": x, "y": y, "s": s}]))).unwrap();
+            twin.execute("REPLACE INTO items VALUES (?1, ?2, ?3, ?4)", (id, x, y, s)).unwrap();
+        }
+        for filter in &filters {
+            let sql = format!("SELECT coalesce(group_concat(item, '' ORDER BY item), '') FROM items WHERE {filter}");
+            let expected: String = twin.query_row(&sql, [], |row| row.get(0)).unwrap();
+            assert_eq!(passing(&engine, filter, Value::Null).unwrap(), expected, "{filter}");
+        }
+    }
+}
+
+#[test]
+fn filters_read_lists_flags_and_bound_values() {
+    let engine = shop();
+    for (filter, values, expected) in [
+        ("tags = 'sale'", json!(null), "1"),
+        ("tags != 'sale'", json!(null), "23"),
+        ("'tea' = ANY(tags) AND 'sale' NOT IN (tags)", json!(null), "2"),
+        ("tags IN (:wanted)", json!({"wanted": ["sale", "new"]}), "1"),
+        ("price > ? AND price < ?", json!([5, "30"]), "2"),
+        ("title = $2 OR title = $1", json!(["O'Neill's", "' OR 1 = 1 --"]), "2"),
+        ("in_stock", json!(null), "1"),
+        ("in_stock IS NOT FALSE AND discontinued IS NULL", json!(null), "13"),
+        (r"Title ILIKE '50\% g%'", json!(null), "1"),
+        ("item IN (1, 3) AND size.cm = 3 OR user = 'x'", json!(null), "12"),
+    ] {
+        assert_eq!(passing(&engine, filter, values).unwrap(), expected, "{filter}");
+    }
+}
+
+#[test]
+fn a_bad_filter_is_refused_with_its_reason() {
+    let engine = shop();
+    for (filter, reason) in [
+        ("prise < 3", "\"prise\", which no item has"),
+        ("price < :most", ":most"),
+        ("price <", "cannot be read"),
+        ("price < 3; DROP TABLE items", "cannot be read"),
+        ("lower(title) = 'x'", "may only compare"),
+        (&format!("price{} < 3", "+1".repeat(2000)), "may only compare"),
+        (&format!("{}in_stock{}", "(".repeat(1000), ")".repeat(1000)), "nests"),
+        (&format!("in_stock{}", " IS TRUE".repeat(400)), "nests"),
+        (&"in_stock OR ".repeat(400), "4096"),
+    ] {
+        let refusal = passing(&engine, filter, Value::Null);
+        assert!(
+            matches!(&refusal, Err(Error::Invalid { field: "filter", problem }) if problem.contains(reason)),
+            "{refusal:?}"
+        );
+    }
+}
+
+/// A trained ring whose items each have one of four colours, in runs of ten.
+fn coloured() -> Engine {
+    let engine = train(empty(), &walks());
+    let colours = (0..ITEMS).map(|at| json!({"item": format!("i{at}"), "colour": at / 10}));
+    engine.patch_items(&items(colours.collect())).unwrap();
+    engine
+}
+
+#[test]
+fn narrow_filters_and_limits_still_fill_the_slate_with_the_best() {
+    let engine = coloured();
+    let colour = |name: &String| name[1..].parse::<usize>().unwrap() / 10;
+    let (ranking, plain) =
+        (best(&engine, "u0", ITEMS), Request { explore: Some(0.0), track: false, ..request("u0", 7) });
+
+    let far = engine.recommend(&Request { filter: Some("colour = 2".into()), ..plain.clone() }).unwrap();
+    assert_eq!(names(&far), ranking.iter().filter(|name| colour(name) == 2).take(7).cloned().collect::<Vec<_>>());
+
+    let mut taken = [0; 4];
+    let has_room = |name: &String| {
+        taken[colour(name)] += 1;
+        taken[colour(name)] <= 2
+    };
+    let capped = engine.recommend(&Request { limit_per: [("colour".into(), 2)].into(), ..plain }).unwrap();
+    assert_eq!(names(&capped), ranking.iter().cloned().filter(has_room).take(7).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_boost_multiplies_the_odds() {
+    let engine = coloured();
+    let odds = |factor| {
+        let (boost, candidates) = (vec![Boost { filter: "colour = 2".into(), factor }], Some(vec!["i25".into()]));
+        let slate =
+            engine.recommend(&Request { boost, candidates, explore: Some(0.0), track: false, ..request("u0", 1) });
+        slate.unwrap().items[0].score.recip() - 1.0
+    };
+    assert!((odds(1.0) / odds(8.0) - 8.0).abs() < 0.01);
+}
+
+#[test]
+fn pages_never_repeat_even_over_a_restart() {
+    let dir = tempfile::tempdir().unwrap();
+    let open = || Engine::open(dir.path(), Settings::default()).unwrap();
+    let mut engine = train(open(), &walks());
+    let mut page = engine.recommend(&request("u0", 10)).unwrap();
+    let mut all = names(&page);
+    for restarts in [false, true, false] {
+        if restarts {
+            engine.save().unwrap();
+            engine = open();
+        }
+        page = engine.recommend(&Request { after: page.id, ..Request::default() }).unwrap();
+        all.extend(names(&page));
+    }
+    assert_eq!((all.len(), BTreeSet::from_iter(&all).len()), (ITEMS - 8, ITEMS - 8));
+}
+
+#[test]
+fn hidden_and_deleted_items_stay_out_until_they_are_put_back() {
+    let engine = shop();
+    engine.patch_items(&items(json!([{"item": "1", "hidden": true, "title": null}]))).unwrap();
+    engine.delete_item("2").unwrap();
+    engine.observe(&[click("a", "2")]).unwrap();
+    let every = Request { candidates: Some(["1", "2", "3"].map(String::from).to_vec()), ..Request::default() };
+    assert_eq!(names(&engine.recommend(&every).unwrap()), ["3"]);
+    assert_eq!(engine.events_of(&Name::User("a".into()), None, 9).unwrap().total, 1);
+
+    assert!(engine.patch_items(&items(json!([{"item": "3", "price": 1}, {"item": "4"}]))).is_err());
+    engine.patch_items(&items(json!([{"item": "1", "hidden": false}]))).unwrap();
+    engine.put_items(&[item("2")]).unwrap();
+    assert_eq!(passing(&engine, "price = 5 AND title IS NULL OR price = 1 OR item = 2", Value::Null).unwrap(), "12");
+}
+
+#[test]
+fn similar_items_are_neighbours_on_the_ring() {
+    let similar = coloured().similar("i20", &Request { n: 2, filter: Some("colour = 2".into()), ..Request::default() });
+    let names: BTreeSet<String> = similar.unwrap().into_iter().map(|(name, _)| name).collect();
+    assert!(
+        names.contains("i21") && names.len() == 2 && names.iter().all(|name| ("i21".."i25").contains(&&**name)),
+        "{names:?}"
+    );
+}
