@@ -24,7 +24,7 @@ def training_histories() -> list[list[int]]:
 
 def forage_epochs(histories: list[list[int]]) -> dict[str, list[float]]:
     """Each encoder's epoch times."""
-    program = build("forage-model", example="epoch")
+    program = build(example="epoch")
     windows = sum(len(range(len(history), 1, -WINDOW)) for history in histories)
     batch = sum(map(len, histories)) * WINDOWS_PER_STEP // windows
     with tempfile.NamedTemporaryFile("w") as file:

@@ -8,7 +8,7 @@ pub(crate) mod mark {
     pub const START: u32 = 0;
     pub const DISLIKED: u32 = 1;
     pub const NEW_SESSION: u32 = 2;
-    /// The first of the event types. Types beyond the last share it.
+    /// The first of the event types other than a click. Types beyond the last share it.
     pub const KIND: u32 = 3;
     pub const KINDS: u32 = 16;
     /// The first of the gaps since the step before: none, under a second, and then tripling up to two months.
@@ -110,7 +110,8 @@ pub(crate) fn runs<T>(mut all: &[T], limit: usize, size: impl Fn(&T) -> usize) -
 
 /// The marks for a step's type, and for how it stands to the step before.
 fn circumstances(step: &Step, before: Option<&Step>) -> u64 {
-    let mut marks = 1 << (mark::KIND + u32::from(step.kind.0).min(mark::KINDS - 1));
+    // A click has no mark: one that nearly every step shared would only drown the items.
+    let mut marks = u32::from(step.kind.0).min(mark::KINDS).checked_sub(1).map_or(0, |kind| 1 << (mark::KIND + kind));
     if let Some(before) = before {
         marks |= u64::from(step.session != before.session) << mark::NEW_SESSION;
         if step.time != 0 && before.time != 0 {

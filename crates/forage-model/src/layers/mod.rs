@@ -11,6 +11,8 @@ mod head;
 mod linear;
 mod norm;
 mod tcn;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 

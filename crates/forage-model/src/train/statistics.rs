@@ -6,8 +6,8 @@ use crate::{Error, Settings, TrainOptions};
 
 /// With fewer events that follow another, a sequence model knows less than a count does.
 const MIN_TRANSITIONS: usize = 100;
-/// What a default run may cost, which is about a minute on two cores.
-const EVENTS_PER_RUN: usize = 18_000_000;
+/// What a default run may cost, which is under a minute on two cores.
+const EVENTS_PER_RUN: usize = 12_000_000;
 const LOGITS_PER_EPOCH: usize = 400_000_000;
 
 #[derive(Debug)]

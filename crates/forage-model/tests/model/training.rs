@@ -17,21 +17,6 @@ fn learns_the_next_item_from_sampled_negatives() {
 }
 
 #[test]
-fn remembers_a_step_from_well_before() {
-    // The first item, 0 or 1, decides whether 6 or 7 follows the same four in between.
-    let history = |first: u32| clicks([first].into_iter().chain(2..6).chain([6 + first]));
-    let histories: Sequences = (0..200).map(|user| history(user % 2)).collect();
-    for encoder in Encoder::ALL {
-        let model =
-            fit(&histories, &blank_items(8), &TrainOptions { epochs: Some(30), repeats: true, ..small(encoder) });
-        for first in 0..2 {
-            let logits = logits(&model, &history(first)[..5]);
-            assert!(logits[6 + first as usize] > logits[7 - first as usize] + 1.0, "{encoder}: {logits:?}");
-        }
-    }
-}
-
-#[test]
 fn only_hrnn_reads_gaps_sessions_and_types() {
     let changes: [fn(&mut Step); 3] =
         [|step| step.time += 86_400_000, |step| step.session += 1, |step| step.kind = KindId(1)];

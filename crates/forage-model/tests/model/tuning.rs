@@ -1,5 +1,7 @@
 use forage_data::{ItemId, Step};
 use forage_model::{Encoder, Error, Example, Model, TuneOptions, Tuner};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 
 use crate::{RING, blank_items, clicks, logits, next, small};
 
@@ -47,4 +49,24 @@ fn nothing_to_learn_and_a_diverging_step_change_nothing() {
     let steps = [Step { weight: f32::INFINITY, ..Step::click(ItemId(1)) }];
     assert!(matches!(tuner.learn(&[Example { steps: &steps, first_target: 0 }]), Err(Error::Diverged { .. })));
     assert_eq!(logits(&tuner.model(), &[]), before);
+}
+
+#[test]
+fn learns_to_remember_a_step_from_well_before() {
+    // Each user comes back to their first item, one of 10, after twelve drawn at random from the other 10.
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+    let mut history =
+        |first: u32| clicks([first].into_iter().chain((0..12).map(|_| random.random_range(10..20))).chain([first]));
+    for encoder in Encoder::ALL {
+        let mut tuner = tuner(encoder, 20);
+        for _ in 0..400 {
+            let histories: Vec<_> = (0..20).map(|user| history(user % 10)).collect();
+            tuner
+                .learn(&histories.iter().map(|steps| Example { steps, first_target: 13 }).collect::<Vec<_>>())
+                .unwrap();
+        }
+        let best = |history: Vec<Step>| forage_math::argmax(&logits(&tuner.model(), &history[..13]));
+        let right = (0..10).filter(|&first| best(history(first)) == Some(first as usize)).count();
+        assert!(right >= 9, "{encoder}: {right} of 10");
+    }
 }
