@@ -1,11 +1,11 @@
 """An epoch on MovieLens-1M: Forage against the PyTorch yardstick, with the same model, loss and number of steps."""
 
+import csv
+import gzip
 import json
 import statistics
 import sys
 import tempfile
-
-import pandas as pd
 
 from harness import DATA, YARDSTICKS, build, run
 
@@ -17,9 +17,12 @@ WINDOW, WINDOWS_PER_STEP = 100, 64
 
 def training_histories() -> list[list[int]]:
     """What the yardstick trains on: all but each user's last two events."""
-    events = pd.read_csv(EVENTS)
-    events["item"], _ = pd.factorize(events["item"])
-    return [items.tolist()[:-2] for _, items in events.groupby("user")["item"]]
+    numbers: dict[str, int] = {}
+    histories: dict[str, list[int]] = {}
+    with gzip.open(EVENTS, "rt") as file:
+        for row in csv.DictReader(file):
+            histories.setdefault(row["user"], []).append(numbers.setdefault(row["item"], len(numbers)))
+    return [history[:-2] for history in histories.values()]
 
 
 def forage_epochs(histories: list[list[int]]) -> dict[str, list[float]]:
