@@ -68,7 +68,8 @@ pub(crate) fn tune(service: &Service) {
             _ => {}
         }
         let trials = *tuned.1.get_or_insert(status.trials);
-        if !service.holds_events.load(Relaxed) && is_tuning_due(&status, trials, tuned.0.elapsed()) {
+        let may_tune = !service.holds_events.load(Relaxed) && !service.inbox.is_loading();
+        if may_tune && is_tuning_due(&status, trials, tuned.0.elapsed()) {
             tuned = (Instant::now(), Some(status.trials));
             engine.learn()?;
             service.metrics.tunings.inc();
@@ -89,9 +90,8 @@ pub(crate) fn retrain(service: &Service) {
     let (engine, mut attempt) = (&service.engine, Attempt::default());
     let step = || {
         let mut status = engine.status()?;
-        if !service.wants_training.load(Relaxed)
-            && !is_training_due(&status, attempt, now(), service.config.retrain_every)
-        {
+        let is_due = is_training_due(&status, attempt, now(), service.config.retrain_every);
+        if !(service.wants_training.load(Relaxed) || is_due && !service.inbox.is_loading()) {
             return Ok(());
         }
         let started = Instant::now();

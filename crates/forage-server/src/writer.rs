@@ -1,5 +1,7 @@
 //! Group commit: the events that arrive during one wait for the disk all share the next.
 
+use std::time::{Duration, Instant};
+
 use forage::{Error, Event, StoreError};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
@@ -9,6 +11,11 @@ use crate::service::Service;
 
 /// The most events that may wait, which is well under a second's work.
 const MOST_WAITING: usize = 50_000;
+
+/// A group of this many events is taken for part of a bulk load, which is over after a lull or has had its time.
+const BULK: usize = 1000;
+const LULL: Duration = Duration::from_millis(500);
+const LONGEST_LOAD: Duration = Duration::from_secs(30);
 
 struct Delivery {
     events: Vec<Event>,
@@ -20,6 +27,8 @@ struct Queue {
     deliveries: Vec<Delivery>,
     events: usize,
     is_closed: bool,
+    /// When the first and the last group of the latest bulk load were taken.
+    load: Option<(Instant, Instant)>,
 }
 
 /// The events that wait to be written.
@@ -46,6 +55,11 @@ impl Inbox {
         written.await.map_err(|dropped| Problem::internal(&dropped))?
     }
 
+    /// Learning waits for a bulk load, which it would slow and which would at once put it out of date.
+    pub fn is_loading(&self) -> bool {
+        self.queue.lock().load.is_some_and(|(first, last)| last.elapsed() < LULL && first.elapsed() < LONGEST_LOAD)
+    }
+
     pub fn close(&self) {
         self.queue.lock().is_closed = true;
         self.arrived.notify_one();
@@ -55,7 +69,10 @@ impl Inbox {
     fn take(&self) -> Vec<Delivery> {
         let mut queue = self.queue.lock();
         self.arrived.wait_while(&mut queue, |queue| queue.deliveries.is_empty() && !queue.is_closed);
-        queue.events = 0;
+        if std::mem::take(&mut queue.events) >= BULK {
+            let (now, ongoing) = (Instant::now(), queue.load.filter(|(_, last)| last.elapsed() < LULL));
+            queue.load = Some((ongoing.map_or(now, |(first, _)| first), now));
+        }
         std::mem::take(&mut queue.deliveries)
     }
 }

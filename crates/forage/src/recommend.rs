@@ -34,7 +34,8 @@ impl Engine {
     pub fn warm_up(&self) -> Result<()> {
         let users = self.read(|store| Ok(store.user_count()?))?;
         let newest: Vec<UserId> = (users.saturating_sub(WARMED)..users).map(|user| UserId(user as u32)).collect();
-        self.in_batches(&newest, |&user| self.person(user), |_, _| Ok(())).map(drop)
+        let prepare = |person: &Person, _: &UserId| self.prepare(self.settings.policy, person).map(drop);
+        self.in_batches(&newest, |&user| self.person(user), prepare).map(drop)
     }
 
     fn turn<'a>(&self, request: &'a Request) -> Result<Turn<'a>> {

@@ -14,6 +14,7 @@ use crate::catalogue::Catalogue;
 use crate::{Error, Result};
 use condition::Condition;
 pub(crate) use condition::field_values;
+use parse::MAX_VALUES_BYTES;
 pub use parse::{MAX_FILTER_BYTES, MAX_FILTER_DEPTH};
 
 const CACHE_BYTES: u64 = 32 << 20;
@@ -80,6 +81,12 @@ impl Filters {
         catalogue: &Catalogue,
     ) -> Result<Arc<Selection>> {
         let key = (sql.to_owned(), values.to_string());
+        if key.1.len() > MAX_VALUES_BYTES {
+            return Err(Error::invalid(
+                "filter_values",
+                format!("may have {MAX_VALUES_BYTES} bytes, not {}", key.1.len()),
+            ));
+        }
         let mut selection = match self.0.get(&key) {
             Some(cached) if cached.as_of == (catalogue.len(), catalogue.edits()) => return Ok(cached),
             Some(cached) => Arc::unwrap_or_clone(cached),

@@ -1,5 +1,6 @@
 //! From the text of a filter to a [`Condition`]. An error is a phrase that follows the word "filter".
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 
 use serde_json::Value;
@@ -14,6 +15,8 @@ use crate::catalogue::Catalogue;
 
 /// The longest filter.
 pub const MAX_FILTER_BYTES: usize = 4096;
+/// The most that the values of a filter may take as JSON, each counted as often as it is used.
+pub(super) const MAX_VALUES_BYTES: usize = 1 << 20;
 /// How deeply a filter may nest.
 pub const MAX_FILTER_DEPTH: usize = 32;
 
@@ -52,7 +55,7 @@ pub(super) fn parse(sql: &str, values: &Value, catalogue: &Catalogue) -> Parsed<
         ParserError::RecursionLimitExceeded => too_deep(),
         ParserError::ParserError(why) | ParserError::TokenizerError(why) => format!("cannot be read: {why}"),
     })?;
-    Translator { values, catalogue }.condition(&expr, 0)
+    Translator { values, catalogue, bound_bytes: Cell::new(0) }.condition(&expr, 0)
 }
 
 fn too_deep() -> String {
@@ -73,6 +76,7 @@ fn negated_if(negated: bool, condition: Condition) -> Condition {
 struct Translator<'a> {
     values: &'a Value,
     catalogue: &'a Catalogue,
+    bound_bytes: Cell<usize>,
 }
 
 impl Translator<'_> {
@@ -214,7 +218,12 @@ impl Translator<'_> {
         let name = placeholder.trim_start_matches([':', '$', '?', '@']);
         let by_position = || self.values.get(name.parse::<usize>().ok()?.checked_sub(1)?);
         let value = self.values.get(name).or_else(by_position);
-        value.cloned().ok_or_else(|| format!("uses {placeholder}, which is not among filter_values"))
+        let value = value.ok_or_else(|| format!("uses {placeholder}, which is not among filter_values"))?;
+        self.bound_bytes.update(|bytes| bytes + value.to_string().len());
+        match self.bound_bytes.get() {
+            ..=MAX_VALUES_BYTES => Ok(value.clone()),
+            _ => Err(format!("uses more than {MAX_VALUES_BYTES} bytes of filter_values")),
+        }
     }
 }
 

@@ -105,8 +105,9 @@ fn a_bad_filter_is_refused_with_its_reason() {
         (&format!("{}in_stock{}", "(".repeat(1000), ")".repeat(1000)), "nests"),
         (&format!("in_stock{}", " IS TRUE".repeat(400)), "nests"),
         (&"in_stock OR ".repeat(400), "4096"),
+        (&format!("item IN ({}$1)", "$1, ".repeat(100)), "bytes of filter_values"),
     ] {
-        let refusal = passing(&engine, filter, Value::Null);
+        let refusal = passing(&engine, filter, json!(["x".repeat(20_000)]));
         assert!(
             matches!(&refusal, Err(Error::Invalid { field: "filter", problem }) if problem.contains(reason)),
             "{refusal:?}"
