@@ -133,6 +133,9 @@ impl Model {
                 None => self.items.resize(row + 1),
             }
             self.metadata.add_to(&mut self.items, row, &item.fields);
+            if self.scatter_seed.is_some() {
+                self.items.rescale(row, |_| 1.0);
+            }
         }
     }
 

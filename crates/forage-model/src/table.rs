@@ -64,4 +64,13 @@ impl Table {
         axpy(self.vector_mut(row), scale, source.vector(source_row));
         self.biases[row] += scale * source.biases[source_row];
     }
+
+    /// Gives a row's vector the length that `wanted` makes of its present one.
+    #[inline(always)]
+    pub fn rescale(&mut self, row: usize, wanted: impl Fn(f32) -> f32) {
+        let vector = self.vector_mut(row);
+        let length = forage_math::inline::dot(vector, vector).sqrt().max(f32::MIN_POSITIVE);
+        let scale = wanted(length) / length;
+        vector.iter_mut().for_each(|value| *value *= scale);
+    }
 }

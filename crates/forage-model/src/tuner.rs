@@ -9,6 +9,8 @@ use crate::{Error, Model, Random};
 /// The softmax is exact for a catalogue up to this size.
 const EXACT_ITEMS: u32 = 4096;
 const DRAWS: usize = 2048;
+/// An untrained model takes its whole learning rate from this many examples a step.
+const FULL_BATCH: f32 = 16.0;
 
 /// How to fine-tune.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,7 +84,15 @@ impl Tuner {
             items @ ..=EXACT_ITEMS => Negatives::All((0..items).collect()),
             items => Negatives::Uniform { items, draws: DRAWS },
         };
-        self.learner.step(&windows, &negatives, self.learning_rate)
+        if model.scatter_seed.is_none() {
+            return self.learner.step(&windows, &negatives, self.learning_rate);
+        }
+        // A model that starts from nothing learns at a high rate, which one user's gradient is too noisy to bear.
+        let share = (examples.len() as f32 / FULL_BATCH).min(1.0).sqrt();
+        let loss = self.learner.step(&windows, &negatives, share * self.learning_rate)?;
+        // Left free, clicked items grow the longest, and REN's diversity bonus then goes to them and not to the untried.
+        self.learner.bound_touched_items();
+        Ok(loss)
     }
 
     /// A snapshot of the model as it stands.

@@ -121,6 +121,13 @@ impl Learner {
         Ok(loss)
     }
 
+    /// Shortens to a length of 1 the longer of the item vectors that the last step touched.
+    pub fn bound_touched_items(&mut self) {
+        vectorized!(for &item in self.item_slots.ids() {
+            self.model.items.rescale(item as usize, |length| length.min(1.0));
+        });
+    }
+
     fn gradients(&mut self, windows: &[Window], negatives: &Negatives, tasks: usize) -> f32 {
         self.item_slots.reset(self.model.item_count());
         let mut offsets = negatives.draw(&mut self.item_slots, &mut self.random);
