@@ -77,8 +77,8 @@ impl WithSimd for Evaluate<'_> {
                         }
                     }
                 }
-                for part in 0..STRIP {
-                    let (from, to) = (part * S::F32_LANES, (part + 1) * S::F32_LANES);
+                for (part, from) in (0..STRIP).map(|part| (part, part * S::F32_LANES)) {
+                    let to = from + S::F32_LANES;
                     if to <= panel.len() {
                         for at in 0..TILE {
                             let x = S::as_simd_f32s(&tails[at][from..to]).0[0];
