@@ -10,8 +10,7 @@ from harness import build
 from service import serving
 
 # A schema cannot say that a filter must parse or that a time must be a date, so a request that fits it may be refused.
-# Deleting an item hides it and keeps its place in the model, so it still has neighbours.
-INAPPLICABLE = "positive_data_acceptance,use_after_free"
+INAPPLICABLE = "positive_data_acceptance"
 KEYS = {"app": "app-0123456789abcdef", "operator": "operator-0123456789abcdef"}
 
 

@@ -20,7 +20,7 @@ from service import Server, serving, train_movielens
 SECONDS = 8
 WARM_UP_SECONDS = 2
 CONNECTIONS = 8
-EVENT_CONNECTIONS = 32
+EVENT_CONNECTIONS = 64
 # Between the batches of 100 that arrive during training.
 EVENT_PAUSE_MS = 100
 
@@ -54,7 +54,10 @@ def while_training(load: Path, server: Server) -> Figures:
 
 
 def measure(forage: Path, load: Path, trained: Path, part: Callable[[Path, Server], Figures]) -> Figures:
-    with tempfile.TemporaryDirectory() as folder, serving(forage, shutil.copytree(trained, Path(folder, "copy"))) as server:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving(forage, shutil.copytree(trained, Path(folder, "copy"))) as server,
+    ):
         time.sleep(WARM_UP_SECONDS)
         return part(load, server)
 
@@ -64,7 +67,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         trained = Path(folder)
         train_movielens(forage, trained)
-        parts = {part.__name__: measure(forage, load, trained, part) for part in (recommendations, while_training, events)}
+        parts = {
+            part.__name__: measure(forage, load, trained, part) for part in (recommendations, while_training, events)
+        }
         parts["in_process"] = run(load, "engine", trained, len(os.sched_getaffinity(0)), SECONDS).json()
     for name, figures in parts.items():
         print(f"{name:<16}", *(f"{key} {round(value, 2)}" for key, value in figures.items()), sep="  ")

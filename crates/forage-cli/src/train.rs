@@ -68,7 +68,7 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     } else {
         import::open_and_load(&dir, &sources, &args.input.options())?
     };
-    let (total, users, items) = (store.event_count()?, store.user_count()?, store.item_count()?);
+    let (total, users, items) = (store.event_count()?, store.identity_count()?, store.item_count()?);
     ensure!(items > 0, "{} has no events or items to train on: give an event log", dir.display());
     let kinds = store.kinds()?;
     if kinds.len() > 1 {

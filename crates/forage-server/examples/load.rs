@@ -123,10 +123,12 @@ async fn post(stream: &TcpStream, path: &str, body: &str) -> Result<()> {
             Ok(0) => return Err(std::io::Error::from(UnexpectedEof).into()),
             read => filled += read?,
         }
-        let Some((head, body)) = str::from_utf8(&buffer[..filled])?.split_once("\r\n\r\n") else { continue };
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).ok_or("no length")?;
-        if body.len() == length.parse::<usize>()? {
-            return if head.starts_with("HTTP/1.1 200") { Ok(()) } else { Err(body.into()) };
+        let mut lines = str::from_utf8(&buffer[..filled])?.split_inclusive('\n');
+        let (status, body) = (lines.next().unwrap_or(""), lines.next_back().unwrap_or(""));
+        let length = lines.find_map(|line| line.strip_prefix("content-length: ")?.trim_end().parse().ok());
+        // The body is one line of JSON, and the only line to start with a brace.
+        if body.starts_with('{') && Some(body.len()) == length {
+            return if status.starts_with("HTTP/1.1 200") { Ok(()) } else { Err(body.into()) };
         }
     }
 }

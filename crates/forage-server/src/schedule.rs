@@ -8,6 +8,9 @@ use forage::{Millis, Status};
 /// With fewer events, a model from nothing would only add noise to popularity.
 const FIRST_MODEL: usize = 100;
 const FIRST_TRAINING: usize = 200;
+/// A log that has grown by a tenth is retrained once it has rested this long for each event. That is many times what
+/// training takes.
+const REST_AN_EVENT: Duration = Duration::from_millis(5);
 /// The longest that an event waits for fine-tuning.
 const TUNE_WITHIN: Duration = Duration::from_secs(30);
 
@@ -28,7 +31,40 @@ pub(crate) struct Attempt {
 
 pub(crate) fn is_training_due(status: &Status, attempt: Attempt, now: Millis, every: Duration) -> bool {
     let (time, events) = (status.trained_at, status.trained_events).max((attempt.time, attempt.events));
-    let has_grown = status.events >= events + (events / 2).max(FIRST_TRAINING);
+    let (new, waited) = (status.events.saturating_sub(events), Duration::from_millis((now - time).max(0) as u64));
     let has_changed = status.events != status.trained_events || status.unforgotten_users > 0;
-    has_grown || has_changed && now.saturating_sub(time) as i128 >= every.as_millis() as i128
+    new >= (events / 2).max(FIRST_TRAINING)
+        || new >= (events / 10).max(FIRST_TRAINING / 10) && waited >= REST_AN_EVENT.mul_f64(events.max(1000) as f64)
+        || has_changed && waited >= every
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    /// Whether a shop that was trained on `trained` events retrains this many seconds later.
+    fn retrains(trained: usize, events: usize, unforgotten_users: u64, seconds: Millis) -> bool {
+        let status = Status { trained_at: 1, trained_events: trained, events, unforgotten_users, ..Status::default() };
+        is_training_due(&status, Attempt::default(), 1 + 1000 * seconds, 6 * HOUR)
+    }
+
+    #[test]
+    fn a_small_shop_retrains_in_seconds_and_a_large_one_when_it_is_worth_it() {
+        assert!(retrains(0, 200, 0, 0) && retrains(500, 550, 0, 5) && retrains(1_000_000, 1_500_000, 0, 0));
+        assert!(!retrains(500, 550, 0, 1) && !retrains(1_000_000, 1_200_000, 0, 3600));
+    }
+
+    #[test]
+    fn time_alone_retrains_only_what_has_changed() {
+        let day = 24 * 3600;
+        assert!(retrains(900, 901, 0, day) && retrains(900, 900, 1, day) && !retrains(900, 900, 0, day));
+    }
+
+    #[test]
+    fn a_refused_model_is_not_tried_again_at_once() {
+        let status = Status { trained_at: 1, trained_events: 1000, events: 2000, ..Status::default() };
+        assert!(!is_training_due(&status, Attempt { time: 50, events: 2000 }, 60, HOUR));
+    }
 }

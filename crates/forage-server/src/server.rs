@@ -98,7 +98,7 @@ impl Server {
 
 async fn accept(listener: TcpListener, service: &Arc<Service>, stop_signal: impl Future<Output = ()>) {
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 << 10);
+    http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 << 10).writev(false);
     let (api, refusal) = (routes::router(service), Router::new().fallback(async || Problem::overloaded("connections")));
     let most = service.config.max_connections;
     let (served, open) = (Arc::new(Semaphore::new(most)), Arc::new(Semaphore::new(most + REFUSALS)));

@@ -60,7 +60,11 @@ macro_rules! from_text {
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 let parse: fn(String) -> Result<_, String> = $parse;
-                parse(deserializer.deserialize_any(Text)?).map(Self).map_err(D::Error::custom)
+                let text = deserializer.deserialize_any(Text)?;
+                match text.len() {
+                    1..=MAX_ID_BYTES => parse(text).map(Self).map_err(D::Error::custom),
+                    bytes => Err(D::Error::custom(format_args!("it must have 1 to {MAX_ID_BYTES} bytes, not {bytes}"))),
+                }
             }
         }
 
@@ -80,10 +84,7 @@ macro_rules! from_text {
 }
 
 pub(crate) struct Id(pub String);
-from_text!(Id, "An id of 1 to 512 bytes. A number is taken as its text.", |text| match text.len() {
-    1..=MAX_ID_BYTES => Ok(text),
-    bytes => Err(format!("an id must have 1 to {MAX_ID_BYTES} bytes, not {bytes}")),
-});
+from_text!(Id, "An id of 1 to 512 bytes. A number is taken as its text.", Ok);
 
 impl From<Id> for String {
     fn from(Id(text): Id) -> Self {

@@ -99,6 +99,11 @@ impl Store {
         })
     }
 
+    /// How many users and sessions there are, without those that were erased or merged.
+    pub fn identity_count(&self) -> Result<usize> {
+        Ok(self.value::<u32>("SELECT count(name) FROM users", [])?.unwrap_or(0) as usize)
+    }
+
     /// How many user ids have been given out.
     pub fn user_count(&self) -> Result<usize> {
         Ok(self.value::<u32>("SELECT id FROM users ORDER BY id DESC LIMIT 1", [])?.map_or(0, |last| last as usize + 1))

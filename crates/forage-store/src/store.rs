@@ -14,7 +14,7 @@ const SCHEMA_VERSION: i32 = 1;
 /// Tells our databases from other programs'.
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Forg");
 /// How long a write waits for another process's, such as an import.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Enough for the pages that writes keep touching. The system caches the rest.
 pub(crate) const CACHE_KIB: i64 = 8 << 10;

@@ -1,7 +1,10 @@
 //! Joining a session to its user, and erasing a user.
 
+use std::time::Duration;
+
 use forage_data::{Slate, UserId};
 
+use crate::store::BUSY_TIMEOUT;
 use crate::{Error, Result, SlateId, Store, Stored};
 
 /// What [`Store::erase_user`] removed.
@@ -51,10 +54,13 @@ impl Store {
         })
     }
 
-    /// Moves the write-ahead log into the database and cuts it to nothing. It waits for readers, such as a backup.
+    /// Moves the write-ahead log into the database and cuts it to nothing. It fails with [`Error::Busy`] while a long
+    /// read, such as a backup, needs the log. It gives up soon, since no write can be made while it waits.
     pub fn empty_log(&mut self) -> Result<()> {
-        let is_blocked = self.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?;
-        if is_blocked == Some(true) { Err(Error::Busy) } else { Ok(()) }
+        self.db.busy_timeout(Duration::from_millis(100))?;
+        let is_blocked = self.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []);
+        self.db.busy_timeout(BUSY_TIMEOUT)?;
+        if is_blocked? == Some(true) { Err(Error::Busy) } else { Ok(()) }
     }
 
     /// How many users with events have ever been erased.

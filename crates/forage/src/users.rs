@@ -1,9 +1,16 @@
 //! Users and their friends: listing what is kept of them, and erasing it.
 
+use std::time::Duration;
+
 use forage_data::{Friendship, Millis, Outcome};
 use forage_store::Erased;
+use parking_lot::MutexGuard;
 
-use crate::{Engine, Error, Name, Result};
+use crate::{Engine, Error, Name, Result, StoreError};
+
+/// The write-ahead log cannot be emptied during a long read. That is waited out for half a minute, with writes going on.
+const LOG_ATTEMPTS: usize = 60;
+const LOG_PAUSE: Duration = Duration::from_millis(400);
 
 /// One page of a user's events, oldest first.
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +95,13 @@ impl Engine {
             followers.into_iter().for_each(|follower| self.people.forget_answers(follower));
         }
         // Also for a name that is gone, so that a call that failed here can be repeated.
-        Ok(store.empty_log()?)
+        for _ in 0..LOG_ATTEMPTS {
+            match store.empty_log() {
+                Err(StoreError::Busy) => MutexGuard::unlocked(&mut store, || std::thread::sleep(LOG_PAUSE)),
+                emptied => return Ok(emptied?),
+            }
+        }
+        Err(StoreError::Busy.into())
     }
 
     /// Adds directed edges, or replaces their weights.

@@ -81,7 +81,7 @@ impl Lineage {
 }
 
 /// How an engine stands.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
     pub events: usize,
     pub items: usize,
