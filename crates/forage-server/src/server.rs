@@ -28,6 +28,9 @@ const GRACE: Duration = Duration::from_secs(10);
 /// How many surplus connections are being refused at a time. Any more wait in the kernel's backlog.
 const REFUSALS: usize = 256;
 
+/// What one background thread does, until the server stops.
+type Task = fn(&Service);
+
 /// Sends the server's log to standard error, as a JSON object a line.
 pub fn log_to_stderr() {
     // Its report of a failed write would panic, and the log may be on the disk that is full.
@@ -70,7 +73,7 @@ impl Server {
     pub fn run(self, engine: Arc<Engine>) -> Result<(), Error> {
         let service = &Arc::new(Service::new(engine, self.config));
         let stop_signal = self.runtime.block_on(async { stop_signal() })?;
-        let tasks: [(&str, fn(&Service)); 4] = [
+        let tasks: [(&str, Task); 4] = [
             ("write", writer::write_events),
             ("settle", chores::settle),
             ("tune", chores::tune),
@@ -78,7 +81,7 @@ impl Server {
         ];
         let crashed = std::thread::scope(|scope| {
             // A server that has silently stopped writing or learning is worse than one that is restarted.
-            let watch = |task: fn(&Service)| {
+            let watch = |task: Task| {
                 catch_unwind(AssertUnwindSafe(|| task(service))).inspect_err(|_| service.crashed.notify_one()).is_err()
             };
             let threads = tasks.map(|(name, task)| (name, scope.spawn(move || watch(task))));

@@ -139,7 +139,7 @@ fn narrow_filters_and_limits_still_fill_the_slate_with_the_best() {
         taken[colour(name)] <= 2
     };
     let capped = engine.recommend(&Request { limit_per: [("colour".into(), 2)].into(), ..plain }).unwrap();
-    assert_eq!(names(&capped), ranking.iter().cloned().filter(has_room).take(7).collect::<Vec<_>>());
+    assert_eq!(names(&capped), ranking.into_iter().filter(has_room).take(7).collect::<Vec<_>>());
 }
 
 #[test]
