@@ -1,7 +1,7 @@
 //! A sequence model, with what serving needs to know of it.
 
 use forage_data::{Item, Step};
-use forage_math::{Mat, inline, log_sum_exp, matmul_bias, vectorized};
+use forage_math::{axpy, exp, gemv, inline, log_sum_exp, softmax, vectorized};
 use forage_model::Model;
 use forage_policy::papers::row_norms;
 use serde::{Deserialize, Serialize};
@@ -23,43 +23,47 @@ pub(crate) struct Audience {
 impl Audience {
     /// The audience of these histories and one newcomer.
     pub fn new(model: &Model, histories: &[&[Step]]) -> Self {
-        let states = model.states(&[histories, &[&[]]].concat());
-        let mut normalisers = vec![f32::NEG_INFINITY; states.len() / model.width()];
-        for_each_block(model, &states, 0, |logits| {
-            for (normaliser, logits) in
-                normalisers.iter_mut().zip(logits.chunks_exact(logits.len() / (histories.len() + 1)))
-            {
-                *normaliser = log_sum_exp(&[*normaliser, log_sum_exp(logits)]);
-            }
-        });
-        let mut audience = Self { states, normalisers, log_chances: Vec::new() };
-        audience.cover(model);
-        audience
+        let histories = [histories, &[&[]]].concat();
+        let states = model.states(&histories);
+        let (mut normalisers, mut means) = (Vec::new(), vec![0.0; model.item_count()]);
+        for (state, history) in states.chunks_exact(model.width()).zip(&histories) {
+            let mut chances = logits(model, state, history.iter().map(|step| step.item.0));
+            normalisers.push(softmax(&mut chances));
+            axpy(&mut means, 1.0 / histories.len() as f32, &chances);
+        }
+        Self { states, normalisers, log_chances: means.into_iter().map(log_chance).collect() }
     }
 
     /// Takes in the items that the model has gained.
     fn cover(&mut self, model: &Model) {
-        let users = self.normalisers.len();
-        for_each_block(model, &self.states, self.log_chances.len(), |logits| {
-            let mut sums = vec![0.0; logits.len() / users];
-            vectorized!(for (logits, normaliser) in logits.chunks_exact(sums.len()).zip(&self.normalisers) {
-                sums.iter_mut().zip(logits).for_each(|(sum, logit)| *sum += inline::exp(logit - normaliser));
-            });
-            self.log_chances.extend(sums.iter().map(|sum| (sum / users as f32).clamp(1e-30, 1.0).ln()));
-        });
+        let items = model.item_vectors().chunks_exact(model.width()).zip(model.item_biases());
+        let mut chances = vec![0.0; self.normalisers.len()];
+        for (vector, bias) in items.skip(self.log_chances.len()) {
+            gemv(&mut chances, &self.states, vector);
+            chances.iter_mut().zip(&self.normalisers).for_each(|(logit, normaliser)| *logit += bias - normaliser);
+            exp(&mut chances);
+            self.log_chances.push(log_chance(chances.iter().sum::<f32>() / chances.len() as f32));
+        }
     }
 }
 
-/// Shows `visit` the logits of all `states`, state by state, for one block of items at a time from `first` on.
-fn for_each_block(model: &Model, states: &[f32], first: usize, mut visit: impl FnMut(&[f32])) {
-    const BLOCK: usize = 256;
-    let width = model.width();
-    let vectors = model.item_vectors()[first * width..].chunks(BLOCK * width);
-    for (vectors, biases) in vectors.zip(model.item_biases()[first..].chunks(BLOCK)) {
-        let mut logits = vec![0.0; states.len() / width * biases.len()];
-        matmul_bias(&mut logits, Mat::new(states, width), Mat::new(vectors, width).t(), biases);
-        visit(&logits);
+fn log_chance(chance: f32) -> f32 {
+    chance.clamp(1e-30, 1.0).ln()
+}
+
+/// Every item's logit. A model that was trained with `seen` items left out may rate them without bound, so they
+/// are held to the level of a typical item, where they cannot swamp the softmax.
+fn logits(model: &Model, state: &[f32], seen: impl Iterator<Item = u32>) -> Vec<f32> {
+    let mut logits = model.logits(state);
+    if model.masks_seen() {
+        let typical = vectorized!(inline::sum(&logits)) / logits.len() as f32;
+        for item in seen {
+            if let Some(logit) = logits.get_mut(item as usize) {
+                *logit = logit.min(typical);
+            }
+        }
     }
+    logits
 }
 
 /// The model in service.
@@ -84,8 +88,8 @@ impl Snapshot {
     }
 
     /// The log of how much likelier each item is for a user in this state than for the average one.
-    pub fn affinities(&self, state: &[f32]) -> Vec<f32> {
-        let mut logits = self.model.logits(state);
+    pub fn affinities(&self, state: &[f32], seen: impl Iterator<Item = u32>) -> Vec<f32> {
+        let mut logits = logits(&self.model, state, seen);
         let normaliser = log_sum_exp(&logits);
         vectorized!(for (logit, average) in logits.iter_mut().zip(&self.audience.log_chances) {
             *logit -= normaliser + average;
