@@ -36,7 +36,7 @@ pub struct RecipeArgs {
     /// Passes over the log [default: by validation]
     #[arg(long, value_name = "N")]
     epochs: Option<usize>,
-    /// The length of a user's and an item's vector [default: by the size of the log]
+    /// The length of a user's and an item's vector [default: 64]
     #[arg(long, value_name = "N")]
     width: Option<usize>,
     /// Whether items that a user has seen may come again [default: learned from the log]

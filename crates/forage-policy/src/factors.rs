@@ -16,9 +16,7 @@ const PASSES: usize = 5;
 pub struct Factors {
     vectors: Vec<f32>,
     population: Prior,
-    /// The share of the users who liked each item.
     shares: Vec<f32>,
-    /// The standard deviation of each of the users' coordinates.
     spreads: [f32; Self::WIDTH],
     users: usize,
 }
@@ -67,15 +65,23 @@ impl Factors {
         &self.population
     }
 
+    /// The share of the users who liked each item.
+    pub(crate) fn shares(&self) -> &[f32] {
+        &self.shares
+    }
+
+    /// The standard deviation of each of the users' coordinates.
+    pub(crate) fn spreads(&self) -> &[f32] {
+        &self.spreads
+    }
+
+    pub(crate) fn users(&self) -> usize {
+        self.users
+    }
+
     /// The same structure as a start for the click model.
     pub fn tastes(&self) -> Tastes {
-        let rows = self.vectors.as_chunks::<{ Self::WIDTH }>().0;
-        // The first direction is how much a user likes at all, which tastes have a coordinate of their own for.
-        let items = rows
-            .iter()
-            .zip(&self.shares)
-            .map(|(row, &share)| (share, row.iter().zip(self.spreads).skip(1).map(|(value, spread)| value * spread)));
-        Tastes::anchored(items, self.users)
+        Tastes::new(self)
     }
 }
 

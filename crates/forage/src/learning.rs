@@ -35,9 +35,9 @@ pub(crate) struct Learner {
     fitted_at: u64,
 }
 
-/// Whether a count has grown enough, since `then`, to redo work that looks at everything: by 3%, or else by `enough`.
+/// Whether a count has grown enough, since `then`, to redo work that looks at everything: by a tenth, or else by `enough`.
 fn has_grown(then: u64, now: u64, enough: u64) -> bool {
-    now.saturating_sub(then) > (then / 32).min(enough)
+    now.saturating_sub(then) > (then / 10).min(enough)
 }
 
 /// Takes out up to a quarter of the examples, or none if that would be too few to tell anything.

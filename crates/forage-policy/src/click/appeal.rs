@@ -27,15 +27,16 @@ pub struct ItemBelief {
     pub hoped_rate: f32,
 }
 
-/// How fast evidence may age, in trials per item of the catalogue. Each speed is tracked, and the one that has
+/// How long evidence may last, in trials per item of the catalogue. Each speed is tracked, and the one that has
 /// lately predicted best is used. Traffic is the clock, because it bounds what relearning costs any shop.
-const HALF_LIVES: [f32; 5] = [1024.0, 256.0, 64.0, 16.0, 4.0];
+const LIFETIMES: [f32; 5] = [16384.0, 4096.0, 1024.0, 256.0, 64.0];
 /// The gamma shape of an item that nothing is known about. Below 1, most items are poor and a few are very good.
-const LEAST_SHAPE: f32 = 0.5;
+const LEAST_SHAPE: f32 = 0.25;
 /// Likes that were not trials say only so much about a click rate, however many there are.
 const MOST_SHAPE: f32 = 20.0;
-/// How many standard deviations above its mean an item is hoped to be.
-const OPTIMISM: f32 = 2.0;
+/// How many standard deviations above its mean an item is hoped to be. It is high because a trial costs one slot,
+/// and a find fills a slot for every user.
+const OPTIMISM: f32 = 2.7;
 /// The speeds of ageing are compared over about this many of the latest trials.
 const JUDGED_TRIALS: f32 = 50_000.0;
 
@@ -58,7 +59,7 @@ impl Gamma {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Record {
     prior: ItemPrior,
-    evidence: [Gamma; HALF_LIVES.len()],
+    evidence: [Gamma; LIFETIMES.len()],
     /// Impressions that still wait for an answer.
     waiting: u32,
 }
@@ -66,8 +67,8 @@ struct Record {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Appeal {
     records: Vec<Record>,
-    losses: [f32; HALF_LIVES.len()],
-    /// The index of the half-life in use.
+    losses: [f32; LIFETIMES.len()],
+    /// The index of the lifetime in use.
     speed: usize,
     /// Each item's log-odds.
     pub means: Vec<f32>,
@@ -145,12 +146,14 @@ impl Appeal {
 
     /// Ages all evidence by `trials` trials, and brings every item up to date with `blend`.
     pub fn age(&mut self, trials: u32, blend: &Blend) {
-        let kept = HALF_LIVES.map(|half_life| (-(trials as f32) / (half_life * self.len() as f32)).exp2());
+        let passed = LIFETIMES.map(|lifetime| trials as f32 / (lifetime * self.len() as f32));
         let least = self.losses.into_iter().fold(f32::INFINITY, f32::min);
         self.speed = self.losses.iter().position(|&loss| loss == least).unwrap_or(0);
         self.losses = self.losses.map(|loss| (loss - least) * (-(trials as f32) / JUDGED_TRIALS).exp());
         for item in 0..self.len() {
-            for (evidence, kept) in self.records[item].evidence.iter_mut().zip(kept) {
+            for (evidence, passed) in self.records[item].evidence.iter_mut().zip(passed) {
+                // As in a Kalman filter, drift adds the same variance to every item, so much evidence fades faster.
+                let kept = 1.0 / (1.0 + passed * (1.0 + evidence.shape));
                 *evidence = Gamma { shape: evidence.shape * kept, rate: evidence.rate * kept };
             }
             self.summarise(item, blend);

@@ -49,17 +49,22 @@ const FIRST_STEP: usize = FIRST_SIGNAL + SIGNALS;
 const FIRST_PLACEMENT: usize = FIRST_STEP + STEPS.len();
 const WEIGHTS: usize = FIRST_PLACEMENT + PLACEMENTS;
 
-const SIGNAL_VARIANCE: f32 = 0.1;
-const UNPROVEN_START: f32 = -1.0;
 /// The share of its starting doubt that a weight regains with each trial.
 const DRIFT: f32 = 1e-6;
 
 /// Each weight's starting mean and variance. At these means the ranking is the sequence model's own.
 fn start() -> [(f32, f32); WEIGHTS] {
-    let (level, popularity, unproven) = ((0.0, 9.0), (1.0, SIGNAL_VARIANCE), (UNPROVEN_START, 0.5));
-    let (trusted, skipped, clicked) = ((1.0, SIGNAL_VARIANCE), (-0.5, 0.5), (0.0, 0.5));
     let mut start = [(0.0, 1.0); WEIGHTS];
-    start[..FIRST_STEP].copy_from_slice(&[level, popularity, unproven, trusted, trusted, trusted, skipped, clicked]);
+    start[..FIRST_STEP].copy_from_slice(&[
+        (0.0, 9.0),   // the overall level, which no log of likes can tell
+        (1.0, 0.03),  // popularity
+        (-1.0, 0.5),  // having no likes at all
+        (1.0, 0.03),  // sequence
+        (1.0, 0.03),  // taste
+        (0.85, 0.03), // friends
+        (-0.5, 0.5),  // skipped
+        (0.0, 0.5),   // clicked
+    ]);
     start[FIRST_STEP..FIRST_PLACEMENT].fill((0.0, 0.02));
     start
 }

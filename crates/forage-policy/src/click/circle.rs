@@ -1,16 +1,20 @@
 //! What a user's friends say about them, and how far each is to be trusted.
 
-use super::sigmoid;
+use forage_math::{axpy, log_sum_exp};
+
+use super::{Tastes, sigmoid};
+use crate::top;
 
 /// How often a friend who shares the user's taste likes an item because the user does.
-const AGREEMENT: f32 = 0.1;
-/// The population's opinion counts as this many fully trusted friends...
-const POPULATION: f32 = 1.0;
-/// ...and as this many more for each like that the user has, so that friends fade as the user becomes known.
-const OWN_LIKE: f32 = 0.2;
-/// How strongly the friends' items pull the user's starting taste.
-const LEANING: f32 = 0.3;
-const SIZE_POWER: f32 = 0.5;
+const AGREEMENT: f32 = 0.05;
+/// The odds that a newcomer's next like is found among their friends', for each fully trusted friend...
+const PULL: f32 = 10.0;
+/// ...up to this many.
+const MOST_VOICES: f32 = 3.0;
+/// The odds have halved at this many likes of the user's own, and then fall with their square.
+const FADE: f32 = 8.0;
+/// The share of the friends' say that goes to the very items that they liked. The rest goes to items of that kind.
+const LITERAL: f32 = 0.4;
 /// Only the circle's favourites are kept, which bounds a request's work however many friends there are.
 const FAVOURITES: usize = 512;
 
@@ -49,55 +53,48 @@ pub fn trust(friends: &[Friend], answers: &[(u32, bool)], share: impl Fn(u32) ->
 pub struct Circle {
     /// The chance of each item under the friends' likes, by ascending item.
     favourites: Vec<(u32, f32)>,
-    /// The chance that the user's next like comes from those.
+    /// The odds that the user's next like comes from those.
     pull: f32,
-    /// With one friend, the favourites would be that friend's history. They then shape the taste alone.
-    anonymous: bool,
 }
 
 impl Circle {
     /// Pools `friends` by their [`trust`], for a user with `own_likes` likes.
-    pub fn new(friends: &[Friend], trust: &[f32], own_likes: usize) -> Self {
+    pub fn new(tastes: &Tastes, friends: &[Friend], trust: &[f32], own_likes: usize) -> Self {
         let heard = || friends.iter().zip(trust).filter(|(friend, trust)| !friend.likes.is_empty() && **trust > 0.0);
-        let mut votes: Vec<(u32, f32)> = Vec::new();
+        let Some(&last) = heard().filter_map(|(friend, _)| friend.likes.last()).max() else { return Self::default() };
+        let mut votes = vec![0.0; last as usize + 1];
         for (friend, trust) in heard() {
-            // A friend who likes everything says less about each item.
-            let vote = trust / (friend.likes.len() as f32).powf(SIZE_POWER);
-            votes.extend(friend.likes.iter().map(|&item| (item, vote)));
+            friend.likes.iter().for_each(|&item| votes[item as usize] += trust);
         }
-        let total: f32 = votes.iter().map(|(_, vote)| vote).sum();
-        votes.sort_by_key(|&(item, _)| item);
-        let pooled = |same: &[(u32, f32)]| (same[0].0, same.iter().map(|(_, vote)| vote).sum::<f32>() / total);
-        let mut favourites: Vec<(u32, f32)> = votes.chunk_by(|a, b| a.0 == b.0).map(pooled).collect();
-        if favourites.len() > FAVOURITES {
-            favourites.select_nth_unstable_by(FAVOURITES, |a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-            favourites.truncate(FAVOURITES);
-            favourites.sort_unstable_by_key(|&(item, _)| item);
-        }
-        let voices: f32 = heard().map(|(_, trust)| trust).sum();
-        let pull = voices / (voices + POPULATION + OWN_LIKE * own_likes as f32);
-        Self { favourites, pull: pull.min(MOST_PULL), anonymous: heard().count() > 1 }
-    }
+        // A lone friend's own items would be that friend's history, so only their kind of item is used.
+        let literal = if heard().count() > 1 { LITERAL } else { 0.0 };
+        let mut chances = tastes.generalise(&votes);
+        chances.resize(chances.len().max(votes.len()), 0.0);
+        chances.iter_mut().for_each(|chance| *chance *= 1.0 - literal);
+        axpy(&mut chances[..votes.len()], literal, &votes);
 
-    /// The weighted items towards which the user's starting taste leans.
-    pub(super) fn leaning(&self) -> Vec<(u32, f32)> {
-        self.favourites.iter().map(|&(item, chance)| (item, LEANING * self.pull * chance)).collect()
+        let total: f32 = votes.iter().sum();
+        let mut items = top(&chances, FAVOURITES);
+        items.retain(|&item| chances[item as usize] > 0.0);
+        items.sort_unstable();
+        let voices: f32 = heard().map(|(_, trust)| trust).sum();
+        Self {
+            favourites: items.into_iter().map(|item| (item, chances[item as usize] / total)).collect(),
+            pull: PULL * voices.min(MOST_VOICES) / (1.0 + (own_likes as f32 / FADE).powi(2)),
+        }
     }
 
     /// The log of how much likelier the friends make each item, given the `logits` without them: one figure for
     /// the items that they do not like, and what is added to it for each of their favourites.
     pub(super) fn lifts(&self, logits: &[f32]) -> (f32, Vec<(u32, f32)>) {
-        if !self.anonymous {
+        if self.favourites.is_empty() {
             return (0.0, Vec::new());
         }
-        let (normaliser, odds) = (forage_math::log_sum_exp(logits), self.pull / (1.0 - self.pull));
+        let normaliser = log_sum_exp(logits);
         let lift = |&(item, chance): &(u32, f32)| {
             let rarity = (normaliser - logits.get(item as usize)?).min(30.0).exp();
-            Some((item, (odds * chance * rarity).ln_1p()))
+            Some((item, (self.pull * chance * rarity).ln_1p()))
         };
-        ((1.0 - self.pull).ln(), self.favourites.iter().filter_map(lift).collect())
+        (-self.pull.ln_1p(), self.favourites.iter().filter_map(lift).collect())
     }
 }
-
-/// Some of what anybody likes is liked by none of their friends.
-const MOST_PULL: f32 = 0.8;

@@ -133,8 +133,9 @@ impl ClickModel {
         let taste = tastes.lifts(&visitor.taste, self.items());
         let mut logits = self.appeal.means.clone();
         axpy(&mut logits, weights.sequence, sequence);
-        axpy(&mut logits, weights.taste, &taste);
         let (unliked, favourites) = visitor.circle.lifts(&logits);
+        // Taste comes after friends, so that a skip also lowers the items that only friends speak for.
+        axpy(&mut logits, weights.taste, &taste);
         for &(item, lift) in &favourites {
             logits[item as usize] += weights.friends * lift;
         }

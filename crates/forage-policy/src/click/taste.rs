@@ -3,6 +3,8 @@
 //! A user is a point φ ~ N(0, I), an item a vector v, and φ·v is added to the log-odds. The sequence model cannot do
 //! this job, since a softmax learns nothing from what was passed over.
 
+use std::array::from_fn;
+
 use forage_math::inline::{axpy, dot, sigmoid};
 use forage_math::{gemv, vectorized};
 use rand::rngs::Xoshiro256PlusPlus;
@@ -10,6 +12,7 @@ use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use super::gaussian::Gaussian;
+use crate::Factors;
 
 const WIDTH: usize = 16;
 type Vector = [f32; WIDTH];
@@ -20,7 +23,8 @@ const KEENNESS: f32 = 0.5;
 const ITEM_VARIANCE: f32 = 0.1;
 /// Vectors at zero would stay there whatever the trials said, so each fit starts with a nudge of this size.
 const JITTER: f32 = 0.05;
-const ANCHOR_SCALE: f32 = 1.0;
+/// Anchors are shortened, because the sequence model and friends already tell some of what they do.
+const ANCHOR_SCALE: f32 = 0.7;
 /// An anchor is shrunk as if this many more users had liked the item at random.
 const ANCHOR_LIKES: f32 = 10.0;
 const LONGEST_ANCHOR: f32 = 2.0;
@@ -44,6 +48,8 @@ pub struct Tastes {
     vectors: Vec<Vector>,
     /// Where the log of likes puts each item, before any trial.
     anchors: Vec<Vector>,
+    /// The [`Factors`] that the anchors came from.
+    components: Vec<f32>,
 }
 
 const UNKNOWN: Vector = {
@@ -54,19 +60,30 @@ const UNKNOWN: Vector = {
 
 impl Tastes {
     /// Starts from the principal components of who liked what.
-    ///
-    /// Each item comes with the share of the `users` who liked it, and with how that share changes per standard
-    /// deviation of each component, strongest first.
-    pub(crate) fn anchored<L: Iterator<Item = f32>>(items: impl Iterator<Item = (f32, L)>, users: usize) -> Self {
-        let anchor = |(share, loadings): (f32, L)| {
-            let slope = ANCHOR_SCALE / (share * (1.0 - share) + ANCHOR_LIKES / users as f32);
-            let mut vector = [0.0; WIDTH];
-            vector[1..].iter_mut().zip(loadings).for_each(|(value, loading)| *value = slope * loading);
+    pub fn new(factors: &Factors) -> Self {
+        let anchor = |(row, share): (&[f32], &f32)| {
+            // A component's effect on the chance of a like, over p(1 - p), is its effect on the log-odds.
+            let slope = ANCHOR_SCALE / (share * (1.0 - share) + ANCHOR_LIKES / factors.users() as f32);
+            // The first component is how much a user likes at all, which is the first coordinate's job already.
+            let vector: Vector = from_fn(|at| if at == 0 { 0.0 } else { slope * row[at] * factors.spreads()[at] });
             let shrink = (LONGEST_ANCHOR / forage_math::dot(&vector, &vector).sqrt()).min(1.0);
-            std::array::from_fn(|at| UNKNOWN[at] + shrink * vector[at])
+            from_fn(|at| UNKNOWN[at] + shrink * vector[at])
         };
-        let anchors: Vec<Vector> = items.map(anchor).collect();
-        Self { vectors: anchors.clone(), anchors }
+        let anchors: Vec<Vector> =
+            factors.vectors().chunks_exact(Factors::WIDTH).zip(factors.shares()).map(anchor).collect();
+        Self { vectors: anchors.clone(), anchors, components: factors.vectors().to_vec() }
+    }
+
+    /// Spreads `votes` for items over the items that the same people like, by projecting on the components.
+    pub(super) fn generalise(&self, votes: &[f32]) -> Vec<f32> {
+        let mut profile = [0.0; Factors::WIDTH];
+        let rows = self.components.as_chunks::<{ Factors::WIDTH }>().0;
+        vectorized!(for (row, &vote) in rows.iter().zip(votes).filter(|(_, vote)| **vote != 0.0) {
+            axpy(&mut profile, vote, row);
+        });
+        let mut spread = vec![0.0; rows.len()];
+        gemv(&mut spread, &self.components, &profile);
+        spread
     }
 
     #[inline(always)]
@@ -74,15 +91,10 @@ impl Tastes {
         self.vectors.get(item as usize).unwrap_or(&UNKNOWN)
     }
 
-    /// The taste of a user who gave these answers, and who is thought to lean towards the weighted items `leaning`.
-    pub fn infer(&self, observations: &[Observation], leaning: &[(u32, f32)]) -> Taste {
+    /// The taste of a user who gave these answers.
+    pub fn infer(&self, observations: &[Observation]) -> Taste {
         vectorized!({
-            let mut start = [0.0; WIDTH];
-            for &(item, weight) in leaning {
-                axpy(&mut start, weight, self.vector(item));
-            }
-            start[0] = 0.0;
-            let mut belief = Gaussian::independent(start, [1.0; WIDTH]);
+            let mut belief = Gaussian::independent([0.0; WIDTH], [1.0; WIDTH]);
             for observation in observations {
                 let vector = self.vector(observation.item);
                 belief.observe(vector, observation.offset + dot(&belief.mean, vector), observation.clicked);
@@ -124,12 +136,21 @@ impl Tastes {
             self.vectors[item][1..].iter_mut().for_each(|value| *value += JITTER * rng.random_range(-1.0..1.0));
         }
         for _ in 0..rounds {
-            let tastes: Vec<Taste> = users.iter().map(|observations| self.infer(observations, &[])).collect();
+            let mut tastes: Vec<Taste> = users.iter().map(|observations| self.infer(observations)).collect();
+            centre(&mut tastes);
             for (item, answers) in by_item() {
                 vectorized!(improve(&mut self.vectors[item], &self.anchors[item], answers, &tastes));
             }
         }
     }
+}
+
+/// Moves the users' mean to zero. What they all share is appeal, and would otherwise become a bonus that only
+/// well-tried items have.
+fn centre(tastes: &mut [Taste]) {
+    let mut mean = [0.0; WIDTH];
+    tastes.iter().for_each(|taste| forage_math::axpy(&mut mean, 1.0 / tastes.len() as f32, &taste.0.mean));
+    tastes.iter_mut().for_each(|taste| forage_math::axpy(&mut taste.0.mean, -1.0, &mean));
 }
 
 /// One Newton step on an item's expected log-posterior.

@@ -115,7 +115,7 @@ fn tastes_are_found_from_clicks_and_skips_alone() {
 
     // This user has only ever skipped, and only odd items.
     let skips = [1, 3, 5, 7].map(|item| Observation { item, offset: -0.4, clicked: false });
-    let lifts = tastes.lifts(&tastes.infer(&skips, &[]), 40);
+    let lifts = tastes.lifts(&tastes.infer(&skips), 40);
     assert!((8..40).step_by(2).all(|even| lifts[even] > lifts[even + 1] + 0.5), "{lifts:?}");
 }
 
@@ -130,7 +130,9 @@ fn trust_follows_agreement_on_rare_items() {
 #[test]
 fn friends_fade_as_a_history_grows_and_one_alone_is_not_quoted() {
     let friends = [Friend { likes: &[2], weight: 1.0 }; 3];
-    let lifts = |count: usize, own_likes| Circle::new(&friends[..count], &[0.5; 3], own_likes).lifts(&[0.0; 50]).1;
+    let lifts = |count: usize, own_likes| {
+        Circle::new(&Tastes::default(), &friends[..count], &[0.5; 3], own_likes).lifts(&[0.0; 50]).1
+    };
     assert!(lifts(3, 0)[0].1 > 2.0 * lifts(3, 300)[0].1);
     assert!(lifts(1, 0).is_empty());
 }

@@ -22,6 +22,6 @@ impl Visitor {
             (last.item, if last.clicked { (0.0, length) } else { (length, 0.0) })
         };
         let streaks = by_item.chunk_by(|a, b| a.item == b.item).map(streak).collect();
-        Self { taste: tastes.infer(observations, &circle.leaning()), circle, streaks }
+        Self { taste: tastes.infer(observations), circle, streaks }
     }
 }

@@ -1,7 +1,9 @@
 //! The `default` and `greedy` policies.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use forage_data::UserId;
 use forage_policy::click::{self, Circle, ClickRequest, Friend, Observation, Pick, Visitor};
 use forage_policy::papers::Trust;
 
@@ -10,12 +12,18 @@ use crate::people::{Experience, Person};
 use crate::state::State;
 use crate::{Engine, Result, Settings};
 
+/// A circle is filled up to this many people...
+const FULL_CIRCLE: usize = 48;
+/// ...with acquaintances who together count for at most this many friends.
+const ACQUAINTANCES: f32 = 8.0;
+
 impl Engine {
     pub(super) fn visitor(&self, person: &Person) -> Result<Arc<Visitor>> {
         if let Some(visitor) = person.visitor.get(self.state.read().epoch) {
             return Ok(visitor);
         }
-        let experience = self.experience(person)?;
+        let mut experience = self.experience(person)?;
+        experience.friends.extend(self.acquaintances(person, &experience)?);
         let state = self.state.read();
         let observations: Vec<Observation> = experience
             .trials
@@ -23,8 +31,28 @@ impl Engine {
             .map(|(trial, placement)| state.known.clicks.observation(trial, placement))
             .collect();
         let trust = trust(&state, &self.settings, person, &experience);
-        let circle = Circle::new(&friends(&experience), &trust, person.likes.len());
+        let circle = Circle::new(&state.known.tastes, &friends(&experience), &trust, person.likes.len());
         Ok(person.visitor.set(state.epoch, Visitor::new(&state.known.tastes, &observations, circle)))
+    }
+
+    /// The friends of friends who fill up a small circle, with their starting weights. Those whom more friends
+    /// know come first, and a friend who knows everybody says less about each.
+    fn acquaintances(&self, person: &Person, experience: &Experience) -> Result<Vec<(Arc<Person>, f32)>> {
+        let room = FULL_CIRCLE.saturating_sub(experience.friends.len());
+        let mut ties: BTreeMap<UserId, f32> = BTreeMap::new();
+        for (friend, weight) in experience.friends.iter().filter(|(_, weight)| room > 0 && *weight > 0.0) {
+            let Some(id) = friend.id else { continue };
+            let edges = self.read(|store| Ok(store.friends_of(id, FULL_CIRCLE)?))?;
+            for &(other, _) in edges.iter().filter(|(other, _)| Some(*other) != person.id) {
+                *ties.entry(other).or_default() += weight / (edges.len() as f32).sqrt();
+            }
+        }
+        let mut ties: Vec<(UserId, f32)> = ties.into_iter().collect();
+        ties.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ties.truncate(room);
+        let total: f32 = ties.iter().map(|(_, tie)| tie).sum();
+        let scale = ACQUAINTANCES.min(ties.len() as f32 / 2.0) / total;
+        ties.into_iter().map(|(id, tie)| Ok((self.person(id)?, scale * tie))).collect()
     }
 }
 
@@ -39,9 +67,9 @@ pub(super) fn trust(state: &State, settings: &Settings, person: &Person, experie
 }
 
 pub(super) fn pick(context: &Context, visitor: &Visitor, explores: bool) -> Vec<Pick> {
-    let Context { state, request, offsets, .. } = context;
+    let Context { state, person, request, offsets, .. } = context;
     let sequence = match &state.snapshot {
-        Some(snapshot) => snapshot.affinities(&context.theta(snapshot)),
+        Some(snapshot) => snapshot.affinities(&context.theta(snapshot), person.seen.iter().map(|seen| seen.0)),
         None => vec![0.0; offsets.len()],
     };
     state.known.clicks.slate(&ClickRequest {

@@ -43,6 +43,10 @@ fn trust_goes_to_the_friend_who_was_right() {
 #[test]
 fn a_lone_friends_items_are_not_singled_out() {
     let engine = train(empty(), &walks());
+    engine.put_items(&["private", "other"].map(item)).unwrap();
+    engine.observe(&[click("u20", "private"), click("u0", "other")]).unwrap();
     befriend(&engine, "new", &["u20"]);
-    assert!(engine.recommend(&request("new", ITEMS)).unwrap().items.iter().all(|item| item.friends == 0.0));
+    assert_eq!(chance(&engine, "new", "private"), chance(&engine, "new", "other"));
+    befriend(&engine, "new", &["u21"]);
+    assert!(chance(&engine, "new", "private") > 2.0 * chance(&engine, "new", "other"));
 }
