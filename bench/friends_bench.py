@@ -1,0 +1,58 @@
+"""What friends earn a newcomer, and what they cost a request. Name rows to run only those."""
+
+import sys
+
+from harness import DATA, build, run
+from worlds import Policies, Row, finish, is_no_worse, play
+
+POLICIES = ["default", "isr", "isr-equal", "linucb", "friends-popular", "popular"]
+
+
+def newcomers(folder: str, events: str, friends: str) -> list[object]:
+    return ["newcomers", "--rounds", 10, "--events", DATA / folder / events, "--friends", DATA / folder / friends]
+
+
+def leads(policies: Policies, floor: float) -> bool:
+    hits = policies["default"]["mean"]
+    return bool(hits >= floor and hits > max(policies["linucb"]["mean"], policies["friends-popular"]["mean"]))
+
+
+ROWS = [
+    Row(
+        "lastfm",
+        newcomers("lastfm-2k", "user_artists.dat.gz", "user_friends.dat"),
+        POLICIES,
+        "5.0 and ahead; linucb 3.7",
+        lambda p: leads(p, 5.0) and p["linucb"]["mean"] >= 3.7,
+    ),
+    Row(
+        "ciao",
+        newcomers("ciao", "ratings.tsv.gz", "trust.tsv.gz"),
+        POLICIES,
+        "2.05 and ahead",
+        lambda p: leads(p, 2.05),
+    ),
+    Row(
+        "filmtrust",
+        newcomers("filmtrust", "ratings.txt", "trust.txt"),
+        POLICIES,
+        "no worse than linucb",
+        lambda p: is_no_worse(p, "linucb"),
+    ),
+]
+
+
+def main() -> None:
+    names = [*(row.name for row in ROWS), "cost"]
+    wanted = sys.argv[1:] or names
+    if not set(wanted) <= set(names):
+        sys.exit(f"the rows are: {' '.join(names)}")
+    results = play(build(), [row for row in ROWS if row.name in wanted])
+    if "cost" in wanted:
+        cost = run(build("friends_cost"), DATA / "ml-1m/events.csv.gz").json()
+        results["cost"] = {"met": all(cost["50"][when] <= 2 * cost["0"][when] for when in cost["0"]), **cost}
+    finish(results)
+
+
+if __name__ == "__main__":
+    main()
