@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::covariance::Covariance;
 use super::linucb::{LinUcb, Prior, centred, scatter};
 
-/// The share of the doubt about a taste that is put down to the weights. The rest is the user's own.
-const SOCIAL_SHARE: f64 = 0.5;
+/// The share of the population's covariance that is left to a user's own part, once friends explain the rest.
+const OWN_SHARE: f64 = 0.5;
+/// The variances of all of a user's weights add up to about this. With more, the weights chase noise.
+const TOTAL_WEIGHT_VARIANCE: f64 = 0.03;
 
 /// Whether feedback changes the weight of each friend.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +46,7 @@ impl Friends<'_> {
 
 /// `1 / λ_w`: the variance of each weight among `friends`.
 fn weight_variance(friends: usize) -> f64 {
-    SOCIAL_SHARE / (friends + 1) as f64
+    TOTAL_WEIGHT_VARIANCE / (friends + 1) as f64
 }
 
 impl Prior {
@@ -57,7 +59,7 @@ impl Prior {
         if trust == Trust::Equal || weights.is_empty() {
             return Self { mean, covariance: self.covariance.clone() };
         }
-        let mix = |(own, social): (&f64, f64)| (1.0 - SOCIAL_SHARE) * own + weight_variance(weights.len()) * social;
+        let mix = |(own, social): (&f64, f64)| OWN_SHARE * own + weight_variance(weights.len()) * social;
         let entries = self.covariance.entries().iter().zip(scatter(&offsets, width)).map(mix).collect();
         Self { mean, covariance: Covariance::new(width, entries) }
     }

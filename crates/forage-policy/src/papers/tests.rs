@@ -138,7 +138,7 @@ fn trust_weights_are_those_of_a_regression_on_taste_and_weights_together() {
     let friends = Friends { vectors: &vectors, weights: Some(&[1.0, 2.0, 4.0]) };
     let start = [0.125, 0.25, 0.5];
     // Features are scaled by their prior deviations, which turns the model into a plain ridge regression.
-    let (own_scale, weight_scale) = (0.5_f32.sqrt(), 0.125_f32.sqrt());
+    let (own_scale, weight_scale) = (0.5_f32.sqrt(), 0.0075_f32.sqrt());
     let mut joint = LinUcb::new(Prior::isotropic(width + count, 1.0), noise);
     let observations: Vec<(&[f32], f32)> = items.chunks(width).zip(rewards).collect();
     for &(item, reward) in &observations {
