@@ -26,7 +26,7 @@ class Setup:
 
 
 # The best of those in docs/exploration.md, on a seed that is not reported.
-BEST = Setup("--softmax --lambda 5 -l 0.1 -q UI", hope=0.25, sample=False)
+BEST = Setup("--softmax --lambda 5 -l 0.15 -q UI", hope=0.35, sample=False)
 
 
 def read_likes(events: Path) -> tuple[list[list[int]], int]:
