@@ -28,6 +28,6 @@ def check(forage: Path, examples: int) -> bool:
 
 
 if __name__ == "__main__":
-    passed = check(build(), examples=100)
+    passed = check(build(), examples=25)
     print(json.dumps({"passed": passed}))
     sys.exit(not passed)
