@@ -2,11 +2,10 @@
 
 use forage_math::{axpy, log_sum_exp};
 
-use super::{Tastes, sigmoid};
-use crate::top;
+use super::Tastes;
 
 /// How often a friend who shares the user's taste likes an item because the user does.
-const AGREEMENT: f32 = 0.05;
+pub(super) const AGREEMENT: f32 = 0.05;
 /// The odds that a newcomer's next like is found among their friends', for each fully trusted friend...
 const PULL: f32 = 10.0;
 /// ...up to this many.
@@ -15,7 +14,7 @@ const MOST_VOICES: f32 = 3.0;
 const FADE: f32 = 8.0;
 /// The share of the friends' say that goes to the very items that they liked. The rest goes to items of that kind.
 const LITERAL: f32 = 0.4;
-/// Only the circle's favourites are kept, which bounds a request's work however many friends there are.
+/// Only this many of the circle's favourites are kept, and their ties, which bounds a request's work however many friends there are.
 const FAVOURITES: usize = 512;
 
 /// One friend.
@@ -29,21 +28,29 @@ pub struct Friend<'a> {
 
 /// Each friend's starting weight times the chance that they share the user's taste.
 ///
-/// `answers` are the items that the user liked (`true`) or passed over, and `share` is an item's share of all likes.
+/// `answers` are the items that the user liked (`true`) or passed over, each once. `share` is an item's share of likes.
 /// Agreeing on a rare item says much, and on a popular one little.
 pub fn trust(friends: &[Friend], answers: &[(u32, bool)], share: impl Fn(u32) -> f32) -> Vec<f32> {
-    let shares: Vec<f32> = answers.iter().map(|&(item, _)| share(item)).collect();
+    // Most friends lack most of the items, so each starts as if they lacked all, and their own likes correct that.
+    let mut answer_to = vec![None; answers.iter().map(|&(item, _)| item as usize + 1).max().unwrap_or(0)];
+    answers.iter().for_each(|&(item, liked)| answer_to[item as usize] = Some(liked));
+    let skipped: Vec<f32> = answers.iter().filter(|(_, liked)| !liked).map(|&(item, _)| share(item)).collect();
+    let differs = f64::from(1.0 - AGREEMENT);
     let weigh = |friend: &Friend| {
-        let evidence = answers.iter().zip(&shares).map(|(&(item, liked), share)| {
-            // The odds that a stranger with as many likes has this one.
-            let odds = (friend.likes.len() as f32 * share).clamp(1e-3, 2.0);
-            match (liked, friend.likes.binary_search(&item).is_ok()) {
-                (true, true) => 1.0 + AGREEMENT / odds,
-                (false, false) => 1.0 + AGREEMENT * odds,
-                _ => 1.0 - AGREEMENT,
+        // The odds that a stranger with as many likes has an item.
+        let odds = |share: f32| (friend.likes.len() as f32 * share).clamp(1e-3, 2.0);
+        let both_like = |share: f32| f64::from(1.0 + AGREEMENT / odds(share));
+        let neither_likes = |share: f32| f64::from(1.0 + AGREEMENT * odds(share));
+        let mut ratio = differs.powi((answers.len() - skipped.len()) as i32);
+        ratio *= skipped.iter().map(|&share| neither_likes(share)).product::<f64>();
+        for &item in friend.likes {
+            match answer_to.get(item as usize) {
+                Some(Some(true)) => ratio *= both_like(share(item)) / differs,
+                Some(Some(false)) => ratio *= differs / neither_likes(share(item)),
+                _ => {}
             }
-        });
-        friend.weight * sigmoid(evidence.map(f32::ln).sum())
+        }
+        friend.weight * (1.0 / (1.0 + 1.0 / ratio)) as f32
     };
     friends.iter().map(weigh).collect()
 }
@@ -74,12 +81,14 @@ impl Circle {
         axpy(&mut chances[..votes.len()], literal, &votes);
 
         let total: f32 = votes.iter().sum();
-        let mut items = top(&chances, FAVOURITES);
-        items.retain(|&item| chances[item as usize] > 0.0);
-        items.sort_unstable();
+        // The bits of positive floats sort as the floats do, and faster.
+        let mut ranked: Vec<u32> = chances.iter().map(|chance| chance.max(0.0).abs().to_bits()).collect();
+        let last_kept = ranked.len().checked_sub(FAVOURITES);
+        let bar = last_kept.map_or(0.0, |at| f32::from_bits(*ranked.select_nth_unstable(at).1));
+        let favourites = (0..).zip(chances).filter(|&(_, chance)| chance >= bar && chance > 0.0);
         let voices: f32 = heard().map(|(_, trust)| trust).sum();
         Self {
-            favourites: items.into_iter().map(|item| (item, chances[item as usize] / total)).collect(),
+            favourites: favourites.map(|(item, chance)| (item, chance / total)).collect(),
             pull: PULL * voices.min(MOST_VOICES) / (1.0 + (own_likes as f32 / FADE).powi(2)),
         }
     }

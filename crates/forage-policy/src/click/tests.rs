@@ -128,6 +128,27 @@ fn trust_follows_agreement_on_rare_items() {
 }
 
 #[test]
+fn trust_is_the_posterior_of_sharing_a_taste() {
+    let (mut rng, agreement) = (rng(), super::circle::AGREEMENT);
+    let share = |item: u32| 0.1 / (1 + item) as f32;
+    for _ in 0..100 {
+        let likes: Vec<u32> = (0..60).filter(|_| rng.random_bool(0.3)).collect();
+        let answers: Vec<(u32, bool)> =
+            (0..50).filter_map(|item| rng.random_bool(0.4).then(|| (item, rng.random()))).collect();
+        let evidence = answers.iter().map(|&(item, liked)| {
+            let odds = (likes.len() as f32 * share(item)).clamp(1e-3, 2.0);
+            match (liked, likes.contains(&item)) {
+                (true, true) => 1.0 + agreement / odds,
+                (false, false) => 1.0 + agreement * odds,
+                _ => 1.0 - agreement,
+            }
+        });
+        let plain = 2.0 * sigmoid(evidence.map(f32::ln).sum());
+        assert!((trust(&[Friend { likes: &likes, weight: 2.0 }], &answers, share)[0] - plain).abs() < 1e-4);
+    }
+}
+
+#[test]
 fn friends_fade_as_a_history_grows_and_one_alone_is_not_quoted() {
     let friends = [Friend { likes: &[2], weight: 1.0 }; 3];
     let lifts = |count: usize, own_likes| {
