@@ -13,7 +13,8 @@
 //! let walk = |from: u32, length: u32| (from..from + length).map(|at| Step::click(ItemId(at % 20)));
 //! let histories: Sequences = (0..100).map(|user| walk(user, 8)).collect();
 //! let items = vec![Item::default(); 20];
-//! let (model, _report) = train(&histories, &items, &TrainOptions::default(), &mut |_| ControlFlow::Continue(()))?;
+//! let options = TrainOptions { repeats: true, ..TrainOptions::default() };
+//! let (model, _report) = train(&histories, &items, &options, &mut |_| ControlFlow::Continue(()))?;
 //!
 //! let state = model.state(&walk(3, 4).collect::<Vec<_>>());
 //! assert_eq!(forage_math::argmax(&model.logits(&state)), Some(7));

@@ -29,7 +29,7 @@ pub struct ItemBelief {
 
 /// How long evidence may last, in trials per item of the catalogue. Each speed is tracked, and the one that has
 /// lately predicted best is used. Traffic is the clock, because it bounds what relearning costs any shop.
-const LIFETIMES: [f32; 5] = [16384.0, 4096.0, 1024.0, 256.0, 64.0];
+const LIFETIMES: [f32; 5] = [65536.0, 8192.0, 1024.0, 256.0, 64.0];
 /// The gamma shape of an item that nothing is known about. Below 1, most items are poor and a few are very good.
 const LEAST_SHAPE: f32 = 0.25;
 /// Likes that were not trials say only so much about a click rate, however many there are.

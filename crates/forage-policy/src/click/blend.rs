@@ -39,14 +39,17 @@ impl From<Signals> for [f32; SIGNALS] {
 
 const SIGNALS: usize = 5;
 /// The positions at which attention may drop.
-const STEPS: [u16; 10] = [1, 2, 3, 4, 6, 9, 14, 24, 48, 96];
+const STEPS: [u16; 9] = [1, 2, 3, 4, 6, 9, 15, 30, 60];
 /// Placements beyond this many share the rate of the unnamed one.
 const PLACEMENTS: usize = 30;
 
-// The weights stand in this order: three for an item's prior, the signals, the steps, the placements.
+// The weights stand in this order: three for an item's prior, the signals, the steps, the intercept, the placements.
 const FIRST_SIGNAL: usize = 3;
 const FIRST_STEP: usize = FIRST_SIGNAL + SIGNALS;
-const FIRST_PLACEMENT: usize = FIRST_STEP + STEPS.len();
+/// Items' appeal could do an intercept's job. But then each change of a signal's weight would look wrong until every
+/// item had caught up with it, and the weights would barely move.
+const INTERCEPT: usize = FIRST_STEP + STEPS.len();
+const FIRST_PLACEMENT: usize = INTERCEPT + 1;
 const WEIGHTS: usize = FIRST_PLACEMENT + PLACEMENTS;
 
 /// The share of its starting doubt that a weight regains with each trial.
@@ -65,7 +68,8 @@ fn start() -> [(f32, f32); WEIGHTS] {
         (-0.5, 0.5),  // skipped
         (0.0, 0.5),   // clicked
     ]);
-    start[FIRST_STEP..FIRST_PLACEMENT].fill((0.0, 0.02));
+    start[FIRST_STEP..INTERCEPT].fill((0.0, 0.02));
+    start[INTERCEPT] = (0.0, 0.1);
     start
 }
 
@@ -108,9 +112,9 @@ impl Blend {
         self.weights.mean[FIRST_STEP..][..steps_above(position)].iter().sum()
     }
 
-    /// The log-odds that a placement adds, which are 0 for the unnamed one.
+    /// The log-odds that a placement adds, with the intercept.
     pub fn placement(&self, name: &str) -> f32 {
-        self.placement_index(name).map_or(0.0, |at| self.weights.mean[at])
+        self.weights.mean[INTERCEPT] + self.placement_index(name).map_or(0.0, |at| self.weights.mean[at])
     }
 
     fn placement_index(&self, name: &str) -> Option<usize> {
@@ -127,6 +131,7 @@ impl Blend {
         features[..FIRST_SIGNAL].copy_from_slice(&prior_features(prior).map(|feature| feature * reliance));
         features[FIRST_SIGNAL..FIRST_STEP].copy_from_slice(&<[f32; SIGNALS]>::from(trial.signals));
         features[FIRST_STEP..][..steps_above(trial.position)].fill(1.0);
+        features[INTERCEPT] = 1.0;
         if let Some(at) = self.placement_index(placement) {
             features[at] = 1.0;
         }

@@ -44,7 +44,7 @@ pub(super) fn spend(contenders: &[Pick], attention: &[f32], explore: f32, luck: 
     if explore == 0.0 {
         return slate;
     }
-    let floor = (1.0 - explore) * clicks(&slate);
+    let mut floor = (1.0 - explore) * clicks(&slate);
 
     let mut challengers = others.to_vec();
     challengers.sort_by(|a, b| b.score().total_cmp(&a.score()));
@@ -59,12 +59,14 @@ pub(super) fn spend(contenders: &[Pick], attention: &[f32], explore: f32, luck: 
             slate = swapped;
         }
         if after < floor {
+            // Whichever way luck fell, that has spent the rest.
+            floor = clicks(&slate);
             break;
         }
     }
 
     // Moving a doubtful item up costs clicks too, so the bonuses shrink until their order is affordable.
-    let floor = floor.min(clicks(&slate)) * (1.0 - 1e-6);
+    let floor = floor * (1.0 - 1e-6);
     let ordered = |scale: f32| {
         let scaled =
             |pick: &Pick| Pick { diversity: scale * pick.diversity, uncertainty: scale * pick.uncertainty, ..*pick };

@@ -69,7 +69,8 @@ impl ClickModel {
     }
 
     pub fn belief(&self, item: u32) -> ItemBelief {
-        let (mean, hope) = (self.appeal.means[item as usize], self.appeal.hopes[item as usize]);
+        let (mean, hope) =
+            (self.appeal.means[item as usize] + self.blend.placement(""), self.appeal.hopes[item as usize]);
         ItemBelief { click_rate: sigmoid(mean), hoped_rate: sigmoid(mean + hope) }
     }
 
