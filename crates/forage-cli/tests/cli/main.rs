@@ -1,5 +1,6 @@
 //! Tests that run the real binary.
 
+mod formats;
 mod import;
 mod main_job;
 #[cfg(unix)]
