@@ -134,7 +134,7 @@ fn trust_is_the_posterior_of_sharing_a_taste() {
     for _ in 0..100 {
         let likes: Vec<u32> = (0..60).filter(|_| rng.random_bool(0.3)).collect();
         let answers: Vec<(u32, bool)> =
-            (0..50).filter_map(|item| rng.random_bool(0.4).then(|| (item, rng.random()))).collect();
+            (0..50).step_by(rng.random_range(1..4)).map(|item| (item, rng.random())).collect();
         let evidence = answers.iter().map(|&(item, liked)| {
             let odds = (likes.len() as f32 * share(item)).clamp(1e-3, 2.0);
             match (liked, likes.contains(&item)) {
