@@ -4,7 +4,6 @@ use forage_math::{Mat, inline, matmul, symmetric_eigen, vectorized};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::click::Tastes;
 use crate::papers::Prior;
 
 /// Extra directions and passes of the subspace iteration, which make the weakest kept directions accurate.
@@ -77,11 +76,6 @@ impl Factors {
 
     pub(crate) fn users(&self) -> usize {
         self.users
-    }
-
-    /// The same structure as a start for the click model.
-    pub fn tastes(&self) -> Tastes {
-        Tastes::new(self)
     }
 }
 

@@ -14,7 +14,7 @@ const MOST_VOICES: f32 = 3.0;
 const FADE: f32 = 8.0;
 /// The share of the friends' say that goes to the very items that they liked. The rest goes to items of that kind.
 const LITERAL: f32 = 0.4;
-/// Only this many of the circle's favourites are kept, and their ties, which bounds a request's work however many friends there are.
+/// Only this many of the circle's favourites are kept, and their ties, so that more friends do not slow a request.
 const FAVOURITES: usize = 512;
 
 /// One friend.
