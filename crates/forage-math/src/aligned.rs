@@ -35,6 +35,11 @@ impl Aligned {
         self
     }
 
+    /// Makes room for this many more values.
+    pub fn reserve(&mut self, more: usize) {
+        self.lines.reserve_exact(more.div_ceil(LINE));
+    }
+
     /// Becomes `len` zeros.
     pub fn reset(&mut self, len: usize) -> &mut [f32] {
         self.len = 0;

@@ -45,21 +45,30 @@ type Cause = Box<dyn std::error::Error + Send + Sync>;
 impl Model {
     /// Writes the model to `path`. Whatever was there stays whole until the new file is safely on disk.
     pub fn save(&self, path: &Path) -> Result<(), Error> {
-        let saved = self.to_bytes().map_err(io::Error::other).and_then(|bytes| replace(path, &bytes));
-        saved.map_err(|source| Error::Io { action: "write", path: path.into(), source })
+        replace(path, &self.to_bytes()).map_err(|source| Error::Io { action: "write", path: path.into(), source })
     }
 
     pub fn load(path: &Path) -> Result<Self, Error> {
         let bytes = fs::read(path).map_err(|source| Error::Io { action: "read", path: path.into(), source })?;
+        Self::from_bytes(&bytes, path)
+    }
+
+    /// The content of the model's file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.serialise().expect("each tensor has the shape that is given for it")
+    }
+
+    /// Reads the content of a model's file. An error names it as `path`.
+    pub fn from_bytes(bytes: &[u8], path: &Path) -> Result<Self, Error> {
         let damaged = |cause: Cause| Error::Damaged { path: path.into(), reason: cause.to_string() };
-        let stamp = read_stamp(&bytes).map_err(damaged)?;
+        let stamp = read_stamp(bytes).map_err(damaged)?;
         if stamp.version > VERSION {
             return Err(Error::NewerFormat { path: path.into(), found: stamp.version, supported: VERSION });
         }
-        Self::from_bytes(&bytes, &stamp).map_err(damaged)
+        Self::deserialise(bytes, &stamp).map_err(damaged)
     }
 
-    fn to_bytes(&self) -> Result<Vec<u8>, Cause> {
+    fn serialise(&self) -> Result<Vec<u8>, Cause> {
         let (&Network { encoder, width, .. }, Metadata { vocabulary, features }) = (&*self.network, &*self.metadata);
         let Self { scatter_seed, masks_seen, .. } = *self;
         let description = Description { encoder, width, scatter_seed, masks_seen, vocabulary };
@@ -77,7 +86,7 @@ impl Model {
         Ok(safetensors::serialize(TENSORS.into_iter().zip(tensors), Some([(STAMP.to_owned(), stamp)].into()))?)
     }
 
-    fn from_bytes(bytes: &[u8], stamp: &Stamp) -> Result<Self, Cause> {
+    fn deserialise(bytes: &[u8], stamp: &Stamp) -> Result<Self, Cause> {
         let file = SafeTensors::deserialize(bytes)?;
         let tensors = TENSORS.iter().map(|name| file.tensor(name)).collect::<Result<Vec<_>, _>>()?;
         let found = checksum(&tensors);

@@ -30,6 +30,7 @@ mod model;
 mod network;
 mod options;
 mod pack;
+mod part;
 mod table;
 mod train;
 mod tuner;

@@ -60,6 +60,11 @@ impl Tuner {
         self.learner.model.add_items(items);
     }
 
+    /// Appends the items of another [`part`](Model::part) of the same model.
+    pub fn append(&mut self, part: &Model) {
+        self.learner.model.items.append(&part.items);
+    }
+
     /// Takes one optimiser step and returns the targets' mean loss before it, or 0 if there are no targets.
     /// Steps on items that the model lacks are passed over. After an error the model is as it was.
     pub fn learn(&mut self, examples: &[Example]) -> Result<f32, Error> {

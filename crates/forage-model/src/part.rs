@@ -1,0 +1,37 @@
+//! A part of a model's catalogue as a model of its own, so that a large one is tuned without being copied.
+
+use std::sync::Arc;
+
+use crate::Model;
+use crate::table::Table;
+
+impl Model {
+    /// The model of only these items, numbered in this order.
+    pub fn part(&self, items: &[u32]) -> Self {
+        let mut table = Table::zeros(items.len(), self.width());
+        items.iter().enumerate().for_each(|(row, &item)| table.add(row, 1.0, &self.items, item as usize));
+        Self {
+            network: Arc::clone(&self.network),
+            weights: self.weights.clone(),
+            items: table,
+            metadata: Arc::clone(&self.metadata),
+            scatter_seed: self.scatter_seed,
+            masks_seen: self.masks_seen,
+        }
+    }
+
+    /// Takes the encoder of a [`part`](Self::part), and its rows for the `items` that it was made of.
+    pub fn absorb(&mut self, part: &Self, items: &[u32]) {
+        self.weights.clone_from(&part.weights);
+        for (row, &item) in items.iter().enumerate() {
+            self.items.vector_mut(item as usize).copy_from_slice(part.items.vector(row));
+            self.items.biases[item as usize] = part.items.biases[row];
+        }
+    }
+
+    /// Makes room for this many more items, so that adding them moves none of the others.
+    pub fn reserve(&mut self, items: usize) {
+        self.items.vectors.reserve(items * self.items.width);
+        self.items.biases.reserve_exact(items);
+    }
+}
