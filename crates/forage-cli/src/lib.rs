@@ -1,4 +1,4 @@
-//! The `forage` command.
+//! The `forage` command, as a library so that the Python package can provide it too.
 
 mod demo;
 mod evaluate;
@@ -10,9 +10,9 @@ mod serve;
 mod simulate;
 mod train;
 
+use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
-use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -64,12 +64,12 @@ enum Command {
 }
 
 /// The arguments, read a second time if they name a file of settings.
-fn parse() -> anyhow::Result<Cli> {
-    let cli = Cli::parse();
+fn parse(arguments: &[OsString]) -> anyhow::Result<Cli> {
+    let cli = Cli::parse_from(arguments);
     let Command::Serve(serve::Args { config: Some(path), .. }) = &cli.command else { return Ok(cli) };
     let serve = Cli::command().find_subcommand("serve").cloned().expect("it was just parsed");
     let serve = serve::with_defaults_from(path, serve)?;
-    Ok(Cli::from_arg_matches(&Cli::command().mut_subcommand("serve", |_| serve).get_matches())?)
+    Ok(Cli::from_arg_matches(&Cli::command().mut_subcommand("serve", |_| serve).get_matches_from(arguments))?)
 }
 
 fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
@@ -86,16 +86,15 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
     }
 }
 
-fn main() -> ExitCode {
-    match parse().and_then(run) {
-        Ok(()) => ExitCode::SUCCESS,
+/// Runs a command line, whose first word is the program's name, and returns its exit status.
+pub fn main(arguments: &[OsString]) -> u8 {
+    match parse(arguments).and_then(run) {
+        Ok(()) => 0,
         // A reader such as `head` has all that it wanted.
-        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
-        }
+        Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => 0,
         Err(error) => {
             eprintln!("error: {error:#}");
-            ExitCode::FAILURE
+            1
         }
     }
 }
