@@ -56,11 +56,7 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
         settings: Settings { policy: args.policy, explore: args.explore, seed: common.seed, ..Settings::default() },
     };
     let mut store = Store::in_memory()?;
-    import::load(
-        &mut store,
-        &Sources { events: args.events, items: args.items, friends: Vec::new() },
-        &args.read.options(),
-    )?;
+    import::load(&mut store, &Sources::new(&args.events, &args.items, &[]), &args.read.options())?;
     let result = train::with_progress(|progress| evaluation::evaluate(store, &options, progress))?;
     train::describe(&result.training);
     eprintln!("Ranked the whole catalogue for each of {} held-out likes.", result.cases);

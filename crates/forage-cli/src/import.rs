@@ -2,6 +2,7 @@
 
 mod account;
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -41,8 +42,7 @@ pub struct InputArgs {
 
 impl InputArgs {
     pub fn sources(&self) -> Sources {
-        Sources { events: self.events.clone(), items: self.items.clone(), friends: self.friends.clone() }
-            .with_exports_opened()
+        Sources::new(&self.events, &self.items, &self.friends).with_exports_opened()
     }
 
     pub fn options(&self) -> ReadOptions {
@@ -157,8 +157,9 @@ fn require_files(input: &InputArgs) -> anyhow::Result<()> {
 fn import_with_progress(store: &mut Store, sources: &Sources, options: &ReadOptions) -> anyhow::Result<ImportReport> {
     let spinner = ProgressBar::new_spinner();
     spinner.enable_steady_tick(Duration::from_millis(100));
-    let report = store.import(sources, options, |path, rows| {
-        spinner.set_message(format!("{}: {} rows", path.display(), HumanCount(rows)));
+    let report = store.import(sources, options, |input, rows| {
+        spinner.set_message(format!("{input}: {} rows", HumanCount(rows)));
+        ControlFlow::Continue(())
     });
     spinner.finish_and_clear();
     Ok(report?)

@@ -141,7 +141,7 @@ impl Args {
         if self.events.is_empty() {
             return Ok(None);
         }
-        let sources = Sources { events: self.events.clone(), items: self.items.clone(), friends: self.friends.clone() };
+        let sources = Sources::new(&self.events, &self.items, &self.friends);
         let mut store = Store::in_memory()?;
         import::load(&mut store, &sources, &self.read.options())?;
         Ok(Some(Log::read(&store)?))

@@ -10,7 +10,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let path = PathBuf::from(std::env::args_os().nth(1).ok_or("usage: parse EVENTS")?);
     let started = Instant::now();
     let (mut events, mut latest) = (0u64, None);
-    forage_data::read(&path, Content::Events, &ReadOptions::default(), |entry| {
+    forage_data::read(&path.into(), Content::Events, &ReadOptions::default(), |entry| {
         if let Entry::Event(event) = entry {
             events += 1;
             latest = latest.max(event.time);

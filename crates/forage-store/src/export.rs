@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use forage_data::{ItemId, Outcome, UserId, format_time};
+use forage_data::{Input, ItemId, Outcome, UserId, format_time};
 use serde::Serialize;
 use serde_json::json;
 
@@ -60,11 +60,14 @@ struct EventLine<'a> {
 impl Sources {
     /// Replaces each folder of an export among the event logs by its files.
     pub fn with_exports_opened(mut self) -> Self {
-        for path in std::mem::take(&mut self.events) {
-            let within = |name| Some(file(&path, name)).filter(|file| file.is_file());
+        for input in std::mem::take(&mut self.events) {
+            let within = |name| match &input {
+                Input::Path(path) => Some(file(path, name)).filter(|file| file.is_file()).map(Input::Path),
+                Input::Frame(_) => None,
+            };
             let (events, items, friends) = (["events", "impressions"].map(within), within("items"), within("friends"));
             let is_export = events.iter().chain([&items, &friends]).any(Option::is_some);
-            self.events.extend(events.into_iter().flatten().chain((!is_export).then_some(path)));
+            self.events.extend(events.into_iter().flatten().chain((!is_export).then_some(input)));
             self.items.extend(items);
             self.friends.extend(friends);
         }

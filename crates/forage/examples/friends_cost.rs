@@ -16,7 +16,7 @@ const ROUNDS: usize = 10;
 fn main() -> Result<(), Box<dyn Error>> {
     let mut store = Store::in_memory()?;
     let sources = Sources { events: std::env::args().skip(1).map(Into::into).collect(), ..Sources::default() };
-    store.import(&sources, &Default::default(), |_, _| ())?;
+    store.import(&sources, &Default::default(), |_, _| std::ops::ControlFlow::Continue(()))?;
     let everyone: Vec<String> = (1..=store.user_count()?).map(|user| user.to_string()).collect();
     let engine = Engine::with_store(store, Settings::default())?;
     engine.set_recipe(Recipe { epochs: Some(1), ..Recipe::default() })?;

@@ -1,12 +1,11 @@
-use std::path::PathBuf;
-
 use super::role::Role;
 
 /// Why a whole file was refused.
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {problem}", path.display())]
+#[error("{input}: {problem}")]
 pub struct ReadError {
-    pub path: PathBuf,
+    /// The file's path or the frame's name.
+    pub input: String,
     pub problem: Problem,
 }
 

@@ -9,6 +9,7 @@ mod error;
 mod events;
 mod friends;
 mod ids;
+mod input;
 mod items;
 mod json;
 mod layout;
@@ -24,10 +25,9 @@ mod source;
 mod table;
 mod time;
 
-use std::path::Path;
-
 pub use entry::{BadRow, Entry, EventRow, Liking, Shown, ShownSlot};
 pub use error::{Problem, ReadError};
+pub use input::{Frame, Input};
 pub use meaning::{liking, shown_as};
 pub use options::{DateOrder, Delimiter, ReadOptions, TextEncoding};
 pub use reading::{ColumnUse, Reading, SkippedRow};
@@ -37,11 +37,11 @@ pub use time::{format_time, parse_time};
 
 use table::Table;
 
-/// Hands each entry of a file to `accept`, in order, and says how the file was read. The path `-` is standard input.
+/// Hands each entry of a file or frame to `accept`, in order, and says how it was read.
 ///
 /// A mostly bad file is an error only at its end, so what was accepted must then be thrown away.
 pub fn read<E: From<ReadError>>(
-    path: &Path,
+    input: &Input,
     content: Content,
     options: &ReadOptions,
     mut accept: impl FnMut(Entry) -> Result<(), E>,
@@ -53,10 +53,10 @@ pub fn read<E: From<ReadError>>(
             Problem::Stopped
         })
     };
-    let result = Table::open(path, content, options).and_then(|table| match content {
+    let result = Table::open(input, content, options).and_then(|table| match content {
         Content::Events => events::read(&table, options, &mut sink),
         Content::Items => items::read(&table, options, &mut sink),
         Content::Friends => friends::read(&table, options, &mut sink),
     });
-    result.map_err(|problem| refusal.unwrap_or_else(|| ReadError { path: path.to_owned(), problem }.into()))
+    result.map_err(|problem| refusal.unwrap_or_else(|| ReadError { input: input.to_string(), problem }.into()))
 }

@@ -1,9 +1,9 @@
 //! Every format as named columns and rows of text, so that one set of rules gives them meaning.
 
 use std::ops::Range;
-use std::path::Path;
 
 use super::error::Problem;
+use super::input::Input;
 use super::json::Json;
 use super::layout::Layout;
 use super::options::ReadOptions;
@@ -123,8 +123,11 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn open(path: &Path, content: Content, options: &ReadOptions) -> Result<Self, Problem> {
-        let source = Source::open(path)?;
+    pub fn open(input: &Input, content: Content, options: &ReadOptions) -> Result<Self, Problem> {
+        let source = match input {
+            Input::Path(path) => Source::open(path)?,
+            Input::Frame(frame) => return Self::new(Box::new(frame.clone())),
+        };
         match source.head()?.as_slice() {
             [] => Err(Problem::Empty),
             [b'P', b'A', b'R', b'1', 0..0x20, ..] => Self::new(Box::new(Parquet::open(&source)?)),

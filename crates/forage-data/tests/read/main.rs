@@ -29,7 +29,7 @@ fn read(content: Content, bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Res
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
     let mut entries = Vec::new();
-    let reading = forage_data::read(file.path(), content, options, |entry| {
+    let reading = forage_data::read(&file.path().into(), content, options, |entry| {
         if !matches!(entry, Entry::Bad(_)) {
             entries.push(serde_json::to_value(entry).unwrap());
         }

@@ -1,10 +1,12 @@
 //! Stores the entries of one file.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use foldhash::HashSet;
 use forage_data::{
-    Content, Entry, EventRow, Fields, Item, ItemId, Liking, ReadOptions, Shown, ShownSlot, Slate, Slot, Step, UserId,
+    Content, Entry, EventRow, Fields, Input, Item, ItemId, Liking, Problem, ReadError, ReadOptions, Shown, ShownSlot,
+    Slate, Slot, Step, UserId,
 };
 
 use super::impressions::SlateImport;
@@ -60,19 +62,19 @@ impl<'a> FileImport<'a> {
 
     pub fn run(
         mut self,
-        path: &Path,
+        input: &Input,
         content: Content,
         options: &ReadOptions,
-        progress: &mut dyn FnMut(&Path, u64),
+        progress: &mut dyn FnMut(&Input, u64) -> ControlFlow<()>,
     ) -> Result<(FileReport, Option<Finished>)> {
         let store = self.store;
         if content == Content::Friends {
             store.execute("CREATE TEMP TABLE new_friends (user_id, friend_id, weight)", [])?;
         }
         let mut entries = 0;
-        let reading = forage_data::read(path, content, options, |entry| {
-            if entries % PROGRESS_INTERVAL == 0 {
-                progress(path, entries);
+        let reading = forage_data::read(input, content, options, |entry| {
+            if entries % PROGRESS_INTERVAL == 0 && progress(input, entries).is_break() {
+                return Err(ReadError { input: input.to_string(), problem: Problem::Stopped }.into());
             }
             entries += 1;
             self.add(entry)
@@ -89,7 +91,7 @@ impl<'a> FileImport<'a> {
         }
         let finished = self.rejects.map(Rejects::finish).transpose()?;
         let rejects = finished.as_ref().map(|file| file.path.display().to_string());
-        Ok((FileReport { path: path.display().to_string(), content, reading, counts: self.counts, rejects }, finished))
+        Ok((FileReport { path: input.to_string(), content, reading, counts: self.counts, rejects }, finished))
     }
 
     #[inline]

@@ -8,9 +8,9 @@ mod overlap;
 mod rejects;
 mod spill;
 
-use std::path::{Path, PathBuf};
+use std::ops::ControlFlow;
 
-use forage_data::{Content, ReadOptions, Reading};
+use forage_data::{Content, Input, ReadOptions, Reading};
 use serde::Serialize;
 
 use crate::store::CACHE_KIB;
@@ -21,24 +21,30 @@ pub(crate) use rejects::erase_from_rejects;
 
 const MIN_RATING_SETTING: &str = "import.min_rating";
 
-/// The files of one import. The path `-` is standard input.
+/// The files or frames of one import.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
-    pub events: Vec<PathBuf>,
-    pub items: Vec<PathBuf>,
-    pub friends: Vec<PathBuf>,
+    pub events: Vec<Input>,
+    pub items: Vec<Input>,
+    pub friends: Vec<Input>,
 }
 
 impl Sources {
+    /// From paths, or anything else that converts into an [`Input`].
+    pub fn new<I: Into<Input> + Clone>(events: &[I], items: &[I], friends: &[I]) -> Self {
+        let [events, items, friends] = [events, items, friends].map(|all| all.iter().cloned().map(I::into).collect());
+        Self { events, items, friends }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.files().next().is_none()
     }
 
     /// Items come first, so that a title in an event log only fills a gap.
-    fn files(&self) -> impl Iterator<Item = (Content, &Path)> {
+    fn files(&self) -> impl Iterator<Item = (Content, &Input)> {
         [(Content::Items, &self.items), (Content::Events, &self.events), (Content::Friends, &self.friends)]
             .into_iter()
-            .flat_map(|(content, paths)| paths.iter().map(move |path| (content, path.as_path())))
+            .flat_map(|(content, inputs)| inputs.iter().map(move |input| (content, input)))
     }
 }
 
@@ -98,12 +104,12 @@ impl Store {
         Ok(self.setting(MIN_RATING_SETTING)?.and_then(|bytes| bytes.try_into().ok()).map(f32::from_le_bytes))
     }
 
-    /// Stores all the files or none. `progress` hears how many entries of a file have been read.
+    /// Stores all the files or none. `progress` hears how many entries of a file have been read, and may stop it.
     pub fn import(
         &mut self,
         sources: &Sources,
         options: &ReadOptions,
-        mut progress: impl FnMut(&Path, u64),
+        mut progress: impl FnMut(&Input, u64) -> ControlFlow<()>,
     ) -> Result<ImportReport> {
         let mut report = ImportReport::default();
         self.set_cache(8 * CACHE_KIB)?;
@@ -111,10 +117,10 @@ impl Store {
             store.fold_fresh_runs()?;
             let newest_slate = store.value("SELECT id FROM slates ORDER BY id DESC LIMIT 1", [])?.unwrap_or(0);
             let (mut names, mut rejects) = (NameCache::default(), Vec::new());
-            for (content, path) in sources.files() {
+            for (content, input) in sources.files() {
                 let options = ReadOptions { earlier_min_rating: store.min_rating()?, ..options.clone() };
                 let (file, rejected) =
-                    FileImport::new(store, &mut names)?.run(path, content, &options, &mut progress)?;
+                    FileImport::new(store, &mut names)?.run(input, content, &options, &mut progress)?;
                 if let Some(least) = file.reading.min_rating {
                     store.set_setting(MIN_RATING_SETTING, &least.to_le_bytes())?;
                 }

@@ -12,10 +12,10 @@ fn import_all(store: &mut Store, texts: [&[&str]; 3], options: &ReadOptions) -> 
     let save = |text: &&str| {
         let path = tempfile::NamedTempFile::new_in(&dir).unwrap().keep().unwrap().1;
         std::fs::write(&path, text).unwrap();
-        path
+        path.into()
     };
     let [events, items, friends] = texts.map(|texts| texts.iter().map(save).collect());
-    store.import(&Sources { events, items, friends }, options, |_, _| {})
+    store.import(&Sources { events, items, friends }, options, |_, _| std::ops::ControlFlow::Continue(()))
 }
 
 fn import(store: &mut Store, events: &str) -> ImportReport {
