@@ -124,9 +124,13 @@ pub fn open_and_load(dir: &Path, sources: &Sources, options: &ReadOptions) -> an
 /// Imports the files, and tells standard error how each was read.
 pub fn load(store: &mut Store, sources: &Sources, options: &ReadOptions) -> anyhow::Result<ImportReport> {
     let report = import_with_progress(store, sources, options)?;
-    report.files.iter().for_each(|file| eprint!("{}", account::of(file)));
-    note_undescribed(&report);
+    eprint!("{}", account(&report));
     Ok(report)
+}
+
+/// A few lines on each file of an import: how it was read, and what was stored and skipped.
+pub fn account(report: &ImportReport) -> String {
+    report.files.iter().map(account::of).chain(undescribed(report)).collect()
 }
 
 /// Imports into a store that is thrown away, and shows the first rows as they were understood.
@@ -138,15 +142,13 @@ pub fn dry_run(input: &InputArgs, format: Format) -> anyhow::Result<()> {
         file.rejects = None;
         eprint!("{}{}", account::of(file), account::first_entries(file));
     }
-    note_undescribed(&report);
-    eprintln!("This was a dry run: nothing was stored.");
+    eprintln!("{}This was a dry run: nothing was stored.", undescribed(&report).unwrap_or_default());
     print_totals(&report, format)
 }
 
-fn note_undescribed(report: &ImportReport) {
-    if report.undescribed_items > 0 {
-        eprintln!("Items that have events but are not in the catalogue: {}", HumanCount(report.undescribed_items));
-    }
+fn undescribed(report: &ImportReport) -> Option<String> {
+    let count = report.undescribed_items;
+    (count > 0).then(|| format!("Items that have events but are not in the catalogue: {}\n", HumanCount(count)))
 }
 
 fn require_files(input: &InputArgs) -> anyhow::Result<()> {

@@ -1,5 +1,6 @@
 //! The `forage` command, as a library so that the Python package can provide it too.
 
+mod completions;
 mod demo;
 mod evaluate;
 mod import;
@@ -16,6 +17,7 @@ use std::num::NonZeroUsize;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+pub use import::account;
 use output::Format;
 
 /// A recommender that explores.
@@ -61,6 +63,8 @@ enum Command {
     Simulate(simulate::Args),
     #[command(flatten)]
     Keeping(keeping::Command),
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Args),
 }
 
 /// The arguments, read a second time if they name a file of settings.
@@ -72,7 +76,7 @@ fn parse(arguments: &[OsString]) -> anyhow::Result<Cli> {
     Ok(Cli::from_arg_matches(&Cli::command().mut_subcommand("serve", |_| serve).get_matches_from(arguments))?)
 }
 
-fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
+fn run(Cli { command, common }: Cli, arguments: &[OsString]) -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(common.threads.map_or(0, NonZeroUsize::get)).build_global()?;
     match command {
         Command::Demo => demo::run(&common),
@@ -82,13 +86,14 @@ fn run(Cli { command, common }: Cli) -> anyhow::Result<()> {
         Command::Keeping(command) => keeping::run(command, common.format),
         Command::Evaluate(args) => evaluate::run(args, &common),
         Command::Import(args) => import::run(args, &common),
-        Command::Simulate(args) => simulate::run(args, &common),
+        Command::Simulate(args) => simulate::run(args, &common, arguments),
+        Command::Completions(args) => completions::run(args, Cli::command()),
     }
 }
 
 /// Runs a command line, whose first word is the program's name, and returns its exit status.
 pub fn main(arguments: &[OsString]) -> u8 {
-    match parse(arguments).and_then(run) {
+    match parse(arguments).and_then(|cli| run(cli, arguments)) {
         Ok(()) => 0,
         // A reader such as `head` has all that it wanted.
         Err(error) if error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) => 0,

@@ -1,5 +1,6 @@
 //! `forage simulate`.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -120,20 +121,12 @@ impl Args {
             return Ok(simulation::paper(&self.options(WorldName::SynS, seed), !self.events.is_empty()));
         }
         let mut options = self.options(self.world.parse()?, seed);
-        ensure!(
-            self.events.is_empty() || options.world.reads_log(),
-            "`{}` is generated, and reads no --events",
-            self.world
-        );
         if !self.policy.is_empty() {
-            options.contestants.clear();
-            for contestant in &self.policy {
-                ensure!(!options.contestants.contains(contestant), "`{}` is named twice", contestant.name);
-                options.contestants.push(contestant.clone());
-            }
+            options.contestants.clone_from(&self.policy);
         } else if self.report.is_some() && options.world.is_synthetic() {
             options.contestants.extend(simulation::sweep());
         }
+        options.check(!self.events.is_empty())?;
         Ok(vec![options])
     }
 
@@ -148,7 +141,7 @@ impl Args {
     }
 }
 
-pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
+pub fn run(args: Args, common: &crate::Common, arguments: &[OsString]) -> anyhow::Result<()> {
     let simulations = args.simulations(common.seed)?;
     // Opened first, so that a bad path costs no run, but not emptied until there is a page to put in it.
     let report = args.report.as_deref().map(|path| Ok::<_, anyhow::Error>((path, draft_beside(path)?))).transpose()?;
@@ -160,8 +153,9 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     progress.enable_steady_tick(std::time::Duration::from_millis(500));
     let play = |options: &Options| {
         progress.set_message(options.world.name());
+        let log = log.as_ref().filter(|_| options.world.reads_log());
         // The paper's log is MovieLens, which has no impression lists.
-        let log = log.as_ref().filter(|_| args.world != PAPER || options.world != WorldName::Impressions);
+        let log = log.filter(|_| args.world != PAPER || options.world != WorldName::Impressions);
         simulation::simulate(options, log, &|| progress.inc(1))
     };
     let results: Result<Vec<Results>, _> = simulations.iter().map(play).collect();
@@ -169,8 +163,7 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     let results = results?;
 
     if let Some((path, mut draft)) = report {
-        let command =
-            format!("forage {}", std::env::args_os().skip(1).collect::<Vec<_>>().join(" ".as_ref()).display());
+        let command = format!("forage {}", arguments[1..].join(" ".as_ref()).display());
         draft.write_all(simulation::report(&results, &command)?.as_bytes())?;
         draft.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
         eprintln!("Wrote {}.", path.display());

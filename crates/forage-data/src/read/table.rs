@@ -126,7 +126,10 @@ impl Table {
     pub fn open(input: &Input, content: Content, options: &ReadOptions) -> Result<Self, Problem> {
         let source = match input {
             Input::Path(path) => Source::open(path)?,
-            Input::Frame(frame) => return Self::new(Box::new(frame.clone())),
+            Input::Frame(frame) => {
+                let table = Self::new(Box::new(frame.clone()))?;
+                return Ok(Self { has_header: !table.is_numbered(), ..table });
+            }
         };
         match source.head()?.as_slice() {
             [] => Err(Problem::Empty),
@@ -161,6 +164,12 @@ impl Table {
             *name = unnamed(index);
         }
         Ok(Self { format, names, has_header, sample })
+    }
+
+    /// Whether the names are those that pandas or Polars makes up for a file without a header.
+    fn is_numbered(&self) -> bool {
+        let numbers = || self.names.iter().map(|name| name.trim_start_matches("column_").parse().ok());
+        [0, 1].into_iter().any(|first| numbers().eq((first..first + self.names.len()).map(Some)))
     }
 
     pub fn is_named(&self, column: usize) -> bool {

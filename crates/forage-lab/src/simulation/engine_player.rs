@@ -1,9 +1,14 @@
 //! The engine that serves, as a player.
 
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use forage::{
     Engine, Event, Fields, Friendship, Item, Millis, Policy, Recipe, RecommendationId, Request, Settings, Trust,
 };
 
+use super::options::heed;
 use super::{Error, Options, Past, PastEvent, Player, Result, Visit};
 
 /// Events are observed this many at a time, so that their text ids are never all in memory.
@@ -14,13 +19,15 @@ pub(super) struct EnginePlayer {
     engine: Engine,
     is_trained: bool,
     last_slate: Option<RecommendationId>,
+    interrupt: Arc<AtomicBool>,
 }
 
 impl EnginePlayer {
     pub fn new(past: &Past, options: &Options, seed: u64) -> Result<Self> {
         let engine = Engine::in_memory(Settings { seed, ..options.settings.clone() })?;
         engine.set_recipe(Recipe { repeats: Some(past.repeats), ..options.recipe.clone() })?;
-        let mut player = Self { engine, is_trained: past.pretrain, last_slate: None };
+        let mut player =
+            Self { engine, is_trained: past.pretrain, last_slate: None, interrupt: options.interrupt.clone() };
         player.add_items(0, &past.items)?;
         player.observe(&past.events)?;
         let edge = |&(user, friend, weight): &(u32, u32, Option<f32>)| Friendship {
@@ -30,7 +37,9 @@ impl EnginePlayer {
         };
         player.engine.put_friends(&past.friends.iter().map(edge).collect::<Vec<_>>())?;
         if past.pretrain {
-            player.engine.train(&mut forage::silently)?;
+            player
+                .engine
+                .train(&mut |_| heed(&options.interrupt).map_or(ControlFlow::Break(()), ControlFlow::Continue))?;
         }
         Ok(player)
     }
@@ -46,7 +55,7 @@ impl EnginePlayer {
             // With nothing to learn from yet, this only starts a model from random weights.
             engine.learn()?;
         }
-        Ok(Self { engine, is_trained: self.is_trained, last_slate: None })
+        Ok(Self { engine, is_trained: self.is_trained, last_slate: None, interrupt: self.interrupt.clone() })
     }
 
     pub fn observe(&self, events: &[PastEvent]) -> Result<()> {
@@ -58,12 +67,14 @@ impl EnginePlayer {
             ..Event::default()
         };
         for batch in events.chunks(EVENTS_A_BATCH) {
+            heed(&self.interrupt)?;
             self.engine.observe(&batch.iter().map(event).collect::<Vec<_>>())?;
         }
         Ok(())
     }
 
     fn ask(&mut self, request: &Request) -> Result<Vec<u32>> {
+        heed(&self.interrupt)?;
         let slate = self.engine.recommend(request)?;
         self.last_slate = slate.id;
         slate.items.iter().map(|recommended| number(&recommended.item)).collect()

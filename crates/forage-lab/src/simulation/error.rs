@@ -18,6 +18,12 @@ pub enum Error {
     OutOfRange { option: &'static str, value: usize, most: usize },
     #[error("the world `{0}` is built from a real log; give one with --events")]
     NeedsEvents(WorldName),
+    #[error("`{0}` is generated, and reads no --events")]
+    ReadsNoEvents(WorldName),
+    #[error("`{0}` is named twice")]
+    NamedTwice(String),
+    #[error("the simulation was interrupted")]
+    Interrupted,
     #[error("no user likes {liked} items: the most is {most}; lower --liked")]
     TooFewLikes { liked: usize, most: usize },
     #[error("the log has too few {need} for the world `{world}`")]

@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use forage::{Recipe, Settings};
 use serde::{Serialize, Serializer};
@@ -133,6 +135,8 @@ pub struct Options {
     pub liked: Option<usize>,
     /// Visits by each user, in `likes` and `releases`.
     pub sweeps: Option<usize>,
+    /// Another thread may set this to end the simulation with [`Error::Interrupted`].
+    pub interrupt: Arc<AtomicBool>,
 }
 
 impl Options {
@@ -149,6 +153,7 @@ impl Options {
             users: None,
             liked: None,
             sweeps: None,
+            interrupt: Arc::default(),
         }
     }
 
@@ -157,8 +162,17 @@ impl Options {
         self.seeds * self.contestants.len()
     }
 
-    pub(super) fn check(&self) -> Result<()> {
+    /// Refuses what cannot be played. It is worth asking before a large log is read.
+    pub fn check(&self, has_log: bool) -> Result<()> {
+        if has_log && !self.world.reads_log() {
+            return Err(Error::ReadsNoEvents(self.world));
+        }
+        let is_repeat = |&(at, contestant): &(usize, &Contestant)| self.contestants[..at].contains(contestant);
+        if let Some((_, contestant)) = self.contestants.iter().enumerate().find(is_repeat) {
+            return Err(Error::NamedTwice(contestant.name.clone()));
+        }
         let sizes = [
+            ("policies", Some(self.contestants.len()), 1000),
             ("seeds", Some(self.seeds), 1000),
             ("n", self.n, 1000),
             ("steps", self.steps, 10_000_000),
@@ -173,4 +187,8 @@ impl Options {
         }
         Ok(())
     }
+}
+
+pub(super) fn heed(interrupt: &AtomicBool) -> Result<()> {
+    if interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
 }

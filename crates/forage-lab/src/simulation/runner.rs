@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
 use super::engine_player::EnginePlayer;
+use super::options::heed;
 use super::seat::Seat;
 use super::summary::{Summary, Trace, mean};
 use super::worlds::{self, Random, World, linear};
@@ -42,7 +43,7 @@ fn as_map<S: Serializer>(pairs: &[(Contestant, impl Serialize)], serializer: S) 
 ///
 /// `progress` is called as each of the [`Options::runs`] ends.
 pub fn simulate(options: &Options, log: Option<&Log>, progress: &(dyn Fn() + Sync)) -> Result<Results> {
-    options.check()?;
+    options.check(log.is_some())?;
     let by_seed: Vec<Vec<Trace>> = (0..options.seeds)
         .into_par_iter()
         .map(|at| play_all(options, log, seed(options, at), progress))
@@ -71,7 +72,7 @@ pub fn simulate_player<P: Player>(
     log: Option<&Log>,
     mut enter: impl FnMut(&Past) -> Result<P>,
 ) -> Result<(Summary, f64)> {
-    options.check()?;
+    options.check(log.is_some())?;
     let mut traces = Vec::new();
     for at in 0..options.seeds {
         let draw = Draw::new(options, log, seed(options, at))?;
@@ -110,6 +111,7 @@ impl Draw {
 
 /// Each contestant's trace on one seed.
 fn play_all(options: &Options, log: Option<&Log>, seed: u64, progress: &(dyn Fn() + Sync)) -> Result<Vec<Trace>> {
+    heed(&options.interrupt)?;
     let each = |play: &(dyn Fn(&Contestant) -> Result<Trace> + Sync)| {
         options.contestants.par_iter().map(|contestant| alone(|| play(contestant)).inspect(|_| progress())).collect()
     };

@@ -9,6 +9,7 @@ use forage_policy::papers::{Arms, BaseRen, Choice, Confidence, LinUcb, Prior, Ra
 use rand::RngExt;
 
 use super::{Random, normals};
+use crate::simulation::options::heed;
 use crate::simulation::summary::{Trace, mean};
 use crate::simulation::{Contestant, Error, Options, Result, Role};
 
@@ -122,6 +123,7 @@ pub fn play(contestant: &Contestant, options: &Options, random: &mut Random) -> 
     let mut checkpoints = checkpoints(rounds);
     let last_tenth = rounds.div_ceil(10);
     for played in 0..rounds {
+        heed(&options.interrupt)?;
         let round = Round::draw(played + 1, arms, &theta, random);
         let (arm, strain) = bandit.play(played, &round, &theta, random);
         if played == rounds - last_tenth {
