@@ -1,20 +1,38 @@
 //! A recommender that explores. It learns what each person wants next, tries what it is unsure of, learns from
 //! the answer, and uses a newcomer's friends.
 //!
-//! ```
-//! use forage::{Engine, Event, Request, Settings};
+//! A whole run: store a catalogue and a log, train, recommend, learn from the answer, and open it again.
 //!
-//! let engine = Engine::in_memory(Settings::default())?;
-//! let click = |user: &str, item: &str| Event { user: Some(user.into()), item: item.into(), ..Event::default() };
-//! engine.observe(&[click("ann", "tea"), click("ann", "mug"), click("bo", "tea"), click("cy", "jam")])?;
+//! ```
+//! use forage::{Engine, Event, Item, Request, Settings};
+//! use serde_json::json;
+//!
+//! let dir = tempfile::tempdir()?;
+//! let engine = Engine::open(&dir, Settings::default())?;
+//!
+//! // A series of 30 books, and readers who each go through a stretch of it.
+//! let book = |number: u32| format!("book-{number}");
+//! let describe = |number| Item { id: book(number), fields: [("price".into(), json!(number))].into_iter().collect() };
+//! engine.put_items(&(0..30).map(describe).collect::<Vec<_>>())?;
+//! let read = |user: &str, number| Event { user: Some(user.into()), item: book(number), ..Event::default() };
+//! let stretch = |reader: u32| (0..6).map(move |step| read(&format!("reader-{reader}"), (reader + step) % 30));
+//! engine.observe(&(0..300).flat_map(stretch).collect::<Vec<_>>())?;
 //! engine.train(&mut forage::silently)?;
 //!
-//! let slate = engine.recommend(&Request { user: Some("cy".into()), n: 2, ..Request::default() })?;
-//! assert_eq!(slate.items[0].item, "tea");
+//! // Ann's events count at once, with no more training.
+//! engine.observe(&[read("ann", 6), read("ann", 7)])?;
+//! let request = Request { user: Some("ann".into()), n: 3, filter: Some("price < 20".into()), ..Request::default() };
+//! let slate = engine.recommend(&request)?;
+//! assert_eq!(slate.items[0].item, "book-8");
 //!
-//! // The mug was clicked, and the tea passed over.
-//! engine.feedback(slate.id.unwrap(), &["mug"])?;
-//! # Ok::<(), forage::Error>(())
+//! // She took that one and passed over the others, and both teach the engine.
+//! engine.feedback(slate.id.expect("a user's slate is tracked"), &["book-8"])?;
+//! engine.save()?;
+//!
+//! // `forage serve --dir` and the Python package open the same directory.
+//! let engine = Engine::open(&dir, Settings::default())?;
+//! assert_eq!(engine.recommend(&request)?.items[0].item, "book-9");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
 //! - [`Engine`] is the recommender. It can be shared between threads.

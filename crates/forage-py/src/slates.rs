@@ -1,0 +1,106 @@
+//! Recommendations on their way to Python.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float32Array, Int32Array, Int64Array, RecordBatch, StringArray};
+use arrow_pyarrow::PyArrowType;
+use forage::{Engine, Recommendation, Recommended};
+use pyo3::prelude::*;
+
+type Part = fn(&Recommended) -> f32;
+
+const PARTS: [(&str, Part); 5] = [
+    ("score", |item| item.score),
+    ("relevance", |item| item.relevance),
+    ("diversity", |item| item.diversity),
+    ("uncertainty", |item| item.uncertainty),
+    ("friends", |item| item.friends),
+];
+
+/// One recommendation. Its parts become Python's only when they are asked for.
+#[pyclass(frozen)]
+pub struct Slate {
+    pub engine: Arc<Engine>,
+    pub recommendation: Recommendation,
+}
+
+#[pymethods]
+impl Slate {
+    #[getter]
+    fn id(&self) -> Option<i64> {
+        self.recommendation.id.map(|id| id.0)
+    }
+
+    #[getter]
+    fn basis(&self) -> Option<String> {
+        serde_json::json!(self.recommendation.basis).as_str().map(String::from)
+    }
+
+    #[getter]
+    fn items(&self) -> Vec<&str> {
+        self.recommendation.items.iter().map(|item| &*item.item).collect()
+    }
+
+    #[getter]
+    fn scores(&self) -> Vec<f32> {
+        self.recommendation.items.iter().map(|item| item.score).collect()
+    }
+
+    fn table(&self) -> PyArrowType<RecordBatch> {
+        PyArrowType(Tabulator::new(&self.engine).slates(0, std::slice::from_ref(&self.recommendation)))
+    }
+}
+
+/// Makes tables, and looks each item's title up only once.
+pub struct Tabulator<'a> {
+    engine: &'a Engine,
+    titles: HashMap<String, Option<String>>,
+}
+
+impl<'a> Tabulator<'a> {
+    pub fn new(engine: &'a Engine) -> Self {
+        Self { engine, titles: HashMap::new() }
+    }
+
+    /// A row for each item. The column `slate` numbers the slates from `first`, for Python to put users in its place.
+    pub fn slates(&mut self, first: usize, slates: &[Recommendation]) -> RecordBatch {
+        let items = || slates.iter().flat_map(|slate| &slate.items);
+        let numbers = (first as i64..).zip(slates).flat_map(|(number, slate)| slate.items.iter().map(move |_| number));
+        let ranks = slates.iter().flat_map(|slate| 1..=slate.items.len() as i32);
+        let names: Vec<&str> = items().map(|item| &*item.item).collect();
+        let parts = PARTS.map(|(name, part)| (name, items().map(part).collect()));
+        self.table(numbers.collect(), ranks.collect(), &names, parts)
+    }
+
+    pub fn neighbours(&mut self, neighbours: &[(String, f32)]) -> RecordBatch {
+        let (names, scores): (Vec<&str>, Vec<f32>) = neighbours.iter().map(|(item, score)| (&**item, *score)).unzip();
+        self.table(vec![0; names.len()], (1..=names.len() as i32).collect(), &names, [("score", scores.into())])
+    }
+
+    fn table(
+        &mut self,
+        slates: Vec<i64>,
+        ranks: Vec<i32>,
+        items: &[&str],
+        parts: impl IntoIterator<Item = (&'static str, Float32Array)>,
+    ) -> RecordBatch {
+        for &item in items {
+            if !self.titles.contains_key(item) {
+                let title = || Some(self.engine.item(item)?.fields.get("title")?.as_str()?.to_owned());
+                self.titles.insert(item.to_owned(), title());
+            }
+        }
+        let titles: StringArray = items.iter().map(|&item| self.titles[item].as_deref()).collect();
+        let mut columns: Vec<(&str, ArrayRef)> = vec![
+            ("slate", Arc::new(Int64Array::from(slates))),
+            ("rank", Arc::new(Int32Array::from(ranks))),
+            ("item", Arc::new(StringArray::from_iter_values(items))),
+        ];
+        columns.extend(parts.into_iter().map(|(name, values)| (name, Arc::new(values) as ArrayRef)));
+        columns.push(("title", Arc::new(titles)));
+        // All may be null, or batches would differ in their schemas.
+        let columns = columns.into_iter().map(|(name, values)| (name, values, true));
+        RecordBatch::try_from_iter_with_nullable(columns).expect("the columns are equally long")
+    }
+}

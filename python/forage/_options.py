@@ -1,0 +1,85 @@
+"""The keyword arguments that several calls share. The native module checks them."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, TypeAlias, TypedDict
+
+Id: TypeAlias = str | int | float
+
+
+class Reading(TypedDict, total=False):
+    """How to read tables and files, where they do not make it plain."""
+
+    columns: Mapping[str, str | int | None]
+    min_rating: float
+    date_order: Literal["day-first", "month-first"]
+    delimiter: str
+    encoding: str
+    no_header: bool
+    mutual_friends: bool
+
+
+class Training(Reading, total=False):
+    """How to read, and how to train."""
+
+    encoder: Literal["gru", "tcn", "hrnn", "attention"]
+    effort: Literal["quick", "normal", "best"]
+    width: int
+    epochs: int
+    repeats: bool
+    weights: Mapping[str, float]
+
+
+class Eligibility(TypedDict, total=False):
+    """Which items may come."""
+
+    candidates: Iterable[Id]
+    exclude: Iterable[Id]
+    filter: str
+    filter_values: Mapping[str, object] | Sequence[object]
+
+
+class Rules(Eligibility, total=False):
+    """Which items may come, and how to choose among them."""
+
+    boost: Mapping[str, float]
+    limit_per: Mapping[str, int]
+    repeats: bool
+    explore: float
+    policy: str
+    placement: str
+    track: bool
+
+
+class Ask(Rules, total=False):
+    """The rules, and what only a single request has."""
+
+    session: Id
+    history: Iterable[Id]
+    after: int
+
+
+def to_json(value: object) -> str:
+    def plain(odd: object) -> object:
+        if isinstance(odd, Mapping):
+            return dict(odd)
+        if hasattr(odd, "tolist"):
+            return odd.tolist()
+        raise TypeError(f"{odd!r} is not a string, a number, a list or a dict")
+
+    return json.dumps(value, default=plain, allow_nan=False)
+
+
+def in_python_terms(message: str) -> str:
+    """The engine's messages name the command line's options."""
+    message = re.sub(r'--column (\w+)=("[^"]*"|\w*)', lambda found: _columns(*found.groups()), message)
+    message = re.sub(r"--(date-order|split) (day-first|month-first|last)", r'--\1="\2"', message)
+    options = r"--(min-rating|date-order|mutual-friends|encoding|split|events|liked)\b"
+    return re.sub(options, lambda found: found[1].replace("-", "_"), message)
+
+
+def _columns(role: str, name: str) -> str:
+    role = role if role == "ROLE" else f'"{role}"'
+    name = name if name == "NAME" or name.startswith('"') else f'"{name}"' if name else "None"
+    return f"columns={{{role}: {name}}}"

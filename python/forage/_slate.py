@@ -1,0 +1,65 @@
+"""One user's recommendations."""
+
+from collections.abc import Iterator
+
+from forage import _forage, _tables
+from forage._tables import Table
+
+
+class Slate:
+    """One user's recommendations, best first. Iterating gives the items' ids."""
+
+    __slots__ = ("_slate", "tracked")
+
+    def __init__(self, slate: _forage.Slate, tracked: bool) -> None:
+        self._slate, self.tracked = slate, tracked
+
+    @property
+    def items(self) -> list[str]:
+        """The items' ids."""
+        return self._slate.items
+
+    @property
+    def scores(self) -> list[float]:
+        """Each item's score. `to_pandas` has its parts."""
+        return self._slate.scores
+
+    @property
+    def id(self) -> int:
+        """For `after`; and if the slate was tracked, for `feedback` and an event's `recommendation`."""
+        return self._slate.id
+
+    @property
+    def basis(self) -> str:
+        """`history`; `newcomer` if the user has no likes yet; or `popularity` if there is no model."""
+        return self._slate.basis
+
+    def to_arrow(self) -> Table:
+        """A row for each item: its `rank`, id, `score`, the parts of that, and its `title`."""
+        return _tables.slates([self._slate.table()])
+
+    def to_pandas(self) -> Table:
+        """`to_arrow` as a pandas data frame."""
+        return _tables.convert(self.to_arrow(), "pandas")
+
+    def to_polars(self) -> Table:
+        """`to_arrow` as a Polars data frame."""
+        return _tables.convert(self.to_arrow(), "polars")
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.items)
+
+    def _telling_columns(self) -> Table:
+        frame = self.to_pandas().dropna(axis="columns", how="all")
+        return frame.loc[:, (frame != 0).any()]
+
+    def __repr__(self) -> str:
+        return (
+            str(self._telling_columns().to_string(index=False, float_format="{:.4f}".format)) if self else "Slate([])"
+        )
+
+    def _repr_html_(self) -> str:
+        return str(self._telling_columns().to_html(index=False, float_format="{:.4f}".format))
