@@ -1,23 +1,31 @@
 //! `forage demo`.
 
-use forage::{Engine, Request, Settings};
+use forage::{Engine, Settings};
 use forage_lab::Shop;
+use forage_server::Server;
 
-use crate::{recommend, train};
+use crate::serve::AccessArgs;
+use crate::train;
 
 const CUSTOMERS: usize = 3000;
+/// It all stays in memory.
+const KEPT_SLATES: u32 = 50_000;
 
-pub fn run(common: &crate::Common) -> anyhow::Result<()> {
+pub fn run(access: AccessArgs, common: &crate::Common) -> anyhow::Result<()> {
+    let server = Server::bind(access.config())?;
     let shop = Shop::generate(CUSTOMERS, common.seed);
     eprintln!("A made-up shop: {} items, {CUSTOMERS} customers, {} events.", shop.items.len(), shop.events.len());
-    let engine = Engine::in_memory(Settings { seed: common.seed, ..Settings::default() })?;
+    let settings = Settings { seed: common.seed, keep_slates: KEPT_SLATES, settles_often: true, ..Settings::default() };
+    let engine = Engine::in_memory(settings)?;
     engine.put_items(&shop.items)?;
     engine.put_friends(&shop.friends)?;
     engine.observe(&shop.events)?;
     train::describe(&train::with_progress(|progress| engine.train(progress))?);
 
-    let history = ["classic-tent", "classic-sleeping-bag"].map(String::from).to_vec();
-    eprintln!("\nFor a visitor who has looked at {}:\n", history.join(" and "));
-    let requests = [Request { history, ..Request::default() }];
-    recommend::print(&engine, &requests, &engine.recommend_many(&requests)?, common.format)
+    let address = server.address();
+    eprintln!("\nSimulated visitors are arriving. Nothing is saved, and Ctrl-C stops it.\n");
+    println!(
+        "Be a visitor   http://{address}/shop\nDashboard      http://{address}/\nHTTP API       http://{address}/openapi.json"
+    );
+    Ok(server.run_demo(engine.into(), shop)?)
 }

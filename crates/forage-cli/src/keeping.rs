@@ -1,32 +1,27 @@
-//! `forage export`, `backup`, `restore` and `rollback`. All but `restore` work on a directory that is being served.
+//! `forage export`, `backup`, `restore`, `rollback` and `move`. The first two and `rollback` work on a recommender that
+//! is being served.
 
 use std::path::PathBuf;
 
-use forage::{Engine, Settings, Store};
+use forage::{Engine, Location, Settings, Store};
 use serde_json::json;
 
 use crate::output::{self, Cell, Format};
-
-#[derive(clap::Args)]
-pub struct Dir {
-    /// The recommender's directory
-    #[arg(long, env = "FORAGE_DIR")]
-    dir: PathBuf,
-}
+use crate::place::PlaceArgs;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Write the events, impressions, items and friends as files that `forage train` reads
     Export {
         #[command(flatten)]
-        from: Dir,
+        from: PlaceArgs,
         /// A new or empty folder
         out: PathBuf,
     },
     /// Copy a recommender, with its models, into one file; it may be serving
     Backup {
         #[command(flatten)]
-        from: Dir,
+        from: PlaceArgs,
         /// A new file
         file: PathBuf,
     },
@@ -34,23 +29,39 @@ pub enum Command {
     Restore {
         /// What `forage backup` wrote
         file: PathBuf,
-        #[command(flatten)]
-        into: Dir,
+        /// The new recommender's directory
+        #[arg(long, env = "FORAGE_DIR")]
+        dir: PathBuf,
     },
     /// Go back to an earlier trained model; a running server follows
     Rollback {
         #[command(flatten)]
-        within: Dir,
+        within: PlaceArgs,
         /// [default: the version before the one in service]
         #[arg(long, value_name = "VERSION")]
         to: Option<u64>,
     },
+    /// Copy a directory's recommender into a PostgreSQL database that has none; the directory is left as it is
+    Move {
+        /// The recommender's directory
+        #[arg(long, env = "FORAGE_DIR")]
+        dir: PathBuf,
+        /// As postgres://USER:PASSWORD@HOST/NAME
+        #[arg(long, env = "FORAGE_DATABASE", value_name = "URL", hide_env_values = true)]
+        database: String,
+    },
+}
+
+fn holdings(store: Store) -> anyhow::Result<Vec<(&'static str, u64)>> {
+    // Opening it checks its model too.
+    let status = Engine::with_store(store, Settings::default())?.status()?;
+    Ok(vec![("events", status.events as u64), ("items", status.items as u64)])
 }
 
 pub fn run(command: Command, format: Format) -> anyhow::Result<()> {
     let counts = match command {
         Command::Export { from, out } => {
-            let lines = Store::open_reader(from.dir)?.export(&out)?;
+            let lines = from.location()?.open_existing()?.export(&out)?;
             eprintln!("`forage train {} --dir NEW` reads it back.", out.display());
             vec![
                 ("events", lines.events),
@@ -60,18 +71,24 @@ pub fn run(command: Command, format: Format) -> anyhow::Result<()> {
             ]
         }
         Command::Backup { from, file } => {
-            forage::back_up(&Store::open_reader(from.dir)?, &file)?;
+            forage::back_up(&from.location()?.open_existing()?, &file)?;
             vec![("bytes", file.metadata()?.len())]
         }
-        Command::Restore { file, into } => {
-            Store::restore(&file, &into.dir)?;
-            let status = Engine::open(into.dir, Settings::default())?.status()?;
-            vec![("events", status.events as u64), ("items", status.items as u64)]
+        Command::Restore { file, dir } => {
+            Store::restore(&file, &dir)?;
+            holdings(Store::open(dir)?)?
         }
         Command::Rollback { within, to } => {
             // Without the model in service, which may be what is broken.
-            let engine = Engine::for_training(Store::open_existing(within.dir)?, Settings::default())?;
+            let engine = Engine::for_training(within.location()?.open_existing()?, Settings::default())?;
             vec![("version", engine.roll_back(to)?)]
+        }
+        Command::Move { dir, database } => {
+            let (from, database) = (Store::open_existing(&dir)?, Location::Database(database.parse()?));
+            // A server would go on acknowledging events that the copy lacks.
+            let _no_server = crate::serve::lock(&dir)?;
+            forage::copy(&from, &mut database.open()?)?;
+            holdings(database.open()?)?
         }
     };
     let json: serde_json::Map<_, _> = counts.iter().map(|&(name, count)| (name.to_owned(), json!(count))).collect();

@@ -2,10 +2,12 @@
 
 mod completions;
 mod demo;
+mod estimate;
 mod evaluate;
 mod import;
 mod keeping;
 mod output;
+mod place;
 mod recommend;
 mod serve;
 mod simulate;
@@ -47,8 +49,8 @@ struct Common {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Make up a shop, train on it and recommend
-    Demo,
+    /// Make up a shop, train on it, and serve it to you and to simulated visitors
+    Demo(serve::AccessArgs),
     /// Store events, items and friends, and train on all that is stored
     Train(train::Args),
     /// Print recommendations, recording nothing
@@ -61,6 +63,8 @@ enum Command {
     Import(import::Args),
     /// Play policies against simulated users
     Simulate(simulate::Args),
+    /// Estimate from logged impressions what another policy would have earned
+    Estimate(estimate::Args),
     #[command(flatten)]
     Keeping(keeping::Command),
     /// Print a script that completes these commands in a shell
@@ -79,12 +83,13 @@ fn parse(arguments: &[OsString]) -> anyhow::Result<Cli> {
 fn run(Cli { command, common }: Cli, arguments: &[OsString]) -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().num_threads(common.threads.map_or(0, NonZeroUsize::get)).build_global()?;
     match command {
-        Command::Demo => demo::run(&common),
+        Command::Demo(args) => demo::run(args, &common),
         Command::Train(args) => train::run(args, &common),
         Command::Recommend(args) => recommend::run(args, &common),
         Command::Serve(args) => serve::run(args, &common),
         Command::Keeping(command) => keeping::run(command, common.format),
         Command::Evaluate(args) => evaluate::run(args, &common),
+        Command::Estimate(args) => estimate::run(args, &common),
         Command::Import(args) => import::run(args, &common),
         Command::Simulate(args) => simulate::run(args, &common, arguments),
         Command::Completions(args) => completions::run(args, Cli::command()),

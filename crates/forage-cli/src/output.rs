@@ -20,6 +20,8 @@ pub enum Cell<'a> {
     Text(&'a str),
     Count(u64),
     Number(f64),
+    /// A share that may be small, and whose digits matter.
+    Rate(f64),
 }
 
 impl Cell<'_> {
@@ -30,6 +32,7 @@ impl Cell<'_> {
             // Four decimals would leave a small probability one digit or none.
             Self::Number(number) if *number != 0.0 && number.abs() < 0.001 => format!("{number:.1e}"),
             Self::Number(number) => format!("{number:.4}"),
+            Self::Rate(rate) => format!("{rate:.7}"),
         }
     }
 
@@ -40,7 +43,7 @@ impl Cell<'_> {
             Self::Id(text) | Self::Text(text) if is_formula(text) => format!("'{text}"),
             Self::Id(text) | Self::Text(text) => text.to_string(),
             Self::Count(count) => count.to_string(),
-            Self::Number(number) => (*number as f32).to_string(),
+            Self::Number(number) | Self::Rate(number) => (*number as f32).to_string(),
         }
     }
 }
@@ -77,7 +80,7 @@ fn table<'a>(columns: &[&str], rows: impl IntoIterator<Item = Vec<Cell<'a>>>) ->
     let mut has_numbers = vec![false; columns.len()];
     for row in rows {
         for (has_numbers, cell) in has_numbers.iter_mut().zip(&row) {
-            *has_numbers |= matches!(cell, Cell::Count(_) | Cell::Number(_));
+            *has_numbers |= matches!(cell, Cell::Count(_) | Cell::Number(_) | Cell::Rate(_));
         }
         table.add_row(row.iter().map(Cell::for_table));
     }

@@ -2,24 +2,21 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 
 use anyhow::ensure;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
-use forage::{
-    Basis, Boost, DEFAULT_EXPLORE, Engine, Name, Policy, Recommendation, Recommended, Request, Settings, Store,
-};
+use forage::{Basis, Boost, DEFAULT_EXPLORE, Engine, Name, Policy, Recommendation, Recommended, Request, Settings};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::output::{self, Cell, Format};
+use crate::place::PlaceArgs;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("whom").required(true).multiple(true))]
 pub struct Args {
-    /// The recommender's directory
-    #[arg(long, env = "FORAGE_DIR")]
-    dir: PathBuf,
+    #[command(flatten)]
+    place: PlaceArgs,
     /// Recommend for this user; an unknown one is served as a newcomer
     #[arg(long, value_name = "ID", group = "whom")]
     user: Option<String>,
@@ -77,10 +74,10 @@ pub fn policies() -> impl TypedValueParser<Value = Policy> {
 }
 
 pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
-    let Args { dir, user, history, all_users, n, explore, policy, repeats, candidates, exclude, .. } = args;
-    let store = Store::open_existing(dir)?;
-    let name = user.map(|user| identify(&store, user)).transpose()?;
+    let Args { place, user, history, all_users, n, explore, policy, repeats, candidates, exclude, .. } = args;
+    let store = place.location()?.open_existing()?;
     let engine = Engine::with_store(store, Settings { policy, explore, seed: common.seed, ..Settings::default() })?;
+    let name = user.map(|user| identify(&engine, user)).transpose()?;
     // A space after a comma is not part of an id, unless there is such an id.
     let tidy = |id: String| if engine.item(&id).is_some() { id } else { id.trim().to_owned() };
     let tidy = |ids: Vec<String>| ids.into_iter().map(tidy).filter(|id| !id.is_empty()).collect::<Vec<_>>();
@@ -118,15 +115,11 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     print(&engine, &requests, &slates, common.format)
 }
 
-/// A log may have only sessions, and then they are what `--user` names.
-fn identify(store: &Store, name: String) -> anyhow::Result<Name> {
-    if store.find_user(&name)?.is_none() {
-        if store.find_session(&name)?.is_some() {
-            return Ok(Name::Session(name));
-        }
+fn identify(engine: &Engine, name: String) -> anyhow::Result<Name> {
+    Ok(engine.identify(&name)?.unwrap_or_else(|| {
         eprintln!("The user {name:?} is not known, and is served as a newcomer.");
-    }
-    Ok(Name::User(name))
+        Name::User(name)
+    }))
 }
 
 #[derive(Serialize)]
@@ -140,7 +133,7 @@ struct Row<'a> {
 }
 
 /// Prints a row for each recommended item.
-pub fn print(engine: &Engine, requests: &[Request], slates: &[Recommendation], format: Format) -> anyhow::Result<()> {
+fn print(engine: &Engine, requests: &[Request], slates: &[Recommendation], format: Format) -> anyhow::Result<()> {
     let mut titles: HashMap<&str, Option<String>> = HashMap::new();
     for Recommended { item, .. } in slates.iter().flat_map(|slate| &slate.items) {
         titles.entry(item).or_insert_with(|| Some(engine.item(item)?.fields.get("title")?.as_str()?.to_owned()));
@@ -170,7 +163,7 @@ pub fn print(engine: &Engine, requests: &[Request], slates: &[Recommendation], f
         ("title", is_shown(rows.iter().any(|row| row.title.is_some()))),
     ];
     let cells = rows.iter().map(|row| {
-        let Recommended { item, score, relevance, diversity, uncertainty, friends } = row.item;
+        let Recommended { item, score, relevance, diversity, uncertainty, friends, .. } = row.item;
         let parts = [score, relevance, diversity, uncertainty, friends].map(|&part| Cell::Number(part.into()));
         let cells = [Cell::Id(row.user.unwrap_or("")), Cell::Count(row.rank), Cell::Id(item)].into_iter().chain(parts);
         let cells = cells.chain([Cell::Text(row.title.unwrap_or(""))]);

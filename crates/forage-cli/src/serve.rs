@@ -7,33 +7,30 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use forage::{DEFAULT_EXPLORE, Engine, Millis, Policy, Settings, Store};
+use forage::{Arm, DEFAULT_EXPLORE, Engine, Millis, Policy, Settings};
 use forage_server::{Config, Server};
 use jiff::{Span, SpanRelativeTo};
+
+use crate::place::PlaceArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A TOML file that gives any of these options, as in `listen = "127.0.0.1:8080"`; flags and the environment win
     #[arg(long, env = "FORAGE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// The recommender's directory, created if need be
-    #[arg(long, env = "FORAGE_DIR", required_unless_present = "config")]
-    dir: Option<PathBuf>,
-    /// Any address but a loopback one needs keys
-    #[arg(long, env = "FORAGE_LISTEN", value_name = "ADDRESS", default_value_t = Config::default().listen, value_parser = address)]
-    listen: SocketAddr,
-    /// Keys that may send events and items and ask for recommendations; other users can see flags, so prefer the environment
-    #[arg(long, env = "FORAGE_APP_KEYS", value_name = "KEY,KEY", value_delimiter = ',', hide_env_values = true)]
-    app_keys: Vec<String>,
-    /// Keys that may also read and delete users, read metrics, train and roll back
-    #[arg(long, env = "FORAGE_OPERATOR_KEYS", value_name = "KEY,KEY", value_delimiter = ',', hide_env_values = true)]
-    operator_keys: Vec<String>,
+    #[command(flatten)]
+    place: PlaceArgs,
+    #[command(flatten)]
+    access: AccessArgs,
     /// The rule for choosing
     #[arg(long, env = "FORAGE_POLICY", default_value = "default", value_parser = crate::recommend::policies())]
     policy: Policy,
     /// The largest share of expected clicks to spend on learning, where a request does not say
     #[arg(long, env = "FORAGE_EXPLORE", value_name = "X", default_value_t = DEFAULT_EXPLORE)]
     explore: f32,
+    /// An arm of an experiment, as in bold=default@0.4:10; repeat it for each, and users are shared out among them
+    #[arg(long = "arm", env = "FORAGE_ARMS", value_name = "NAME=POLICY[@EXPLORE]:SHARE", value_delimiter = ',')]
+    arms: Vec<Arm>,
     /// The lowest `rating` event that is a like [default: as in the last import of ratings, or else 4]
     #[arg(long, env = "FORAGE_MIN_RATING", value_name = "X")]
     min_rating: Option<f32>,
@@ -46,12 +43,33 @@ pub struct Args {
     /// How long recommendations stay in the impression log
     #[arg(long, env = "FORAGE_KEEP_SLATES_FOR", value_name = "TIME", default_value = "30d", value_parser = duration)]
     keep_slates_for: Duration,
-    /// The most recommendations in the impression log; one of ten items takes about 400 bytes
-    #[arg(long, env = "FORAGE_KEEP_SLATES", value_name = "N", default_value = "10000000")]
+    /// The most recommendations in the impression log; one of ten items takes about 1 kB
+    #[arg(long, env = "FORAGE_KEEP_SLATES", value_name = "N", default_value = "5000000")]
     keep_slates: NonZeroU32,
     /// Further connections are answered with 503
     #[arg(long, env = "FORAGE_MAX_CONNECTIONS", value_name = "N", default_value = "512")]
     max_connections: NonZeroU16,
+}
+
+/// Where to listen, and who may call.
+#[derive(clap::Args)]
+pub struct AccessArgs {
+    /// Any address but a loopback one needs keys
+    #[arg(long, env = "FORAGE_LISTEN", value_name = "ADDRESS", default_value_t = Config::default().listen, value_parser = address)]
+    listen: SocketAddr,
+    /// Keys that may send events and items and ask for recommendations; other users can see flags, so prefer the environment
+    #[arg(long, env = "FORAGE_APP_KEYS", value_name = "KEY,KEY", value_delimiter = ',', hide_env_values = true)]
+    app_keys: Vec<String>,
+    /// Keys that may also see the dashboard and metrics, read and delete users, train and roll back
+    #[arg(long, env = "FORAGE_OPERATOR_KEYS", value_name = "KEY,KEY", value_delimiter = ',', hide_env_values = true)]
+    operator_keys: Vec<String>,
+}
+
+impl AccessArgs {
+    pub fn config(self) -> Config {
+        let Self { listen, app_keys, operator_keys } = self;
+        Config { listen, app_keys, operator_keys, threads: rayon::current_num_threads(), ..Config::default() }
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -91,11 +109,12 @@ pub fn with_defaults_from(path: &Path, mut command: clap::Command) -> anyhow::Re
 }
 
 pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
-    let dir = args.dir.context("no directory is given: set --dir, FORAGE_DIR, or `dir` in the settings file")?;
+    let location = args.place.location()?;
     let millis = |time: Duration| time.as_millis().try_into().unwrap_or(Millis::MAX);
     let settings = Settings {
         policy: args.policy,
         explore: args.explore,
+        arms: args.arms,
         seed: common.seed,
         min_rating: args.min_rating,
         skip_after: millis(args.skip_after),
@@ -104,28 +123,22 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
         settles_often: true,
         ..Settings::default()
     };
-    let server = Server::bind(Config {
-        listen: args.listen,
-        app_keys: args.app_keys,
-        operator_keys: args.operator_keys,
-        retrain_every: args.retrain_every,
-        max_connections: args.max_connections.get().into(),
-        threads: rayon::current_num_threads(),
-    })?;
-    let store = Store::open(&dir)?;
-    let _sole_server = lock(&dir)?;
+    let (retrain_every, max_connections) = (args.retrain_every, args.max_connections.get().into());
+    let server = Server::bind(Config { retrain_every, max_connections, ..args.access.config() })?;
+    let store = location.open()?;
+    let _sole_server = store.dir().map(lock).transpose()?;
     let engine = Engine::with_store(store, settings)?;
     forage_server::log_to_stderr();
     Ok(server.run(engine.into())?)
 }
 
 /// Two servers would each miss the events that the other was sent.
-fn lock(dir: &Path) -> anyhow::Result<File> {
+pub fn lock(dir: &Path) -> anyhow::Result<File> {
     let path = dir.join("serve.lock");
     let file = File::create(&path).with_context(|| format!("cannot write to {}", path.display()))?;
     match file.try_lock() {
         Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => bail!("another `forage serve` is using {}", dir.display()),
+        Err(TryLockError::WouldBlock) => bail!("another `forage serve` is using {}; stop it first", dir.display()),
         Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
     }
 }

@@ -3,7 +3,7 @@
 use crate::{ItemId, KindId, Millis};
 
 /// One event in one user's history.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Step {
     pub item: ItemId,
     /// Only equality with the neighbouring steps matters. 0 where the log has no sessions.

@@ -1,12 +1,15 @@
 //! What was put in front of a user, and what came of it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{ItemId, Millis, UserId};
 
 /// What came of showing an item.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     /// Recommended, with no answer yet.
+    #[default]
     Pending,
     /// The application confirmed that it was displayed, with no answer yet.
     Displayed,
@@ -15,7 +18,7 @@ pub enum Outcome {
 }
 
 /// One impression.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slot {
     pub item: ItemId,
     /// Counted from 0 at the top.
@@ -25,10 +28,14 @@ pub struct Slot {
     pub propensity: Option<f32>,
     /// What the policy believed about this user and item when it was shown. Zeros in an imported log.
     pub signals: [f32; 5],
+    /// How much the policy believed that this position is looked at, where there is a shortlist.
+    pub attention: f32,
+    /// Whether it was shown only to be tried.
+    pub explored: bool,
 }
 
 /// Impressions shown together: one recommendation, or one impression list of an imported log.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Slate {
     /// The recommendation's public id. `None` in an imported log.
     pub token: Option<i64>,
@@ -40,5 +47,11 @@ pub struct Slate {
     pub time: Millis,
     /// Where in the application it was shown. Empty by default.
     pub placement: String,
+    /// The arm of an experiment that served it, or empty.
+    pub arm: String,
+    /// The share of its expected clicks that was given up to learn.
+    pub cost: f32,
     pub slots: Vec<Slot>,
+    /// The items that each had a chance at each position, with what the policy believed about them.
+    pub shortlist: Vec<(ItemId, [f32; 3])>,
 }

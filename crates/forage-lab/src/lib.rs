@@ -1,7 +1,9 @@
-//! Is it any good? Evaluation on held-out events, simulated worlds, and a made-up shop.
+//! Is it any good? Evaluation on held-out events, estimates from logs, simulated worlds, and a made-up shop.
 
+pub mod chart;
+pub mod estimation;
 pub mod evaluation;
 mod shop;
 pub mod simulation;
 
-pub use shop::Shop;
+pub use shop::{Race, Shop, Street, Takings};

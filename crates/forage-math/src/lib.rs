@@ -4,6 +4,7 @@
 //!
 //! - [`Mat`] views a slice as a matrix, and [`matmul`] multiplies two views, transposed or not.
 //! - [`dot`], [`gemv`], [`softmax`] and their like work on whole vectors.
+//! - [`Quantised`] gives rough products with a very large table.
 //! - [`vectorized!`] gives a caller's own loop the same instruction sets, and [`inline`] has the pieces to build it from.
 //!
 //! ```
@@ -17,15 +18,19 @@
 
 mod aligned;
 mod dispatch;
+mod estimate;
 pub mod inline;
 mod product;
 mod quadratic;
+mod quantised;
 mod symmetric;
 mod vector;
 
 pub use aligned::{Aligned, LINE};
 pub use dispatch::vectorized;
+pub use estimate::Estimate;
 pub use product::{Mat, matmul, matmul_add, matmul_bias};
 pub use quadratic::QuadraticForm;
+pub use quantised::{Quantised, Query};
 pub use symmetric::{Eigen, cholesky, spd_inverse, spd_solve, symmetric_eigen};
 pub use vector::{argmax, axpy, dot, exp, gemv, log_sum_exp, max, softmax};

@@ -96,3 +96,24 @@ fn symmetric_solvers_agree_with_hand_results() {
     assert_close(&[eigen.vectors[3] / eigen.vectors[2]], &[2.0], 1e-12);
     assert!(spd_inverse(&[1.0, 2.0, 2.0, 1.0], 2).is_none());
 }
+
+#[test]
+fn quantised_products_are_near_the_exact_ones() {
+    let wave = |at: usize| ((at * at % 1009) as f32).sin() + ((at * 7 % 613) as f32).cos();
+    for width in [2, 7, 64, 1024] {
+        let rows = 200;
+        // Rows and columns of unlike sizes, away from zero.
+        let size = |at: usize| (1 + at / width % 3) as f32 * (1 + at % width % 4) as f32;
+        let table: Vec<f32> = (0..rows * width).map(|at| 3.0 + size(at) * wave(at)).collect();
+        let mut quantised = forage_math::Quantised::new(&table[..150 * width], width);
+        quantised.set_rows(table.chunks_exact(width).enumerate().skip(150));
+        let x: Vec<f32> = (0..width).map(|at| wave(at + 5000)).collect();
+        let (mut exact, mut rough, query) = (vec![0.0; rows], vec![0.0; rows], quantised.query(&x));
+        forage_math::gemv(&mut exact, &table, &x);
+        quantised.products(&query, 0, &mut rough[..64]);
+        quantised.products(&query, 64, &mut rough[64..]);
+        let spread: f32 = exact.iter().map(|exact| (exact - query.mean).powi(2)).sum();
+        let error: f32 = exact.iter().zip(&rough).map(|(exact, rough)| (exact - rough).powi(2)).sum();
+        assert!((error / spread).sqrt() < 0.16, "width {width}: {error} of {spread}");
+    }
+}

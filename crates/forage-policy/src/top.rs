@@ -2,24 +2,57 @@
 
 use forage_math::vectorized;
 
+const BLOCK: usize = 16;
+
 /// The indices of the `n` highest scores above -inf, best first. Ties go to the lower index.
 pub fn top(scores: &[f32], n: usize) -> Vec<u32> {
-    const BLOCK: usize = 16;
-    let Some(last) = n.min(scores.len()).checked_sub(1) else { return Vec::new() };
-    let best_first = |a: &(f32, u32), b: &(f32, u32)| b.0.total_cmp(&a.0).then(a.1.cmp(&b.1));
-    let (mut kept, mut bar) = (Vec::with_capacity(2 * last + 2 + BLOCK), f32::NEG_INFINITY);
-    vectorized!(for (at, block) in scores.chunks(BLOCK).enumerate() {
-        // Nearly every block is below the bar, which one vector comparison shows.
-        if block.iter().fold(false, |any, &score| any | (score > bar)) {
-            kept.extend(block.iter().copied().zip((at * BLOCK) as u32..).filter(|&(score, _)| score > bar));
-            if kept.len() > 2 * last + 1 {
-                bar = kept.select_nth_unstable_by(last, best_first).1.0;
-                kept.truncate(last + 1);
+    let mut top = Top::new(n.min(scores.len()));
+    top.offer(0, scores, |_| true);
+    top.finish()
+}
+
+/// [`top`] of scores that come a run at a time.
+pub(crate) struct Top {
+    n: usize,
+    kept: Vec<(f32, u32)>,
+    bar: f32,
+}
+
+fn best_first(a: &(f32, u32), b: &(f32, u32)) -> std::cmp::Ordering {
+    b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))
+}
+
+impl Top {
+    pub fn new(n: usize) -> Self {
+        Self { n, kept: Vec::with_capacity(2 * n + BLOCK), bar: if n == 0 { f32::INFINITY } else { f32::NEG_INFINITY } }
+    }
+
+    /// Takes the scores from index `first` on. `allows` is asked only of the few that are high enough.
+    pub fn offer(&mut self, first: usize, scores: &[f32], allows: impl Fn(u32) -> bool) {
+        let (blocks, rest) = scores.as_chunks::<BLOCK>();
+        vectorized!(for (at, block) in blocks.iter().enumerate() {
+            // Nearly every block is below the bar, which one vector comparison shows.
+            if block.iter().fold(false, |any, &score| any | (score > self.bar)) {
+                self.admit(first + at * BLOCK, block, &allows);
             }
+        });
+        self.admit(first + blocks.len() * BLOCK, rest, &allows);
+    }
+
+    #[inline(always)]
+    fn admit(&mut self, first: usize, scores: &[f32], allows: impl Fn(u32) -> bool) {
+        self.kept
+            .extend(scores.iter().copied().zip(first as u32..).filter(|&(score, at)| score > self.bar && allows(at)));
+        if self.kept.len() >= (2 * self.n).max(1) {
+            self.bar = self.kept.select_nth_unstable_by(self.n - 1, best_first).1.0;
+            self.kept.truncate(self.n);
         }
-    });
-    kept.sort_unstable_by(best_first);
-    kept.into_iter().take(last + 1).map(|(_, index)| index).collect()
+    }
+
+    pub fn finish(mut self) -> Vec<u32> {
+        self.kept.sort_unstable_by(best_first);
+        self.kept.into_iter().take(self.n).map(|(_, index)| index).collect()
+    }
 }
 
 #[cfg(test)]

@@ -71,7 +71,6 @@ impl From<Error> for Failure {
             Error::Store(error) => error.into(),
             Error::Invalid { .. } | Error::Model(BadOption { .. }) => Self::new::<PyValueError>(error),
             Error::Unknown { .. } => Self::new::<PyKeyError>(error),
-            Error::Io { .. } => Self::new::<PyOSError>(error),
             _ => Self::new::<PyRuntimeError>(error),
         }
     }

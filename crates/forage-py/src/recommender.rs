@@ -107,7 +107,7 @@ impl Engine {
         let reading = Options::read(options, Options::reading)?;
         let inputs = events.into_iter().map(Input::try_from).collect::<PyResult<Vec<_>>>()?;
         job.run(py, |watch| {
-            let reading = ReadOptions { earlier_min_rating: Store::open_reader(&self.dir)?.min_rating()?, ..reading };
+            let reading = ReadOptions { earlier_min_rating: Store::open_existing(&self.dir)?.min_rating()?, ..reading };
             let mut events = Vec::new();
             for input in &inputs {
                 events.extend(observing::read(input, &reading, watch)?);
@@ -134,7 +134,7 @@ impl Engine {
 
     fn back_up(&self, py: Python, file: PathBuf) -> Result<()> {
         self.save(py)?;
-        py.detach(|| Ok(forage::back_up(&Store::open_reader(&self.dir)?, &file)?))
+        py.detach(|| Ok(forage::back_up(&Store::open_existing(&self.dir)?, &file)?))
     }
 
     /// The numbers of events and items, and whether there is a model.

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use subtle::ConstantTimeEq;
 
 use crate::Config;
@@ -14,6 +15,8 @@ pub(crate) enum Role {
     Anybody,
     Application,
     Operator,
+    /// The operator, in a browser.
+    Viewer,
 }
 
 pub(crate) fn admit(config: &Config, headers: &HeaderMap, needed: Role) -> Answer<()> {
@@ -21,17 +24,32 @@ pub(crate) fn admit(config: &Config, headers: &HeaderMap, needed: Role) -> Answe
         return refuse_other_sites(headers);
     }
     let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let key = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, key)| key);
-    let is_among = |keys: &[String]| keys.iter().any(|known| known.as_bytes().ct_eq(key.as_bytes()).into());
+    let key = match credentials {
+        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => key.as_bytes(),
+        // A browser sends this by itself, also when another site asks it to. So it opens the pages and not the API.
+        Some((scheme, login)) if scheme.eq_ignore_ascii_case("basic") && needed == Role::Viewer => {
+            &password(login).unwrap_or_default()[..]
+        }
+        _ => &[],
+    };
+    let is_among = |keys: &[String]| keys.iter().any(|known| known.as_bytes().ct_eq(key).into());
     match needed {
         Role::Anybody => Ok(()),
         _ if is_among(&config.operator_keys) => Ok(()),
+        Role::Viewer => {
+            Err(Problem::new(StatusCode::UNAUTHORIZED, "log in with any name, and the operator's key as password"))
+        }
         _ if !is_among(&config.app_keys) => {
             Err(Problem::new(StatusCode::UNAUTHORIZED, "send a valid key, in the header Authorization: Bearer KEY"))
         }
         Role::Application => Ok(()),
         Role::Operator => Err(Problem::new(StatusCode::FORBIDDEN, "this needs the operator's key")),
     }
+}
+
+fn password(login: &str) -> Option<Vec<u8>> {
+    let mut login = BASE64_STANDARD.decode(login).ok()?;
+    Some(login.split_off(login.iter().position(|&byte| byte == b':')? + 1))
 }
 
 /// A browser runs any site's scripts against loopback. It names that site in `Origin`, unless the site has pointed

@@ -13,7 +13,12 @@ use crate::schedule::{Attempt, is_training_due, is_tuning_due};
 use crate::service::Service;
 
 const TICK: Duration = Duration::from_millis(100);
+/// Saving is also how a leader hands its model to the other replicas, so it does so more often...
 const SAVE_EVERY: Duration = Duration::from_secs(60);
+const SHARE_EVERY: Duration = Duration::from_secs(5);
+/// ...but either way it waits this many times as long as the last save took.
+const SAVE_REST: u32 = 100;
+const ELECT_EVERY: Duration = Duration::from_secs(1);
 /// A failure that lasts, such as a full disk, is logged no more often than this.
 const COMPLAIN_EVERY: Duration = Duration::from_secs(60);
 /// A training that is due waits this long at most for this many users' new events to be judged on.
@@ -48,11 +53,25 @@ pub(crate) fn settle(service: &Service) {
     repeat(service, "settle", || service.engine.settle(now()));
 }
 
-/// Fine-tunes, saves, and follows what other processes do to the directory.
+/// Finds out, over and over, whether this replica leads.
+pub(crate) fn elect(service: &Service) {
+    while service.engine.is_shared() {
+        let leads = service.engine.leads().unwrap_or(false);
+        if service.leads.swap(leads, Relaxed) != leads {
+            info!(leads, "{}", if leads { "this replica now trains" } else { "this replica no longer trains" });
+        }
+        if !service.rest(ELECT_EVERY) {
+            return;
+        }
+    }
+}
+
+/// Fine-tunes, saves, and follows what other processes do to the store.
 pub(crate) fn tune(service: &Service) {
     let engine = &service.engine;
     let (mut tuned, mut saved) = ((Instant::now(), None), (Instant::now(), None));
     let (mut is_warm, mut clicks_had_stopped) = (false, false);
+    let mut save_took = Duration::ZERO;
     let step = || {
         if engine.refresh()? {
             info!(version = engine.status()?.version, "took in what another process imported or trained");
@@ -67,6 +86,9 @@ pub(crate) fn tune(service: &Service) {
             (true, false) => info!("clicks are arriving again"),
             _ => {}
         }
+        if !service.leads.load(Relaxed) {
+            return Ok(());
+        }
         let trials = *tuned.1.get_or_insert(status.trials);
         let may_tune = !service.holds_events.load(Relaxed) && !service.inbox.is_loading();
         if may_tune && is_tuning_due(&status, trials, tuned.0.elapsed()) {
@@ -75,10 +97,11 @@ pub(crate) fn tune(service: &Service) {
             service.metrics.tunings.inc();
         }
         let progress = (status.events, status.trials, status.tracked_slates, service.metrics.tunings.get());
-        if *saved.1.get_or_insert(progress) != progress && saved.0.elapsed() >= SAVE_EVERY {
+        let rest = (SAVE_REST * save_took).max(if engine.is_shared() { SHARE_EVERY } else { SAVE_EVERY });
+        if *saved.1.get_or_insert(progress) != progress && saved.0.elapsed() >= rest {
             saved.0 = Instant::now();
             engine.save()?;
-            saved.1 = Some(progress);
+            (saved.1, save_took) = (Some(progress), saved.0.elapsed());
         }
         Ok(())
     };
@@ -89,6 +112,13 @@ pub(crate) fn tune(service: &Service) {
 pub(crate) fn retrain(service: &Service) {
     let (engine, mut attempt) = (&service.engine, Attempt::default());
     let step = || {
+        if !service.leads.load(Relaxed) {
+            return Ok(());
+        }
+        if engine.is_shared() && engine.is_training_wanted()? {
+            service.wants_training.store(true, Relaxed);
+            engine.want_training(false)?;
+        }
         let mut status = engine.status()?;
         let is_due = is_training_due(&status, attempt, now(), service.config.retrain_every);
         if !(service.wants_training.load(Relaxed) || is_due && !service.inbox.is_loading()) {
@@ -109,9 +139,14 @@ pub(crate) fn retrain(service: &Service) {
         info!(events = status.events, "training started");
         let outcome = engine.retrain(&mut |_| {
             service.holds_events.store(false, Relaxed);
-            if service.is_stopping() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            let goes_on = !service.is_stopping() && service.leads.load(Relaxed);
+            if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         service.holds_events.store(false, Relaxed);
+        if outcome.is_err() && engine.is_shared() && !service.leads.load(Relaxed) {
+            // It was cut short and not refused, so it is due again if this replica is elected again.
+            attempt = Attempt::default();
+        }
         let outcome = outcome.map(|outcome| report(service, outcome, started.elapsed()));
         service.is_training.store(false, Relaxed);
         outcome
@@ -120,12 +155,15 @@ pub(crate) fn retrain(service: &Service) {
 }
 
 fn report(service: &Service, outcome: Retrained, took: Duration) {
-    let (outcome, comparison) = match outcome {
-        Retrained::Published(comparison) => ("published", comparison),
-        Retrained::Worse(comparison) => ("worse", Some(comparison)),
-        Retrained::TooSmall => ("too_small", None),
-        Retrained::Superseded => ("superseded", None),
+    let (outcome, in_words, comparison) = match outcome {
+        Retrained::Published(comparison) => ("published", "was published", comparison),
+        Retrained::Worse(comparison) => {
+            ("worse", "did worse than the model in service and was dropped", Some(comparison))
+        }
+        Retrained::TooSmall => ("too_small", "had too few events", None),
+        Retrained::Superseded => ("superseded", "was overtaken by another", None),
     };
+    *service.last_training.lock() = Some((now(), in_words));
     service.metrics.count_retrain(outcome);
     info!(
         outcome,

@@ -5,6 +5,8 @@ use crate::config::MIN_KEY_BYTES;
 /// Why the server could not start, or had to stop.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    #[error("cannot set up the demo")]
+    Demo(#[source] forage::Error),
     #[error(
         "{0} can be reached from other machines, so it needs keys: set FORAGE_APP_KEYS and FORAGE_OPERATOR_KEYS, each \
          to the output of `openssl rand -hex 24`"

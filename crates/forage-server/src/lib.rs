@@ -1,4 +1,4 @@
-//! Forage's HTTP service.
+//! Forage's HTTP service and its dashboard.
 //!
 //! - [`Config`] says where to listen, who may call, and when to retrain.
 //! - [`Server`] answers requests with one [`Engine`](forage::Engine), and keeps it learning until it is told to stop.
@@ -11,8 +11,10 @@ mod access;
 mod body;
 mod chores;
 mod config;
+mod demo;
 mod error;
 mod metrics;
+mod pages;
 mod problem;
 mod routes;
 mod schedule;

@@ -1,9 +1,11 @@
 //! What Prometheus reads.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::http::StatusCode;
 use forage::Status;
+use parking_lot::Mutex;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
@@ -13,7 +15,26 @@ use prometheus_client::registry::Registry;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
+/// The dashboard counts times in this many steps to each doubling, from a microsecond up.
+const STEPS: f64 = 8.0;
+const SLOWEST: usize = 28 * STEPS as usize;
+
+/// One route's times. Prometheus's histogram cannot be read back, and is too coarse for a median.
+struct Timings {
+    counts: [u64; SLOWEST + 1],
+    by_status: Vec<(StatusCode, Histogram)>,
+}
+
+pub(crate) struct Latency {
+    pub name: String,
+    pub requests: u64,
+    /// In seconds.
+    pub median: f64,
+    pub p99: f64,
+}
+
 pub(crate) struct Metrics {
+    timings: Mutex<BTreeMap<String, Timings>>,
     registry: Registry,
     requests: Family<Labels<2>, Histogram, fn() -> Histogram>,
     retrains: Family<Labels<1>, Counter>,
@@ -25,6 +46,7 @@ pub(crate) struct Metrics {
 impl Default for Metrics {
     fn default() -> Self {
         let mut metrics = Self {
+            timings: Mutex::default(),
             registry: Registry::with_prefix("forage"),
             requests: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000125, 2.0, 16))),
             retrains: Family::default(),
@@ -32,7 +54,7 @@ impl Default for Metrics {
             events: Counter::default(),
             tunings: Counter::default(),
         };
-        let Self { registry, requests, retrains, failures, events, tunings } = &mut metrics;
+        let Self { registry, requests, retrains, failures, events, tunings, .. } = &mut metrics;
         registry.register("request_duration_seconds", "Time to answer, by route and status", requests.clone());
         registry.register("events_received", "Events stored since the start", events.clone());
         registry.register("tunings", "Rounds of fine-tuning", tunings.clone());
@@ -43,9 +65,35 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub fn count_request(&self, route: String, status: StatusCode, took: Duration) {
-        let labels = [("route", route), ("status", status.as_str().to_owned())];
-        self.requests.get_or_create(&labels).observe(took.as_secs_f64());
+    pub fn count_request(&self, route: &str, status: StatusCode, took: Duration) {
+        let (mut timings, seconds) = (self.timings.lock(), took.as_secs_f64());
+        if !timings.contains_key(route) {
+            timings.insert(route.to_owned(), Timings { counts: [0; _], by_status: Vec::new() });
+        }
+        let Some(Timings { counts, by_status }) = timings.get_mut(route) else { return };
+        counts[((STEPS * (1e6 * seconds).log2()) as usize).min(SLOWEST)] += 1;
+        let at = by_status.iter().position(|(known, _)| *known == status).unwrap_or_else(|| {
+            let labels = [("route", route.to_owned()), ("status", status.as_str().to_owned())];
+            by_status.push((status, self.requests.get_or_create(&labels).clone()));
+            by_status.len() - 1
+        });
+        by_status[at].1.observe(seconds);
+    }
+
+    pub fn latencies(&self) -> Vec<Latency> {
+        let latency = |(name, Timings { counts, .. }): (&String, &Timings)| {
+            let requests: u64 = counts.iter().sum();
+            let quantile = |share: f64| {
+                let mut below = 0;
+                let step = counts.iter().position(|count| {
+                    below += count;
+                    below as f64 >= share * requests as f64
+                });
+                1e-6 * ((step.unwrap_or(SLOWEST) as f64 + 0.5) / STEPS).exp2()
+            };
+            Latency { name: name.clone(), requests, median: quantile(0.5), p99: quantile(0.99) }
+        };
+        self.timings.lock().iter().map(latency).collect()
     }
 
     pub fn count_retrain(&self, outcome: &str) {

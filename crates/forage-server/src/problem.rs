@@ -69,6 +69,11 @@ impl From<Error> for Problem {
             Error::NoVersion { .. } => with(StatusCode::CONFLICT).in_field("to"),
             Error::Store(StoreError::TooManyKinds) => with(StatusCode::UNPROCESSABLE_ENTITY).in_field("type"),
             Error::Store(StoreError::Busy) => with(StatusCode::SERVICE_UNAVAILABLE),
+            Error::Store(StoreError::Unreachable(_)) => Self::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "the database cannot be reached; try again, with the same ids, since a write may have been made",
+            ),
+            Error::Store(StoreError::IdLength { .. }) => with(StatusCode::UNPROCESSABLE_ENTITY),
             Error::Store(StoreError::Full) => with(StatusCode::INSUFFICIENT_STORAGE),
             _ => Self::internal(&error),
         }

@@ -3,10 +3,12 @@
 use std::net::SocketAddr;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use axum::Router;
-use forage::Engine;
+use forage::{Engine, now};
+use forage_lab::Shop;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
@@ -16,6 +18,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
+use crate::demo::{self, Demo};
 use crate::problem::Problem;
 use crate::service::Service;
 use crate::{Config, Error, chores, routes, writer};
@@ -71,29 +74,44 @@ impl Server {
 
     /// Serves until SIGTERM or Ctrl-C. Then it finishes the requests in progress, and saves.
     pub fn run(self, engine: Arc<Engine>) -> Result<(), Error> {
-        let service = &Arc::new(Service::new(engine, self.config));
+        self.serve(engine, None)
+    }
+
+    /// The same for an engine that has been trained on `shop`, with the shop's page and its simulated visitors.
+    pub fn run_demo(self, engine: Arc<Engine>, shop: Shop) -> Result<(), Error> {
+        let demo = Demo::new(shop, &engine, self.config.clone()).map_err(Error::Demo)?;
+        self.serve(engine, Some(demo))
+    }
+
+    fn serve(self, engine: Arc<Engine>, demo: Option<Demo>) -> Result<(), Error> {
+        let service = &Arc::new(Service::new(engine, self.config, demo));
         let stop_signal = self.runtime.block_on(async { stop_signal() })?;
-        let tasks: [(&str, Task); 4] = [
-            ("write", writer::write_events),
-            ("settle", chores::settle),
-            ("tune", chores::tune),
-            ("retrain", chores::retrain),
-        ];
+        let chores: [(&str, Task); 3] =
+            [("settle", chores::settle), ("tune", chores::tune), ("retrain", chores::retrain)];
+        let own: [(&str, Task); 3] =
+            [("write", writer::write_events), ("elect", chores::elect), ("visit", demo::send_visitors)];
+        let ours = own.into_iter().chain(chores).map(|task| (task, &**service));
+        let tasks = ours.chain(service.demo.iter().flat_map(|demo| chores.map(|task| (task, &demo.rival))));
         let crashed = std::thread::scope(|scope| {
             // A server that has silently stopped writing or learning is worse than one that is restarted.
-            let watch = |task: Task| {
-                catch_unwind(AssertUnwindSafe(|| task(service))).inspect_err(|_| service.crashed.notify_one()).is_err()
+            let watch = |task: Task, its: &Service| {
+                catch_unwind(AssertUnwindSafe(|| task(its))).inspect_err(|_| service.crashed.notify_one()).is_err()
             };
-            let threads = tasks.map(|(name, task)| (name, scope.spawn(move || watch(task))));
+            let threads: Vec<_> =
+                tasks.map(|((name, task), its)| (name, scope.spawn(move || watch(task, its)))).collect();
             info!(address = %service.config.listen, "listening on http://{}", service.config.listen);
             self.runtime.block_on(accept(self.listener, service, stop_signal));
             service.inbox.close();
-            threads.map(|(name, thread)| thread.join().unwrap_or(true).then_some(name))
+            Vec::from_iter(
+                threads.into_iter().filter_map(|(name, thread)| thread.join().unwrap_or(true).then_some(name)),
+            )
         });
-        if let Some(name) = crashed.into_iter().flatten().next() {
+        if let Some(&name) = crashed.first() {
             return Err(Error::Crashed(name.to_owned()));
         }
-        service.engine.save().map_err(Error::Save)?;
+        // A follower has only its last slates to write.
+        let Service { engine, leads, .. } = &**service;
+        if leads.load(Relaxed) { engine.save() } else { engine.settle(now()) }.map_err(Error::Save)?;
         info!("stopped");
         Ok(())
     }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use forage::Engine;
+use forage::{Engine, Millis};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::{Notify, Semaphore};
 
 use crate::Config;
+use crate::demo::Demo;
 use crate::metrics::Metrics;
 use crate::problem::{Answer, Problem};
 use crate::writer::Inbox;
@@ -25,6 +26,11 @@ pub(crate) struct Service {
     pub inbox: Inbox,
     pub body_bytes: Semaphore,
     blocked: Arc<Semaphore>,
+    pub demo: Option<Box<Demo>>,
+    /// Whether this is the replica that tunes, trains and saves.
+    pub leads: AtomicBool,
+    /// When the last training ended, and what came of it.
+    pub last_training: Mutex<Option<(Millis, &'static str)>>,
     /// Set while a training runs, and by the operator to ask for one.
     pub is_training: AtomicBool,
     pub wants_training: AtomicBool,
@@ -36,8 +42,11 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub fn new(engine: Arc<Engine>, config: Config) -> Self {
+    pub fn new(engine: Arc<Engine>, config: Config, demo: Option<Demo>) -> Self {
         Self {
+            demo: demo.map(Box::new),
+            leads: (!engine.is_shared()).into(),
+            last_training: Mutex::default(),
             engine,
             config,
             metrics: Metrics::default(),
@@ -50,6 +59,12 @@ impl Service {
             crashed: Notify::new(),
             is_stopping: Default::default(),
         }
+    }
+
+    /// Runs a read on this thread. On a shared store it crosses the network, so other requests move to another first.
+    pub fn reading<T>(&self, read: impl FnOnce(&Engine) -> forage::Result<T>) -> Answer<T> {
+        let read = || Ok(read(&self.engine)?);
+        if self.engine.is_shared() { tokio::task::block_in_place(read) } else { read() }
     }
 
     /// Runs work that may wait for the disk, on a thread that answers no other request.
@@ -65,6 +80,7 @@ impl Service {
     }
 
     pub fn stop(&self) {
+        self.demo.iter().for_each(|demo| demo.rival.stop());
         *self.is_stopping.0.lock() = true;
         self.is_stopping.1.notify_all();
     }

@@ -1,34 +1,37 @@
 //! A backup is a copy of the database that also holds the model files, compressed with a checksum.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 
 use rusqlite::Connection;
 use tempfile::NamedTempFile;
 
-use crate::store::FILE_NAME;
+use crate::db::sqlite::FILE_NAME;
+use crate::models::{number_file, stage_file};
 use crate::{Error, Result, Store};
 
 const LEVEL: i32 = 1;
 const SQLITE_MAGIC: &[u8; 16] = b"SQLite format 3\0";
 
 impl Store {
-    /// Writes a backup, with these numbered model files, to a `path` that holds nothing yet.
-    pub fn back_up(&self, models: &[(u64, Vec<u8>)], path: &Path) -> Result<()> {
+    /// Writes a backup, with the models of these numbers, to a `path` that holds nothing yet.
+    pub fn back_up(&self, models: &[u64], path: &Path) -> Result<()> {
         if path.metadata().is_ok_and(|file| file.len() > 0 || !file.is_file()) {
-            return Err(Error::Occupied(path.to_owned()));
+            return Err(Error::occupied(path));
         }
         let path = &std::path::absolute(path).map_err(Error::writing(path))?;
         let folder = path.parent().unwrap_or(path);
         let plain = NamedTempFile::new_in(folder).map_err(Error::writing(folder))?;
-        let mut copy = Connection::open(plain.path())?;
-        self.copy_to(&mut copy)?;
-        copy.execute_batch("PRAGMA journal_mode = OFF; CREATE TABLE models (number INTEGER, bytes BLOB)")?;
+        // First, since a server goes on replacing them.
+        let models: Vec<_> = models.iter().map(|&number| Ok((number, self.model(number)?.0))).collect::<Result<_>>()?;
+        let copy = self.copy_to_sqlite(Connection::open(plain.path())?)?;
+        copy.value::<String>("PRAGMA journal_mode = OFF", ())?;
+        copy.execute("CREATE TABLE models (number INTEGER, bytes BLOB)", ())?;
         for (number, bytes) in models {
-            copy.execute("INSERT INTO models VALUES (?1, ?2)", (*number as i64, bytes))?;
+            copy.execute("INSERT INTO models VALUES (?1, ?2)", (number as i64, &*bytes))?;
         }
-        copy.close().map_err(|(_, cause)| cause)?;
+        drop(copy);
 
         let compress = || {
             let mut encoder = zstd::Encoder::new(NamedTempFile::new_in(folder)?, LEVEL)?;
@@ -42,7 +45,7 @@ impl Store {
     /// Makes a store in `dir`, which must not hold one, from a backup.
     pub fn restore(backup: &Path, dir: &Path) -> Result<()> {
         if Self::exists(dir) {
-            return Err(Error::Occupied(dir.to_owned()));
+            return Err(Error::occupied(dir));
         }
         let unreadable = |source| Error::BadBackup { path: backup.to_owned(), source };
         let mut decoder = File::open(backup).and_then(zstd::Decoder::new).map_err(unreadable)?;
@@ -60,27 +63,14 @@ impl Store {
         drop(file);
 
         let store = Self::open(staging.path())?;
-        store.for_each_row("SELECT number, bytes FROM models", [], |row| {
-            let (path, bytes) = (model_path(dir, row.get::<_, i64>(0)? as u64), row.get::<_, Vec<u8>>(1)?);
-            let write = || {
-                std::fs::create_dir_all(dir.join(MODELS))?;
-                let mut file = File::create(&path)?;
-                file.write_all(&bytes).and_then(|()| file.sync_all())
-            };
-            write().map_err(Error::writing(&path))
+        store.for_each_row("SELECT number, bytes FROM models", (), |row| {
+            number_file(dir, stage_file(dir, &row.get::<Vec<u8>>(1)?)?, row.get::<i64>(0)? as u64)
         })?;
-        store.db.execute_batch("DROP TABLE models")?;
-        store.db.close().map_err(|(_, cause)| cause)?;
+        store.execute("DROP TABLE models", ())?;
+        store.empty_log()?;
+        drop(store);
         std::fs::rename(staged, dir.join(FILE_NAME)).map_err(Error::writing(dir))
     }
-}
-
-/// The folder of model files, within a store's directory.
-pub const MODELS: &str = "models";
-
-/// Where the model file of this number is kept.
-pub fn model_path(dir: &Path, number: u64) -> std::path::PathBuf {
-    dir.join(MODELS).join(format!("{number}.safetensors"))
 }
 
 /// Gives a finished file its name, once it is on disk.

@@ -1,7 +1,9 @@
 //! Users' histories.
 
+use foldhash::HashSet;
 use forage_data::{Millis, Sequences, Step, UserId};
 
+use crate::db::{Cell, Row, ToCell};
 use crate::names::check_length;
 use crate::packed::{Record, pack, unpack};
 use crate::{Error, Result, Store};
@@ -28,13 +30,14 @@ impl Store {
         let mut by_user = events.to_vec();
         by_user.sort_by_key(|event| event.user);
         self.transaction(|store| {
-            let mut fresh: i64 = store.value("SELECT fresh_runs FROM totals", [])?.unwrap_or(0);
-            let mut insert = store.db.prepare_cached("INSERT INTO fresh_runs VALUES (?1, ?2, ?3)")?;
-            for run in by_user.chunk_by(|a, b| a.user == b.user).flat_map(|run| run.chunks(RUN_LENGTH)) {
-                let records: Vec<_> = run.iter().map(|&Stored { step, value, .. }| Record { step, value }).collect();
-                insert.execute((run[0].user.0, fresh, pack(&records)))?;
-                fresh += 1;
-            }
+            let first: i64 = store.value("SELECT fresh_runs FROM totals", ())?.unwrap_or(0);
+            let runs = by_user.chunk_by(|a, b| a.user == b.user).flat_map(|run| run.chunks(RUN_LENGTH));
+            let record = |&Stored { step, value, .. }: &Stored| Record { step, value };
+            let runs: Vec<_> =
+                runs.map(|run| (run[0].user, pack(&run.iter().map(record).collect::<Vec<_>>()))).collect();
+            let rows = (first..).zip(&runs).map(|(id, (user, run))| [user.0.cell(), Cell::Integer(id), run.cell()]);
+            store.insert("fresh_runs", 3, rows.collect::<Vec<_>>().as_flattened())?;
+            let fresh = first + runs.len() as i64;
             store.execute("UPDATE totals SET events = events + ?1, fresh_runs = ?2", (events.len() as i64, fresh))?;
             if fresh >= FRESH_RUNS { store.fold_fresh_runs() } else { Ok(()) }
         })
@@ -42,25 +45,34 @@ impl Store {
 
     /// Moves the fresh runs in with the rest, one run to a user. For use inside a transaction.
     pub(crate) fn fold_fresh_runs(&self) -> Result<()> {
-        let (mut user, mut records) = (UserId(0), Vec::new());
-        self.for_each_row("SELECT user_id, events FROM fresh_runs ORDER BY user_id, id", [], |row| {
-            let next = UserId(row.get(0)?);
-            if next != user {
-                self.add_records(user, &records)?;
-                records.clear();
-                user = next;
+        let mut users: Vec<(UserId, Vec<Record>)> = Vec::new();
+        self.for_each_row("SELECT user_id, events FROM fresh_runs ORDER BY user_id, id", (), |row| {
+            let (user, run) = (UserId(row.get(0)?), unpack::<Record>(row, 1)?);
+            match users.last_mut() {
+                Some((last, records)) if *last == user => records.extend(run),
+                _ => users.push((user, run.collect())),
             }
-            records.extend(unpack::<Record>(row, 1)?);
             Ok(())
         })?;
-        self.add_records(user, &records)?;
-        Ok(self.db.execute_batch("DELETE FROM fresh_runs; UPDATE totals SET fresh_runs = 0")?)
+        self.add_records(users.iter().map(|(user, records)| (*user, &records[..])))?;
+        self.execute("DELETE FROM fresh_runs", ())?;
+        self.execute("UPDATE totals SET fresh_runs = 0", ()).map(drop)
     }
 
-    /// Notes that an event of `user` has this id, and says whether it is the first to have it.
-    pub fn claim_key(&mut self, key: &str, user: UserId) -> Result<bool> {
-        check_length("an event's", key)?;
-        Ok(self.execute("INSERT OR IGNORE INTO event_keys VALUES (?1, ?2)", (key, user.0))? == 1)
+    /// Those of these ids that stored events have.
+    pub fn known_keys(&self, keys: &[&str]) -> Result<HashSet<String>> {
+        let (cells, mut known): (Vec<Cell>, _) = (keys.iter().map(ToCell::cell).collect(), HashSet::default());
+        self.in_batches("SELECT key FROM event_keys WHERE key IN (", ")", 1, &cells, |sql, cells| {
+            self.for_each_row(sql, cells, |row| row.get(0).map(|key| _ = known.insert(key)))
+        })?;
+        Ok(known)
+    }
+
+    /// Notes the ids of new events, each with its user. For use inside a transaction.
+    pub fn add_keys(&mut self, keys: &[(&str, UserId)]) -> Result<()> {
+        keys.iter().try_for_each(|(key, _)| check_length("an event's", key))?;
+        let cells: Vec<Cell> = keys.iter().flat_map(|(key, user)| [key.cell(), user.0.cell()]).collect();
+        self.insert("event_keys", 2, &cells)
     }
 
     /// A user's events, oldest first. A step's weight is 1 for a like and 0 otherwise.
@@ -93,14 +105,10 @@ impl Store {
     /// Every user's history, indexed by [`UserId`].
     pub fn sequences(&self) -> Result<Sequences> {
         // Two scans in table order beat one in user order, and need no second copy.
-        let for_each_run = |visit: &mut dyn FnMut(&rusqlite::Row) -> Result<()>| {
-            self.for_each_row("SELECT user_id, events FROM event_runs ORDER BY id", [], &mut *visit)?;
-            self.for_each_row("SELECT user_id, events FROM fresh_runs ORDER BY user_id, id", [], visit)
-        };
         self.snapshot(|| {
             let mut lengths = vec![0; self.user_count()?];
-            for_each_run(&mut |row| {
-                let length = lengths.get_mut(row.get::<_, u32>(0)? as usize).ok_or(Error::Damaged("events"))?;
+            self.for_each_run(|row| {
+                let length = lengths.get_mut(row.get::<u32>(0)? as usize).ok_or(Error::Damaged("events"))?;
                 *length += unpack::<Record>(row, 1)?.len();
                 Ok(())
             })?;
@@ -109,8 +117,8 @@ impl Store {
             let mut rest = sequences.steps_mut();
             let mut histories: Vec<(&mut [Step], usize)> =
                 lengths.into_iter().map(|length| (rest.split_off_mut(..length).unwrap_or_default(), 0)).collect();
-            for_each_run(&mut |row| {
-                let (history, filled) = &mut histories[row.get::<_, u32>(0)? as usize];
+            self.for_each_run(|row| {
+                let (history, filled) = &mut histories[row.get::<u32>(0)? as usize];
                 for record in unpack::<Record>(row, 1)? {
                     history[*filled] = record.step;
                     *filled += 1;
@@ -122,27 +130,47 @@ impl Store {
         })
     }
 
+    /// Visits every event, in no particular order and in little memory.
+    pub fn for_each_step(&self, mut visit: impl FnMut(Step)) -> Result<()> {
+        self.for_each_run(|row| unpack::<Record>(row, 1).map(|run| run.for_each(|record| visit(record.step))))
+    }
+
+    fn for_each_run(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        self.snapshot(|| {
+            self.scan("SELECT user_id, events FROM event_runs ORDER BY id", &mut visit)?;
+            self.scan("SELECT user_id, events FROM fresh_runs ORDER BY user_id, id", &mut visit)
+        })
+    }
+
     /// How many events are stored, likes or not.
     pub fn event_count(&self) -> Result<usize> {
-        Ok(self.value::<i64>("SELECT events FROM totals", [])?.unwrap_or(0) as usize)
+        Ok(self.value::<i64>("SELECT events FROM totals", ())?.unwrap_or(0) as usize)
     }
 
     /// A user's events in order of arrival.
     pub(crate) fn records(&self, user: UserId) -> Result<Vec<Record>> {
-        let mut records = Vec::new();
-        let mut add = |row: &rusqlite::Row| unpack::<Record>(row, 0).map(|run| records.extend(run));
-        self.snapshot(|| {
-            self.for_each_row("SELECT events FROM event_runs WHERE user_id = ?1 ORDER BY id", [user.0], &mut add)?;
-            self.for_each_row("SELECT events FROM fresh_runs WHERE user_id = ?1 ORDER BY id", [user.0], &mut add)
+        // One statement, so that it sees one moment of both tables.
+        let sql = "SELECT 0, id, events FROM event_runs WHERE user_id = ?1
+                   UNION ALL SELECT 1, id, events FROM fresh_runs WHERE user_id = ?1";
+        let mut runs = self.collect(sql, [user.0], |row| {
+            Ok((row.get::<i64>(0)?, row.get::<i64>(1)?, unpack::<Record>(row, 2)?.collect::<Vec<_>>()))
         })?;
-        Ok(records)
+        runs.sort_by_key(|&(table, id, _)| (table, id));
+        let whole = runs.into_iter().map(|run| run.2).reduce(|mut whole, run| {
+            whole.extend(run);
+            whole
+        });
+        Ok(whole.unwrap_or_default())
     }
 
-    pub(crate) fn add_records(&self, user: UserId, records: &[Record]) -> Result<()> {
-        for run in records.chunks(RUN_LENGTH) {
-            self.execute("INSERT INTO event_runs (user_id, events) VALUES (?1, ?2)", (user.0, pack(run)))?;
-        }
-        Ok(())
+    /// For use inside a transaction.
+    pub(crate) fn add_records<'a>(&self, users: impl IntoIterator<Item = (UserId, &'a [Record])>) -> Result<()> {
+        let first: i64 = self.value("SELECT max(id) + 1 FROM event_runs", ())?.flatten().unwrap_or(1);
+        let split =
+            |(user, records): (UserId, &'a [Record])| records.chunks(RUN_LENGTH).map(move |run| (user, pack(run)));
+        let runs: Vec<_> = users.into_iter().flat_map(split).collect();
+        let rows = (first..).zip(&runs).map(|(id, (user, run))| [Cell::Integer(id), user.0.cell(), run.cell()]);
+        self.insert("event_runs", 3, rows.collect::<Vec<_>>().as_flattened())
     }
 
     pub(crate) fn count_events(&self, added: u64) -> Result<()> {

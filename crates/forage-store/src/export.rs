@@ -84,7 +84,7 @@ impl Store {
     pub fn export(&self, folder: &Path) -> Result<Exported> {
         let entries = std::fs::create_dir_all(folder).and_then(|()| folder.read_dir());
         if entries.map_err(Error::writing(folder))?.next().is_some() {
-            return Err(Error::Occupied(folder.to_owned()));
+            return Err(Error::occupied(folder));
         }
         self.snapshot(|| {
             let items = self.items_from(ItemId(0))?;
@@ -128,7 +128,7 @@ impl Store {
     }
 
     fn export_impressions(&self, items: &[&str], lines: &mut Lines) -> Result<()> {
-        self.for_each_row("SELECT * FROM slates ORDER BY id", [], |row| {
+        self.scan("SELECT * FROM slates ORDER BY id", |row| {
             let (_, slate) = read_slate(row)?;
             let (user, session) = self.user_or_session(slate.user)?;
             slate.slots.iter().try_for_each(|slot| {
@@ -138,7 +138,7 @@ impl Store {
                     "time": format_time(slate.time), "position": slot.position, "propensity": slot.propensity,
                     // A user's click is among their events, and an import would store it twice.
                     "clicked": slate.user.is_none().then_some(slot.outcome == Outcome::Clicked),
-                    "outcome": slot.outcome, "placement": slate.placement,
+                    "outcome": slot.outcome, "placement": slate.placement, "arm": slate.arm,
                     "recommendation": slate.token.map(|token| token.to_string()),
                 }))
             })
@@ -146,10 +146,10 @@ impl Store {
     }
 
     fn export_friends(&self, lines: &mut Lines) -> Result<()> {
-        let sql = "SELECT user.name, friend.name, weight FROM friends
-                   JOIN users user ON user.id = user_id JOIN users friend ON friend.id = friend_id";
-        self.for_each_row(sql, [], |row| {
-            let (user, friend, weight): (String, String, Option<f32>) = row.try_into()?;
+        let sql = "SELECT one.name, other.name, weight FROM friends
+                   JOIN users one ON one.id = user_id JOIN users other ON other.id = friend_id";
+        self.scan(sql, |row| {
+            let (user, friend, weight): (String, String, Option<f32>) = (row.get(0)?, row.get(1)?, row.get(2)?);
             lines.add(&json!({ "user": user, "friend": friend, "weight": weight }))
         })
     }

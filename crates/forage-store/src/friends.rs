@@ -2,20 +2,23 @@
 
 use forage_data::{Friendship, UserId};
 
+use crate::db::sql_limit;
 use crate::names::Names;
-use crate::store::sql_limit;
 use crate::{Result, Store};
 
 impl Store {
-    /// Adds edges, or replaces their weights. Unknown people become users, and self-loops are dropped.
-    pub fn put_friends(&mut self, friendships: &[Friendship]) -> Result<()> {
+    /// Adds edges, or replaces their weights. Unknown people become users, and self-loops are dropped. Returns
+    /// each edge's user.
+    pub fn put_friends(&mut self, friendships: &[Friendship]) -> Result<Vec<UserId>> {
         self.transaction(|store| {
+            let mut users = Vec::new();
             for edge in friendships.iter().filter(|edge| edge.user != edge.friend) {
                 let (user, friend) = (store.intern(Names::Users, &edge.user)?, store.intern(Names::Users, &edge.friend)?);
                 let sql = "INSERT INTO friends VALUES (?1, ?2, ?3) ON CONFLICT (user_id, friend_id) DO UPDATE SET weight = ?3";
                 store.execute(sql, (user, friend, edge.weight))?;
+                users.push(UserId(user));
             }
-            Ok(())
+            Ok(users)
         })
     }
 
@@ -34,6 +37,6 @@ impl Store {
 
     /// Whether anybody has a friend.
     pub fn has_friends(&self) -> Result<bool> {
-        Ok(self.value::<u32>("SELECT user_id FROM friends LIMIT 1", [])?.is_some())
+        Ok(self.value::<u32>("SELECT user_id FROM friends LIMIT 1", ())?.is_some())
     }
 }

@@ -2,6 +2,7 @@
 
 use forage_data::{Fields, Item, ItemId};
 
+use crate::db::sql_limit;
 use crate::names::Names;
 use crate::{Error, Result, Store};
 
@@ -16,14 +17,20 @@ impl Store {
 
     /// The items from `first` on, in id order. One that is known only from events has no fields.
     pub fn items_from(&self, first: ItemId) -> Result<Vec<Item>> {
-        self.collect("SELECT name, fields FROM items WHERE id >= ?1 ORDER BY id", [first.0], |row| {
+        self.items(first, usize::MAX)
+    }
+
+    /// Up to `limit` of those.
+    pub fn items(&self, first: ItemId, limit: usize) -> Result<Vec<Item>> {
+        let sql = "SELECT name, fields FROM items WHERE id >= ?1 ORDER BY id LIMIT ?2 + 0";
+        self.collect(sql, (first.0, sql_limit(limit)), |row| {
             Ok(Item { id: row.get(0)?, fields: parse_fields(row.get(1)?)? })
         })
     }
 
     /// How many item ids have been given out.
     pub fn item_count(&self) -> Result<usize> {
-        Ok(self.value::<u32>("SELECT id FROM items ORDER BY id DESC LIMIT 1", [])?.map_or(0, |last| last as usize + 1))
+        Ok(self.value::<u32>("SELECT id FROM items ORDER BY id DESC LIMIT 1", ())?.map_or(0, |last| last as usize + 1))
     }
 
     /// An item's fields.
@@ -33,7 +40,7 @@ impl Store {
 
     pub(crate) fn set_fields(&self, item: ItemId, fields: &Fields) -> Result<()> {
         let json = serde_json::to_string(fields).expect("fields are JSON already");
-        self.execute("UPDATE items SET fields = ?2 WHERE id = ?1", (item.0, json))?;
+        self.execute("UPDATE items SET fields = ?2 WHERE id = ?1", (item.0, &*json))?;
         Ok(())
     }
 }

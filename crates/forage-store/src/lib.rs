@@ -1,27 +1,33 @@
 //! Forage's database: what is kept, and how it survives.
 //!
-//! A [`Store`] is one SQLite connection. It gives text ids their dense numbers and keeps events, items, friends and
-//! slates. Every call that writes is one durable transaction, and [`Store::transaction`] groups several.
+//! A [`Store`] is one connection to the SQLite or PostgreSQL database at a [`Location`]. It gives text ids their dense
+//! numbers and keeps events, items, friends, slates and models. Every call that writes is one durable transaction, and
+//! [`Store::transaction`] groups several.
 //! [`Store::import`] reads the files of [`Sources`] and gives an [`ImportReport`].
 
 mod backup;
+mod copy;
+mod db;
 mod error;
 mod events;
 mod export;
 mod friends;
 mod import;
 mod items;
+mod models;
 mod names;
 mod packed;
+mod replicas;
 mod slates;
 mod store;
 mod users;
 
-pub use backup::{MODELS, model_path};
+pub use db::Address;
 pub use error::{Error, Result};
 pub use events::{Stored, session_number};
 pub use export::Exported;
 pub use import::{Counts, FileReport, ImportReport, Sources};
+pub use models::StagedModel;
 pub use slates::SlateId;
-pub use store::Store;
+pub use store::{Location, Store};
 pub use users::Erased;

@@ -2,6 +2,7 @@
 
 use forage_data::{ItemId, KindId, MAX_ID_BYTES, UserId};
 
+use crate::db::Row;
 use crate::{Error, Result, Store};
 
 /// A set of names that are numbered together.
@@ -38,14 +39,20 @@ impl Names {
         }
     }
 
-    fn add_sql(self) -> &'static str {
+    /// The query for the next number, and the statement that gives it to a name.
+    fn add_sql(self) -> [&'static str; 2] {
+        const NEXT_USER: &str = "SELECT max(id) + 1 FROM users";
         match self {
-            Self::Users => "INSERT INTO users VALUES (coalesce((SELECT max(id) FROM users) + 1, 0), ?1, 0)",
-            Self::Sessions => "INSERT INTO users VALUES (coalesce((SELECT max(id) FROM users) + 1, 0), ?1, 1)",
-            Self::Items => "INSERT INTO items VALUES (coalesce((SELECT max(id) FROM items) + 1, 0), ?1, NULL)",
-            Self::Kinds => "INSERT INTO kinds VALUES ((SELECT max(id) FROM kinds) + 1, ?1)",
+            Self::Users => [NEXT_USER, "INSERT INTO users VALUES (?1, ?2, 0)"],
+            Self::Sessions => [NEXT_USER, "INSERT INTO users VALUES (?1, ?2, 1)"],
+            Self::Items => ["SELECT max(id) + 1 FROM items", "INSERT INTO items VALUES (?1, ?2, NULL)"],
+            Self::Kinds => ["SELECT max(id) + 1 FROM kinds", "INSERT INTO kinds VALUES (?1, ?2)"],
         }
     }
+}
+
+fn read_identity(row: &Row) -> Result<(String, bool)> {
+    Ok((row.get(0)?, row.get::<i64>(1)? == 1))
 }
 
 pub(crate) fn check_length(what: &'static str, id: &str) -> Result<()> {
@@ -89,29 +96,27 @@ impl Store {
     /// The name behind an id, and whether it is a session's. An erased user and a merged session have none.
     pub fn identity(&self, user: UserId) -> Result<Option<(String, bool)>> {
         let sql = "SELECT name, is_session FROM users WHERE id = ?1 AND name IS NOT NULL";
-        Ok(self.collect(sql, [user.0], |row| Ok(row.try_into()?))?.pop())
+        Ok(self.collect(sql, [user.0], read_identity)?.pop())
     }
 
     /// Every name, and whether it is a session's, in id order.
     pub fn identities(&self) -> Result<Vec<(String, bool)>> {
-        self.collect("SELECT name, is_session FROM users WHERE name IS NOT NULL ORDER BY id", [], |row| {
-            Ok(row.try_into()?)
-        })
+        self.collect("SELECT name, is_session FROM users WHERE name IS NOT NULL ORDER BY id", (), read_identity)
     }
 
     /// How many users and sessions there are, without those that were erased or merged.
     pub fn identity_count(&self) -> Result<usize> {
-        Ok(self.value::<u32>("SELECT count(name) FROM users", [])?.unwrap_or(0) as usize)
+        Ok(self.value::<u32>("SELECT count(name) FROM users", ())?.unwrap_or(0) as usize)
     }
 
     /// How many user ids have been given out.
     pub fn user_count(&self) -> Result<usize> {
-        Ok(self.value::<u32>("SELECT id FROM users ORDER BY id DESC LIMIT 1", [])?.map_or(0, |last| last as usize + 1))
+        Ok(self.value::<u32>("SELECT id FROM users ORDER BY id DESC LIMIT 1", ())?.map_or(0, |last| last as usize + 1))
     }
 
     /// The event types, indexed by [`KindId`].
     pub fn kinds(&self) -> Result<Vec<String>> {
-        self.collect("SELECT name FROM kinds ORDER BY id", [], |row| Ok(row.get(0)?))
+        self.collect("SELECT name FROM kinds ORDER BY id", (), |row| row.get(0))
     }
 
     /// Takes the write lock only for a new name.
@@ -128,8 +133,9 @@ impl Store {
             return Ok(id);
         }
         check_length(names.what(), name)?;
-        self.execute(names.add_sql(), [name])?;
-        Ok(self.db.last_insert_rowid() as u32)
+        let [next, add] = names.add_sql();
+        let id = self.value(next, ())?.flatten().unwrap_or(0);
+        self.execute(add, (id, name)).map(|_| id)
     }
 }
 

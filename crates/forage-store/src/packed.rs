@@ -1,8 +1,8 @@
 //! Lists of fixed-size records in blobs: a version byte, then each record's fields in little-endian order.
 
 use forage_data::{ItemId, KindId, Outcome, Slot, Step};
-use rusqlite::Row;
 
+use crate::db::{Cell, Row};
 use crate::{Error, Result};
 
 const VERSION: u8 = 1;
@@ -26,9 +26,14 @@ pub(crate) fn pack<T: Packed>(records: &[T]) -> Vec<u8> {
 }
 
 /// The records in a row's blob.
-pub(crate) fn unpack<T: Packed>(row: &Row, column: usize) -> Result<impl ExactSizeIterator<Item = T>> {
-    match row.get_ref(column)?.as_blob() {
-        Ok([VERSION, records @ ..]) if records.len() % T::SIZE == 0 => Ok(records.chunks_exact(T::SIZE).map(T::unpack)),
+pub(crate) fn unpack<'a, T: Packed>(
+    row: &Row<'a>,
+    column: usize,
+) -> Result<impl ExactSizeIterator<Item = T> + use<'a, T>> {
+    match row.0[column] {
+        Cell::Blob([VERSION, records @ ..]) if records.len() % T::SIZE == 0 => {
+            Ok(records.chunks_exact(T::SIZE).map(T::unpack))
+        }
         _ => Err(Error::Damaged(T::WHAT)),
     }
 }
@@ -78,7 +83,7 @@ impl Packed for Record {
 }
 
 impl Packed for Slot {
-    const SIZE: usize = 31;
+    const SIZE: usize = 36;
     const WHAT: &str = "a slate";
 
     fn pack(&self, out: &mut Vec<u8>) {
@@ -92,6 +97,8 @@ impl Packed for Slot {
             Outcome::Skipped => 2,
             Outcome::Clicked => 3,
         });
+        out.extend(self.attention.to_le_bytes());
+        out.push(self.explored.into());
     }
 
     fn unpack(bytes: &[u8]) -> Self {
@@ -106,6 +113,23 @@ impl Packed for Slot {
                 3 => Outcome::Clicked,
                 _ => Outcome::Pending,
             },
+            attention: f32::from_le_bytes(field(bytes, 31)),
+            explored: bytes[35] == 1,
         }
+    }
+}
+
+impl Packed for (ItemId, [f32; 3]) {
+    const SIZE: usize = 16;
+    const WHAT: &str = "a shortlist";
+
+    fn pack(&self, out: &mut Vec<u8>) {
+        out.extend(self.0.0.to_le_bytes());
+        self.1.iter().for_each(|belief| out.extend(belief.to_le_bytes()));
+    }
+
+    fn unpack(bytes: &[u8]) -> Self {
+        let beliefs = std::array::from_fn(|index| f32::from_le_bytes(field(bytes, 4 + 4 * index)));
+        (ItemId(u32::from_le_bytes(field(bytes, 0))), beliefs)
     }
 }

@@ -1,3 +1,5 @@
+-- This is SQLite's spelling. For PostgreSQL only the names of types change.
+
 -- Ids are dense and never reused, so rows of these three tables are never deleted.
 CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT, is_session INTEGER NOT NULL, UNIQUE (name, is_session));
 CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, fields TEXT);
@@ -25,9 +27,11 @@ CREATE TABLE totals (
     events INTEGER NOT NULL,
     imported_files INTEGER NOT NULL,
     fresh_runs INTEGER NOT NULL,
-    erasures INTEGER NOT NULL
+    erasures INTEGER NOT NULL,
+    slates INTEGER NOT NULL,
+    replicas INTEGER NOT NULL
 );
-INSERT INTO totals VALUES (0, 0, 0, 0);
+INSERT INTO totals VALUES (0, 0, 0, 0, 0, 0);
 
 CREATE TABLE friends (
     user_id INTEGER NOT NULL,
@@ -37,15 +41,18 @@ CREATE TABLE friends (
 ) WITHOUT ROWID;
 
 CREATE TABLE slates (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    id INTEGER PRIMARY KEY,
     user_id INTEGER,
     time INTEGER NOT NULL,
     placement TEXT NOT NULL,
     slots BLOB NOT NULL,
     token INTEGER,
-    after INTEGER
+    after INTEGER,
+    arm TEXT NOT NULL,
+    cost REAL NOT NULL,
+    shortlist BLOB NOT NULL
 );
-CREATE INDEX slates_by_user ON slates (user_id);
+CREATE INDEX slates_by_user ON slates (user_id, id);
 CREATE INDEX slates_by_token ON slates (token) WHERE token IS NOT NULL;
 -- How many copies of an imported slate are stored, and how many the file that last had it has had so far.
 CREATE TABLE imported_slates (
@@ -56,3 +63,5 @@ CREATE TABLE imported_slates (
 );
 
 CREATE TABLE settings (key TEXT PRIMARY KEY, value BLOB NOT NULL);
+-- What each recent write changed, for the other engines that share the store.
+CREATE TABLE changes (id INTEGER PRIMARY KEY, time INTEGER NOT NULL, change BLOB NOT NULL);

@@ -1,11 +1,10 @@
 //! The log of what was shown.
 
 use forage_data::{Slate, UserId};
-use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
+use crate::db::{Cell, Row, ToCell, sql_limit};
 use crate::packed::{pack, unpack};
-use crate::store::sql_limit;
 use crate::{Result, Store};
 
 /// A stored slate. Later slates have greater ids, and none is reused.
@@ -13,35 +12,73 @@ use crate::{Result, Store};
 pub struct SlateId(pub i64);
 
 impl Store {
-    pub fn add_slate(&mut self, slate: &Slate) -> Result<SlateId> {
-        self.insert_slate(slate)
+    /// Returns the id of the first. The others' follow it.
+    pub fn add_slates<'a>(&mut self, slates: impl IntoIterator<Item = &'a Slate>) -> Result<SlateId> {
+        self.transaction(|store| store.insert_slates(slates))
     }
 
-    pub(crate) fn insert_slate(&self, slate: &Slate) -> Result<SlateId> {
-        let sql = "INSERT INTO slates (user_id, time, placement, slots, token, after) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-        self.execute(
-            sql,
-            (slate.user.map(|user| user.0), slate.time, &slate.placement, pack(&slate.slots), slate.token, slate.after),
-        )?;
-        Ok(SlateId(self.db.last_insert_rowid()))
+    /// For use inside a transaction.
+    pub(crate) fn insert_slates<'a>(&self, slates: impl IntoIterator<Item = &'a Slate>) -> Result<SlateId> {
+        let first = self.last_slate()?.0 + 1;
+        let packed: Vec<_> =
+            slates.into_iter().map(|slate| (slate, pack(&slate.slots), pack(&slate.shortlist))).collect();
+        let rows = (first..).zip(&packed).map(|(id, (slate, slots, shortlist))| {
+            [
+                Cell::Integer(id),
+                slate.user.map_or(Cell::Null, |user| Cell::Integer(user.0.into())),
+                slate.time.cell(),
+                slate.placement.cell(),
+                slots.cell(),
+                slate.token.cell(),
+                slate.after.cell(),
+                slate.arm.cell(),
+                slate.cost.cell(),
+                shortlist.cell(),
+            ]
+        });
+        self.insert("slates", 10, rows.collect::<Vec<_>>().as_flattened())?;
+        self.execute("UPDATE totals SET slates = slates + ?1", [packed.len() as i64])?;
+        Ok(SlateId(first))
+    }
+
+    /// The greatest id that has been given out.
+    pub fn last_slate(&self) -> Result<SlateId> {
+        Ok(SlateId(self.value("SELECT slates FROM totals", ())?.unwrap_or(0)))
     }
 
     /// Stores what came of a slate's impressions.
-    pub fn update_slate(&mut self, id: SlateId, slate: &Slate) -> Result<()> {
-        self.execute("UPDATE slates SET slots = ?2 WHERE id = ?1", (id.0, pack(&slate.slots))).map(drop)
+    pub fn update_slate(&self, id: SlateId, slate: &Slate) -> Result<()> {
+        self.execute("UPDATE slates SET slots = ?2 WHERE id = ?1", (id.0, &*pack(&slate.slots))).map(drop)
+    }
+
+    /// The same for many. For use inside a transaction.
+    pub fn update_slates(&self, slates: &[(SlateId, &Slate)]) -> Result<()> {
+        if !self.is_shared() {
+            return slates.iter().try_for_each(|&(id, slate)| self.update_slate(id, slate));
+        }
+        let packed: Vec<_> = slates.iter().map(|(id, slate)| (id.0, pack(&slate.slots))).collect();
+        let cells: Vec<Cell> = packed.iter().flat_map(|(id, slots)| [id.cell(), slots.cell()]).collect();
+        // The first row only gives the columns their types.
+        let head = "UPDATE slates SET slots = column2 FROM (VALUES (0::bigint, NULL::bytea), ";
+        self.in_batches(head, ") AS news WHERE id = column1", 2, &cells, |sql, cells| {
+            self.execute(sql, cells).map(drop)
+        })
     }
 
     /// Removes up to `limit` of the oldest slates that have a token and go no further than `last`, if the token is
     /// below `token` or they go no further than `surplus`. Imported slates have no token, and stay. Returns how many.
     pub fn prune_slates(&mut self, last: SlateId, token: i64, surplus: SlateId, limit: usize) -> Result<usize> {
         let oldest = "SELECT id, token FROM slates WHERE token IS NOT NULL ORDER BY token LIMIT ?1 + 0";
-        let mut old = self.collect(oldest, [sql_limit(limit)], |row| Ok(<(i64, i64)>::try_from(row)?))?;
-        old.retain(|&(id, its_token)| id <= last.0 && (its_token < token || id <= surplus.0));
-        if !old.is_empty() {
-            let delete = |store: &Self, id: i64| store.execute("DELETE FROM slates WHERE id = ?1", [id]).map(drop);
-            self.transaction(|store| old.iter().try_for_each(|&(id, _)| delete(store, id)))?;
+        let old = self.collect(oldest, [sql_limit(limit)], |row| Ok((row.get::<i64>(0)?, row.get::<i64>(1)?)))?;
+        let old = old.into_iter().filter(|&(id, its_token)| id <= last.0 && (its_token < token || id <= surplus.0));
+        let ids: Vec<Cell> = old.map(|(id, _)| Cell::Integer(id)).collect();
+        if !ids.is_empty() {
+            self.transaction(|store| {
+                let delete = |sql: &str, ids: &[Cell]| store.execute(sql, ids).map(drop);
+                store.in_batches("DELETE FROM slates WHERE id IN (", ")", 1, &ids, delete)
+            })?;
         }
-        Ok(old.len())
+        Ok(ids.len())
     }
 
     /// The slate with this public id.
@@ -74,12 +111,15 @@ fn reversed<T>(mut list: Vec<T>) -> Vec<T> {
 
 pub(crate) fn read_slate(row: &Row) -> Result<(SlateId, Slate)> {
     let slate = Slate {
-        token: row.get(5)?,
-        after: row.get(6)?,
-        user: row.get::<_, Option<u32>>(1)?.map(UserId),
+        user: row.get::<Option<u32>>(1)?.map(UserId),
         time: row.get(2)?,
         placement: row.get(3)?,
         slots: unpack(row, 4)?.collect(),
+        token: row.get(5)?,
+        after: row.get(6)?,
+        arm: row.get(7)?,
+        cost: row.get(8)?,
+        shortlist: unpack(row, 9)?.collect(),
     };
     Ok((SlateId(row.get(0)?), slate))
 }

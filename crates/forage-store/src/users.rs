@@ -1,11 +1,9 @@
 //! Joining a session to its user, and erasing a user.
 
-use std::time::Duration;
-
 use forage_data::{Slate, UserId};
 
-use crate::store::BUSY_TIMEOUT;
-use crate::{Error, Result, SlateId, Store, Stored};
+use crate::db::{Db, sqlite};
+use crate::{Result, SlateId, Store, Stored};
 
 /// What [`Store::erase_user`] removed.
 #[derive(Debug)]
@@ -49,23 +47,20 @@ impl Store {
                 store.execute(sql, [user.0])?;
             }
             store.drop_name(user)?;
-            store.execute("UPDATE totals SET erasures = erasures + ?1", [!events.is_empty()])?;
+            store.execute("UPDATE totals SET erasures = erasures + ?1", [i64::from(!events.is_empty())])?;
             Ok(Erased { events, slates, followers })
         })
     }
 
-    /// Moves the write-ahead log into the database and cuts it to nothing. It fails with [`Error::Busy`] while a long
-    /// read, such as a backup, needs the log. It gives up soon, since no write can be made while it waits.
-    pub fn empty_log(&mut self) -> Result<()> {
-        self.db.busy_timeout(Duration::from_millis(100))?;
-        let is_blocked = self.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []);
-        self.db.busy_timeout(BUSY_TIMEOUT)?;
-        if is_blocked? == Some(true) { Err(Error::Busy) } else { Ok(()) }
+    /// Moves SQLite's write-ahead log into the database and cuts it to nothing. It fails with
+    /// [`Error::Busy`](crate::Error::Busy) while a long read, such as a backup, needs the log.
+    pub fn empty_log(&self) -> Result<()> {
+        if let Db::Sqlite(db) = &self.db { sqlite::empty_log(db) } else { Ok(()) }
     }
 
     /// How many users with events have ever been erased.
     pub fn erasure_count(&self) -> Result<u64> {
-        Ok(self.value::<i64>("SELECT erasures FROM totals", [])?.unwrap_or(0) as u64)
+        Ok(self.value::<i64>("SELECT erasures FROM totals", ())?.unwrap_or(0) as u64)
     }
 
     fn drop_name(&self, user: UserId) -> Result<()> {

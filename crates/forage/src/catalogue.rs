@@ -1,24 +1,48 @@
 //! The items by name, and what has happened to each.
 
 use std::collections::BTreeSet;
+use std::ops::RangeBounds;
+use std::sync::Arc;
 
-use foldhash::HashMap;
-use forage_data::{Item, ItemId, Sequences, Step};
+use foldhash::{HashMap, HashSet};
+use forage_data::{Item, ItemId, Step};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// An item in which this field is true is never recommended.
 pub(crate) const HIDDEN: &str = "hidden";
 /// How many edits are remembered. A filter that has missed more is judged afresh.
 const REMEMBERED_EDITS: usize = 1 << 14;
+/// How many recent values are remembered, so that the items that have the same can share it.
+const SHARED_VALUES: usize = 1 << 16;
+
+/// An item in about a third of the memory of an [`Item`], since fields' names and common values are shared.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Entry {
+    pub id: Arc<str>,
+    fields: Box<[(Arc<str>, Arc<Value>)]>,
+}
+
+impl Entry {
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.fields.iter().find(|(field, _)| **field == *name).map(|(_, value)| &**value)
+    }
+
+    pub fn to_item(&self) -> Item {
+        let fields = self.fields.iter().map(|(name, value)| (name.to_string(), Value::clone(value)));
+        Item { id: self.id.to_string(), fields: fields.collect() }
+    }
+}
 
 /// Every item, in the order of its [`ItemId`].
 #[derive(Clone, Default)]
 pub(crate) struct Catalogue {
-    items: Vec<Item>,
-    ids: HashMap<String, ItemId>,
+    items: Vec<Entry>,
+    ids: HashMap<Arc<str>, ItemId>,
     hidden: BTreeSet<ItemId>,
     /// The name of every field that an item has had.
-    fields: BTreeSet<String>,
+    fields: BTreeSet<Arc<str>>,
+    values: HashSet<Arc<Value>>,
     edited: Vec<ItemId>,
     forgotten_edits: usize,
 }
@@ -28,16 +52,36 @@ impl Catalogue {
         self.items.len()
     }
 
-    pub fn items(&self) -> &[Item] {
-        &self.items
+    pub fn entry(&self, item: u32) -> &Entry {
+        &self.items[item as usize]
+    }
+
+    pub fn name(&self, item: u32) -> String {
+        self.entry(item).id.to_string()
+    }
+
+    /// A copy of the items from `first` on.
+    pub fn items_from(&self, first: usize) -> Vec<Item> {
+        self.items[first..].iter().map(Entry::to_item).collect()
     }
 
     pub fn find(&self, name: &str) -> Option<ItemId> {
         self.ids.get(name).copied()
     }
 
-    pub fn hidden(&self) -> impl Iterator<Item = ItemId> {
-        self.hidden.iter().copied()
+    pub fn hidden(&self, among: impl RangeBounds<ItemId>) -> impl Iterator<Item = ItemId> {
+        self.hidden.range(among).copied()
+    }
+
+    pub fn is_hidden(&self, item: ItemId) -> bool {
+        self.hidden.contains(&item)
+    }
+
+    /// Makes room for this many items in all, and some more.
+    pub fn reserve(&mut self, items: usize) {
+        let more = (items + items / 4).saturating_sub(self.len());
+        self.items.reserve(more);
+        self.ids.reserve(more);
     }
 
     /// The field of this name, in any case. A misspelt one is refused, as it would silently match nothing.
@@ -45,7 +89,7 @@ impl Catalogue {
         if name == "item" || self.fields.contains(name) || self.items.is_empty() {
             return Ok(name.to_owned());
         }
-        self.fields.iter().find(|field| field.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
+        self.fields.iter().find(|field| field.eq_ignore_ascii_case(name)).map(ToString::to_string).ok_or_else(|| {
             let known: Vec<&str> =
                 ["item"].into_iter().chain(self.fields.iter().map(|field| &**field)).take(30).collect();
             format!("names the field {name:?}, which no item has; there are: {}", known.join(", "))
@@ -54,17 +98,17 @@ impl Catalogue {
 
     pub fn push(&mut self, item: Item) {
         let id = ItemId(self.items.len() as u32);
-        self.index(id, &item);
-        self.ids.insert(item.id.clone(), id);
-        self.items.push(item);
+        let entry = self.compact(id, item);
+        self.ids.insert(entry.id.clone(), id);
+        self.items.push(entry);
     }
 
     pub fn replace(&mut self, id: ItemId, item: Item) {
-        if self.items[id.index()] == item {
+        let Entry { fields, .. } = self.compact(id, item);
+        if self.items[id.index()].fields == fields {
             return;
         }
-        self.index(id, &item);
-        self.items[id.index()] = item;
+        self.items[id.index()].fields = fields;
         if self.edited.len() == REMEMBERED_EDITS {
             self.forgotten_edits += self.edited.drain(..REMEMBERED_EDITS / 2).len();
         }
@@ -81,19 +125,48 @@ impl Catalogue {
         self.edited.get(edits.checked_sub(self.forgotten_edits)?..)
     }
 
-    fn index(&mut self, id: ItemId, item: &Item) {
-        for name in item.fields.keys() {
-            if !self.fields.contains(name) {
-                self.fields.insert(name.clone());
-            }
-        }
+    fn compact(&mut self, id: ItemId, item: Item) -> Entry {
         // A file may give a column of flags as 0 and 1.
         if item.fields.get(HIDDEN).is_some_and(|flag| *flag == true || *flag == 1) {
             self.hidden.insert(id);
         } else {
             self.hidden.remove(&id);
         }
+        if self.values.len() >= SHARED_VALUES {
+            self.values.retain(|value| Arc::strong_count(value) > 2);
+            if self.values.len() >= SHARED_VALUES / 2 {
+                self.values.clear();
+            }
+        }
+        let share = |(name, value): (String, Value)| {
+            let name = self.fields.get(&*name).cloned().unwrap_or_else(|| {
+                let name = Arc::from(name);
+                self.fields.insert(Arc::clone(&name));
+                name
+            });
+            let value = self.values.get(&value).cloned().unwrap_or_else(|| {
+                let value = Arc::new(value);
+                self.values.insert(Arc::clone(&value));
+                value
+            });
+            (name, value)
+        };
+        // Collecting would reuse the far larger allocation of the map.
+        let mut fields = Vec::with_capacity(item.fields.len());
+        fields.extend(item.fields.into_iter().map(share));
+        Entry { id: item.id.into(), fields: fields.into() }
     }
+}
+
+/// How an item first came to be shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Standing {
+    #[default]
+    Unproven,
+    /// It was among somebody's likeliest items before any trial of it was clicked.
+    Favoured,
+    /// It was clicked while it was only being tried.
+    Found,
 }
 
 /// What has happened to one item.
@@ -105,6 +178,9 @@ pub(crate) struct Tally {
     pub shown: u64,
     /// The impressions that were clicked.
     pub clicked: u64,
+    /// In minutes since the epoch, or 0.
+    pub last_shown: u32,
+    pub standing: Standing,
 }
 
 impl Tally {
@@ -132,10 +208,4 @@ impl Tally {
     pub fn exposure(&self) -> f32 {
         (1 + self.shown + self.unprompted()) as f32
     }
-}
-
-/// Counts the likes afresh. Impressions are kept, since their log does not last for ever.
-pub(crate) fn recount(tallies: &mut [Tally], histories: &Sequences) {
-    tallies.iter_mut().for_each(|tally| (tally.likes, tally.worth) = (0, 0.0));
-    histories.steps().iter().for_each(|step| tallies[step.item.index()].count(step));
 }

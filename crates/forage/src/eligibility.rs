@@ -1,60 +1,29 @@
 //! Which items a request may be given.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use forage_policy::click::Pick;
+use forage_data::ItemId;
+use forage_policy::click::{Choice, Pick};
 
 use crate::catalogue::Catalogue;
-use crate::filter::field_values;
+use crate::filter::{Selection, field_values};
 use crate::people::Person;
 use crate::state::State;
 use crate::{Boost, Engine, Error, Request, Result};
 
 const BARRED: f32 = f32::NEG_INFINITY;
 
-impl Engine {
-    /// For each item, -inf if it may not be shown, and otherwise the log of its boost. Policies add this to their
-    /// scores before they rank. `shown` holds the items of earlier pages.
-    pub(crate) fn offsets(&self, state: &State, person: &Person, request: &Request, shown: &[u32]) -> Result<Vec<f32>> {
-        let catalogue = &state.catalogue;
-        let set = |offsets: &mut [f32], names: &[String], offset: f32| {
-            names.iter().filter_map(|name| catalogue.find(name)).for_each(|item| offsets[item.index()] = offset);
-        };
-        let mut offsets = vec![0.0; catalogue.len()];
-        if let Some(candidates) = &request.candidates {
-            offsets.fill(BARRED);
-            set(&mut offsets, candidates, 0.0);
-        }
-        // A caller who lists candidates wants each of them ranked, unless they say otherwise.
-        let repeats = request.repeats.unwrap_or(request.candidates.is_some() || state.repeats());
-        let keeps_disliked = repeats && request.candidates.is_some();
-        for &(item, liked) in &person.seen {
-            if !(repeats && liked || keeps_disliked) {
-                offsets[item as usize] = BARRED;
-            }
-        }
-        set(&mut offsets, &request.exclude, BARRED);
-        for item in catalogue.hidden().map(|item| item.0).chain(shown.iter().copied()) {
-            offsets.get_mut(item as usize).into_iter().for_each(|offset| *offset = BARRED);
-        }
-
-        let mut add = |field, sql: &str, if_met: f32, if_not: f32| {
-            let selection = self.filters.select(field, sql, &request.filter_values, catalogue)?;
-            for (item, offset) in offsets.iter_mut().enumerate() {
-                *offset += if selection.contains(item) { if_met } else { if_not };
-            }
-            Ok::<_, Error>(())
-        };
-        if let Some(filter) = &request.filter {
-            add("filter", filter, 0.0, BARRED)?;
-        }
-        for Boost { filter, factor } in &request.boost {
-            if !(0.001..=1000.0).contains(factor) {
-                return Err(Error::invalid("boost", format!("needs a factor from 0.001 to 1000, not {factor}")));
-            }
-            add("boost", filter, factor.ln(), 0.0)?;
-        }
-        Ok(offsets)
-    }
+/// A request's rules, which give each item an offset: -inf if it may not be shown, and otherwise the log of its
+/// boost. Policies add that to their scores before they rank.
+pub(crate) struct Eligibility<'a> {
+    catalogue: &'a Catalogue,
+    /// These two are ascending.
+    candidates: Option<Vec<u32>>,
+    barred: Vec<u32>,
+    /// Each condition, with what it adds if it is met and if it is not.
+    conditions: Vec<(Arc<Selection>, f32, f32)>,
+    quotas: Vec<Quota>,
 }
 
 /// How many more items may have each value of one field.
@@ -64,55 +33,121 @@ struct Quota {
     taken: HashMap<String, usize>,
 }
 
-/// The slate that `pick` gives, within the request's `limit_per`.
-///
-/// Items over a limit are dropped, the full groups are barred, and `pick` is asked for the rest. So no policy needs
-/// to know of limits, and a slate that breaks none costs nothing more.
-pub(crate) fn within_limits(
-    catalogue: &Catalogue,
-    request: &Request,
-    mut offsets: Vec<f32>,
-    pick: impl Fn(&Request, &[f32]) -> Vec<Pick>,
-) -> Result<Vec<Pick>> {
-    let quota = |(name, &most): (&String, &usize)| {
-        let field = catalogue.field(name).map_err(|problem| Error::invalid("limit_per", problem))?;
-        let quota = (most > 0).then(|| Quota { field, most, taken: HashMap::default() });
-        quota.ok_or_else(|| Error::invalid("limit_per", format!("must allow at least 1 item per {name}")))
-    };
-    let mut quotas: Vec<Quota> = request.limit_per.iter().map(quota).collect::<Result<_>>()?;
-    let mut picks = pick(request, &offsets);
-    if quotas.is_empty() {
-        return Ok(picks);
+impl Engine {
+    /// `shown` holds the items of earlier pages.
+    pub(crate) fn eligibility<'a>(
+        &self,
+        state: &'a State,
+        person: &Person,
+        request: &Request,
+        shown: &[u32],
+    ) -> Result<Eligibility<'a>> {
+        let catalogue = &state.catalogue;
+        let find = |names: &[String]| {
+            let mut items: Vec<u32> = names.iter().filter_map(|name| catalogue.find(name)).map(|item| item.0).collect();
+            items.sort_unstable();
+            items
+        };
+        // A caller who lists candidates wants each of them ranked, unless they say otherwise.
+        let repeats = request.repeats.unwrap_or(request.candidates.is_some() || state.repeats());
+        let keeps_disliked = repeats && request.candidates.is_some();
+        let mut barred = Vec::with_capacity(person.seen.len());
+        barred
+            .extend(person.seen.iter().filter(|&&(_, liked)| !(repeats && liked || keeps_disliked)).map(|seen| seen.0));
+        barred.extend(find(&request.exclude).iter().chain(shown));
+        barred.sort_unstable();
+
+        let select = |field, sql: &str| self.filters.select(field, sql, &request.filter_values, catalogue);
+        let mut conditions = Vec::new();
+        if let Some(filter) = &request.filter {
+            conditions.push((select("filter", filter)?, 0.0, BARRED));
+        }
+        for Boost { filter, factor } in &request.boost {
+            if !(0.001..=1000.0).contains(factor) {
+                return Err(Error::invalid("boost", format!("needs a factor from 0.001 to 1000, not {factor}")));
+            }
+            conditions.push((select("boost", filter)?, factor.ln(), 0.0));
+        }
+        let quota = |(name, &most): (&String, &usize)| {
+            let field = catalogue.field(name).map_err(|problem| Error::invalid("limit_per", problem))?;
+            let quota = (most > 0).then(|| Quota { field, most, taken: HashMap::default() });
+            quota.ok_or_else(|| Error::invalid("limit_per", format!("must allow at least 1 item per {name}")))
+        };
+        let quotas = request.limit_per.iter().map(quota).collect::<Result<_>>()?;
+        Ok(Eligibility { catalogue, candidates: request.candidates.as_deref().map(find), barred, conditions, quotas })
     }
-    let has_room = |quotas: &[Quota], item: usize| {
-        quotas.iter().all(|Quota { field, most, taken }| {
-            field_values(&catalogue.items()[item], field).all(|value| taken.get(&*value.text()) < Some(most))
+}
+
+impl Eligibility<'_> {
+    /// Every item's offset.
+    pub fn offsets(&self) -> Vec<f32> {
+        let mut offsets = vec![0.0; self.catalogue.len()];
+        self.fill(0, &mut offsets);
+        if self.quotas.iter().any(|quota| !quota.taken.is_empty()) {
+            let full = (0..).zip(&mut offsets).filter(|(item, offset)| **offset != BARRED && !self.has_room(*item));
+            full.for_each(|(_, offset)| *offset = BARRED);
+        }
+        offsets
+    }
+
+    pub fn offset(&self, item: u32) -> f32 {
+        let mut offset = [BARRED];
+        if self.has_room(item) {
+            self.fill(item as usize, &mut offset);
+        }
+        offset[0]
+    }
+
+    /// The offsets of the items from `first` on, leaving aside [`has_room`](Self::has_room), which is slow.
+    pub fn fill(&self, first: usize, offsets: &mut [f32]) {
+        let (start, end) = (first as u32, (first + offsets.len()) as u32);
+        offsets.fill(if self.candidates.is_some() { BARRED } else { 0.0 });
+        for (items, offset) in [(self.candidates.as_deref().unwrap_or_default(), 0.0), (&self.barred, BARRED)] {
+            let within = items[items.partition_point(|&item| item < start)..].iter().take_while(|&&item| item < end);
+            within.for_each(|&item| offsets[item as usize - first] = offset);
+        }
+        self.catalogue.hidden(ItemId(start)..ItemId(end)).for_each(|item| offsets[item.index() - first] = BARRED);
+        for (selection, if_met, if_not) in &self.conditions {
+            selection.add_to(first, offsets, *if_met, *if_not);
+        }
+    }
+
+    /// Whether `limit_per` allows the item beside those that the slate has so far.
+    pub fn has_room(&self, item: u32) -> bool {
+        self.quotas.iter().all(|Quota { field, most, taken }| {
+            taken.is_empty()
+                || field_values(self.catalogue.entry(item), field).all(|value| taken.get(&*value.text()) < Some(most))
         })
-    };
-    let (mut slate, mut rest) = (Vec::new(), request.clone());
-    loop {
-        let wanted = slate.len() + picks.len();
-        for pick in picks {
-            let item = pick.item as usize;
-            offsets[item] = BARRED;
-            if has_room(&quotas, item) {
-                for Quota { field, taken, .. } in &mut quotas {
-                    let values = field_values(&catalogue.items()[item], field);
-                    values.for_each(|value| *taken.entry(value.text().into_owned()).or_default() += 1);
+    }
+
+    /// The slate of `n` that `pick` gives, within the request's `limit_per`.
+    ///
+    /// Items over a limit are dropped, the full groups are barred, and `pick` is asked for the rest. So no policy needs
+    /// to know of limits, and a slate that breaks none costs nothing more.
+    pub fn within_limits(mut self, n: usize, pick: impl Fn(&Self, usize) -> Choice) -> Choice {
+        let mut choice = pick(&self, n);
+        if self.quotas.is_empty() {
+            return choice;
+        }
+        let mut picks = std::mem::take(&mut choice.picks);
+        loop {
+            let wanted = choice.picks.len() + picks.len();
+            for pick in picks {
+                self.barred.push(pick.item);
+                if self.has_room(pick.item) {
+                    for Quota { field, taken, .. } in &mut self.quotas {
+                        let values = field_values(self.catalogue.entry(pick.item), field);
+                        values.for_each(|value| *taken.entry(value.text().into_owned()).or_default() += 1);
+                    }
+                    choice.picks.push(pick);
                 }
-                slate.push(pick);
             }
-        }
-        if slate.len() == wanted {
-            slate.sort_by(|a: &Pick, b: &Pick| b.score().total_cmp(&a.score()));
-            return Ok(slate);
-        }
-        for (item, offset) in offsets.iter_mut().enumerate() {
-            if *offset != BARRED && !has_room(&quotas, item) {
-                *offset = BARRED;
+            if choice.picks.len() == wanted {
+                choice.picks.sort_by(|a: &Pick, b: &Pick| b.score().total_cmp(&a.score()));
+                return choice;
             }
+            self.barred.sort_unstable();
+            picks = pick(&self, wanted - choice.picks.len()).picks;
         }
-        rest.n = wanted - slate.len();
-        picks = pick(&rest, &offsets);
     }
 }

@@ -1,21 +1,26 @@
 //! Opening an engine, and keeping it in step with its store.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use forage_data::{ItemId, Sequences};
-use forage_store::Store;
+use forage_store::{Location, Store};
 use parking_lot::{Mutex, RwLock};
 
-use crate::catalogue::recount;
+use crate::catalogue::Tally;
 use crate::filter::Filters;
 use crate::learning::Learner;
 use crate::outbox::Outbox;
 use crate::people::People;
+use crate::readers::Readers;
 use crate::recipe::weigh;
 use crate::state::State;
 use crate::unlearned::Unlearned;
+use crate::updates::Feed;
 use crate::versions::Lineage;
-use crate::{Recipe, Result, Settings, saved};
+use crate::{Recipe, Result, Settings, now, saved};
+
+/// How many items are read from the store at a time.
+pub(crate) const ITEM_PAGE: usize = 1024;
 
 /// A recommender.
 ///
@@ -23,12 +28,13 @@ use crate::{Recipe, Result, Settings, saved};
 /// [`learn`](Self::learn), during which requests go on being served by the previous one.
 pub struct Engine {
     pub(crate) settings: Settings,
-    pub(crate) dir: Option<PathBuf>,
+    pub(crate) location: Option<Location>,
     // Locks are taken in the order of these fields. Whatever changes the store also changes `state` and `people`
     // before it lets go of it, so that those never hold anything older than a finished write.
     pub(crate) retraining: Mutex<()>,
     pub(crate) learner: Mutex<Learner>,
     pub(crate) store: Mutex<Store>,
+    pub(crate) feed: Mutex<Feed>,
     pub(crate) state: RwLock<State>,
     pub(crate) people: People,
     pub(crate) outbox: Mutex<Outbox>,
@@ -37,8 +43,9 @@ pub struct Engine {
     /// How many imported files have been taken in.
     pub(crate) imports: Mutex<u64>,
     pub(crate) filters: Filters,
-    /// The idle ones.
-    readers: Mutex<Vec<Store>>,
+    /// The connection by which it leads the engines that share its store.
+    pub(crate) lease: Option<Mutex<Store>>,
+    readers: Readers,
 }
 
 impl Engine {
@@ -72,34 +79,57 @@ impl Engine {
         Self::assemble(store.copy_in_memory()?, (state, Lineage::read(&store)?), settings)
     }
 
-    fn assemble(store: Store, (state, lineage): (State, Lineage), settings: Settings) -> Result<Self> {
+    fn assemble(mut store: Store, (mut state, lineage): (State, Lineage), settings: Settings) -> Result<Self> {
         settings.check()?;
+        state.known.books.experiment.follow(&settings.arms, now());
+        let shared = store.location().filter(|_| store.is_shared());
+        let lease = shared.map(Location::open_reader).transpose()?.map(Mutex::new);
+        let outbox = Outbox::new(if store.is_shared() { store.join()? } else { 0 });
         Ok(Self {
             settings,
-            dir: store.dir().map(Path::to_owned),
+            location: store.location().cloned(),
+            lease,
+            feed: Mutex::default(),
             imports: Mutex::new(store.import_count()?),
             retraining: Mutex::default(),
             learner: Mutex::default(),
             store: Mutex::new(store),
             state: RwLock::new(state),
             people: People::default(),
-            outbox: Mutex::default(),
+            outbox: Mutex::new(outbox),
             unlearned: Mutex::default(),
             lineage: Mutex::new(lineage),
             filters: Filters::default(),
-            readers: Mutex::default(),
+            readers: Readers::default(),
         })
     }
 
     fn resume(store: Store, loaded: (State, Lineage), settings: Settings) -> Result<Self> {
         let engine = Self::assemble(store, loaded, settings)?;
-        let store = engine.store.lock();
-        engine.adopt_names(&store)?;
-        if store.event_count()? != engine.state.read().known.events {
-            engine.read_log(&store)?;
+        let (store, mut feed, mut state) = (engine.store.lock(), engine.feed.lock(), engine.state.write());
+        let events = store.snapshot(|| {
+            feed.position = store.last_change()?;
+            state.weights = state.known.recipe.weights_of(&store.kinds()?);
+            let items = store.item_count()?;
+            state.catalogue.reserve(items);
+            for first in (0..items as u32).step_by(ITEM_PAGE) {
+                state.push_items(store.items(ItemId(first), ITEM_PAGE)?);
+            }
+            store.event_count()
+        })?;
+        state.refresh_priors();
+        let is_counted = events == state.known.events;
+        drop((store, feed, state));
+        if !is_counted {
+            engine.recount()?;
         }
-        drop(store);
         Ok(engine)
+    }
+
+    /// Writes the slates that are waiting, and gives the store back.
+    pub fn into_store(self) -> Result<Store> {
+        self.flush_impressions(&mut self.store.lock())?;
+        Ok(self.store.into_inner())
     }
 
     pub fn settings(&self) -> &Settings {
@@ -125,45 +155,84 @@ impl Engine {
     /// Runs `read` on a connection of its own, so that it waits for no write. The store must not be locked by the
     /// caller, since one in memory has only the one connection.
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        let Some(dir) = &self.dir else { return read(&self.store.lock()) };
-        let idle = self.readers.lock().pop();
-        let reader = idle.map_or_else(|| Store::open_reader(dir), Ok)?;
-        let result = read(&reader);
-        self.readers.lock().push(reader);
-        result
+        match &self.location {
+            Some(location) => self.readers.lend(location, read),
+            None => read(&self.store.lock()),
+        }
     }
 
     /// Takes in the items and event types that the store has gained.
     pub(crate) fn adopt_names(&self, store: &Store) -> Result<()> {
-        let (known_items, known_kinds) = {
-            let state = self.state.read();
-            (state.catalogue.len(), state.weights.len())
-        };
-        let (mut items, kinds) = (store.items_from(ItemId(known_items as u32))?, store.kinds()?);
-        if !items.is_empty() || kinds.len() > known_kinds {
-            // Another thread may have got here first.
+        let kinds = store.kinds()?;
+        if kinds.len() > self.state.read().weights.len() {
             let mut state = self.state.write();
+            // Another thread may have got here first.
             if kinds.len() > state.weights.len() {
                 state.weights = state.known.recipe.weights_of(&kinds);
             }
-            items.drain(..items.len().min(state.catalogue.len() - known_items));
-            state.add_items(items);
         }
-        Ok(())
+        loop {
+            let first = self.item_count();
+            let mut items = store.items(ItemId(first as u32), ITEM_PAGE)?;
+            let count = items.len();
+            if count > 0 {
+                let mut state = self.state.write();
+                items.drain(..count.min(state.catalogue.len() - first));
+                state.add_items(items);
+            }
+            if count < ITEM_PAGE {
+                return Ok(());
+            }
+        }
     }
 
-    /// Every user's weighted history. The tallies are counted afresh from it.
+    /// Every user's weighted history.
     pub(crate) fn read_log(&self, store: &Store) -> Result<Sequences> {
         let mut histories = store.sequences()?;
         self.adopt_names(store)?;
-        weigh(&self.state.read().weights, histories.steps_mut());
-        self.count_log(&histories);
+        let weights = self.state.read().weights.clone();
+        weigh(&weights, histories.steps_mut());
         Ok(histories)
     }
 
+    /// Counts the likes afresh from the store, while events go on arriving. Impressions are kept, since their log does
+    /// not last for ever.
+    pub(crate) fn recount(&self) -> Result<()> {
+        self.read(|store| {
+            let mut feed = self.feed.lock();
+            store.snapshot(|| {
+                // Memory and the snapshot are of one moment here, so whatever they differ by is the correction.
+                self.catch_up_alone(store, &mut feed)?;
+                self.adopt_names(store)?;
+                let (before, events, weights) = {
+                    let state = self.state.read();
+                    (state.known.tallies.clone(), state.known.events, state.weights.clone())
+                };
+                drop(feed);
+                let mut counted = vec![Tally::default(); before.len()];
+                store.for_each_step(|mut step| {
+                    step.weight *= weights[step.kind.index()];
+                    counted[step.item.index()].count(&step);
+                })?;
+                let stored = store.event_count()?;
+                let mut state = self.state.write();
+                for ((tally, before), counted) in state.known.tallies.iter_mut().zip(before).zip(counted) {
+                    tally.likes = (counted.likes + tally.likes).saturating_sub(before.likes);
+                    tally.worth = (counted.worth + (tally.worth - before.worth)).max(0.0);
+                }
+                state.known.events = (stored + state.known.events).saturating_sub(events);
+                state.refresh_priors();
+                Ok(())
+            })
+        })
+    }
+
+    /// Takes these weighted histories for all that has happened.
     pub(crate) fn count_log(&self, histories: &Sequences) {
         let mut state = self.state.write();
-        recount(&mut state.known.tallies, histories);
+        let tallies = &mut state.known.tallies;
+        tallies.iter_mut().for_each(|tally| (tally.likes, tally.worth) = (0, 0.0));
+        histories.steps().iter().for_each(|step| tallies[step.item.index()].count(step));
         state.known.events = histories.steps().len();
         state.refresh_priors();
     }

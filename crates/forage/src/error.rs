@@ -1,7 +1,5 @@
 //! What can go wrong.
 
-use std::path::PathBuf;
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,8 +17,6 @@ pub enum Error {
     Unknown { field: &'static str, what: &'static str, id: String },
     #[error("there is no {} to go back to; those kept are {kept:?}", wanted.map_or("earlier version".into(), |number| format!("version {number}")))]
     NoVersion { wanted: Option<u64>, kept: Vec<u64> },
-    #[error("cannot use {path}")]
-    Io { path: PathBuf, source: std::io::Error },
     #[error("the saved state has format version {found}, and this Forage reads up to {supported}: upgrade Forage")]
     Newer { found: u32, supported: u32 },
     #[error("the saved state is damaged: run `forage train` to rebuild it from the stored events")]

@@ -122,7 +122,7 @@ impl Engine {
     pub(crate) fn flush_impressions(&self, store: &mut Store) -> Result<()> {
         let slates = self.outbox.lock().take();
         self.write_slates(store, slates)?;
-        self.count_slates(store)
+        self.in_turn(store, |store| self.count_slates(store))
     }
 
     pub(crate) fn count_slates(&self, store: &Store) -> Result<()> {
@@ -135,14 +135,18 @@ impl Engine {
             if slots().any(|slot| slot.item.index() >= items) {
                 self.adopt_names(store)?;
             }
-            let known = &mut self.state.write().known;
-            for slot in slots() {
-                let tally = &mut known.tallies[slot.item.index()];
-                tally.shown += 1;
-                tally.clicked += u64::from(slot.outcome == Outcome::Clicked);
-                known.clicks.wait(slot.item.0, 1);
-            }
+            let mut state = self.state.write();
+            let known = &mut state.known;
+            page.iter().for_each(|(_, slate)| known.books.slate(slate, &mut known.tallies));
+            slots().for_each(|slot| known.clicks.wait(slot.item.0, 1));
             known.ledger.counted = Some(last);
+            // Their likes may have been counted already, as unprompted ones.
+            for slot in slots().filter(|slot| slot.outcome == Outcome::Clicked && store.is_shared()) {
+                state.set_priors(slot.item.index()..slot.item.index() + 1);
+            }
+            if page.len() < PAGE {
+                return Ok(());
+            }
         }
     }
 
@@ -163,22 +167,28 @@ impl Engine {
         size: usize,
         has_waited: impl Fn(SlateId, &Slate) -> bool,
     ) -> Result<bool> {
-        let mut ledger = self.state.read().known.ledger.clone();
-        let mut page = store.slates_after(ledger.settled, size)?;
-        let is_due = |(id, slate): &&(SlateId, Slate)| {
-            Some(*id) <= ledger.counted && (has_waited(*id, slate) || !slate.slots.iter().any(is_open))
-        };
-        page.truncate(page.iter().take_while(is_due).count());
-        let Some(&(last, _)) = page.last() else { return Ok(false) };
-
-        let changed: Vec<_> =
-            page.iter_mut().filter_map(|(id, slate)| ledger.close(slate).then_some((*id, &*slate))).collect();
-        if !changed.is_empty() {
-            store.transaction(|store| changed.iter().try_for_each(|(id, slate)| store.update_slate(*id, slate)))?;
-            for (_, slate) in changed {
-                slate.user.inspect(|&user| self.people.note_skips(user, slate.slots.len()));
+        let (page, ledger, skipping) = self.in_turn(store, |store| {
+            let mut ledger = self.state.read().known.ledger.clone();
+            let mut page = store.slates_after(ledger.settled, size)?;
+            let is_due = |(id, slate): &&(SlateId, Slate)| {
+                Some(*id) <= ledger.counted && (has_waited(*id, slate) || !slate.slots.iter().any(is_open))
+            };
+            page.truncate(page.iter().take_while(is_due).count());
+            let changed: Vec<_> =
+                page.iter_mut().filter_map(|(id, slate)| ledger.close(slate).then_some((*id, &*slate))).collect();
+            if !changed.is_empty() {
+                store.transaction(|store| store.update_slates(&changed))?;
             }
-        }
+            let of_user = |slate: &Slate| Some((slate.user?, slate.slots.len()));
+            let mut skipping: Vec<_> = changed.iter().filter_map(|(_, slate)| of_user(slate)).collect();
+            if store.is_shared() {
+                // Another replica may have closed any of them.
+                skipping = page.iter().filter_map(|(_, slate)| of_user(slate)).collect();
+            }
+            Ok((page, ledger, skipping))
+        })?;
+        let Some(&(last, _)) = page.last() else { return Ok(false) };
+        skipping.into_iter().for_each(|(user, skips)| self.people.note_skips(user, skips));
         for lesson in page.chunks(LESSON) {
             let mut state = self.state.write();
             for (_, slate) in lesson {
@@ -189,9 +199,14 @@ impl Engine {
                     }
                 }
             }
+            while state.known.clicks.is_ageing() {
+                RwLockWriteGuard::bump(&mut state);
+                state.known.clicks.go_on_ageing();
+            }
             RwLockWriteGuard::unlock_fair(state);
         }
-        self.state.write().known.ledger = Ledger { settled: Some(last), ..ledger };
+        let (Ledger { answered, clicked, drought, .. }, current) = (ledger, &mut self.state.write().known.ledger);
+        *current = Ledger { settled: Some(last), answered, clicked, drought, ..*current };
         Ok(page.len() == size)
     }
 }

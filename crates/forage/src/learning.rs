@@ -10,8 +10,9 @@ use forage_policy::click::Observation;
 
 use crate::gate::{Comparison, is_case};
 use crate::impressions::{is_open, trial};
+use crate::part::Part;
 use crate::people::Person;
-use crate::snapshot::{AUDIENCE, Audience, Snapshot};
+use crate::snapshot::{AUDIENCE, Audience, LARGE, Snapshot};
 use crate::{Engine, Policy, Result};
 
 /// How many users' new events make one step of the optimiser.
@@ -20,6 +21,9 @@ const BATCH: usize = 16;
 const JUDGES: RangeInclusive<usize> = 8..=128;
 /// ...and by how many standard errors it may fall behind. This is asked so often that one would refuse too much.
 const TOLERANCE: f64 = 2.0;
+/// A large catalogue is tuned for this many users at a time, and its part starts afresh beyond this many items.
+const ROUND: usize = 256;
+const LARGEST_PART: usize = 1 << 15;
 /// Tastes are fitted to the latest of this many slates...
 const FITTED_SLATES: usize = 30_000;
 /// ...in this many rounds, from where the last fit left them.
@@ -28,7 +32,7 @@ const TASTE_ROUNDS: usize = 2;
 /// What fine-tuning keeps from one call to the next.
 #[derive(Default)]
 pub(crate) struct Learner {
-    tuner: Option<Tuner>,
+    tuner: Option<(Tuner, Part)>,
     /// The number of events when the audience was last measured.
     measured_at: usize,
     /// The number of trials when tastes were last fitted.
@@ -64,37 +68,41 @@ impl Engine {
     }
 
     fn tune(&self, learner: &mut Learner) -> Result<()> {
-        let unlearned = self.unlearned.lock().take();
-        let people: Vec<(Arc<Person>, usize)> =
-            unlearned.into_iter().map(|(user, new)| Ok((self.person(user)?, new))).collect::<Result<_>>()?;
-        let state = self.state.read();
-        if state.catalogue.len() == 0 || people.is_empty() && state.snapshot.is_some() {
+        let items = self.item_count();
+        if items == 0 {
             return Ok(());
         }
-        let items = state.catalogue.items();
-        let mut tuner = learner.tuner.take().unwrap_or_else(|| {
-            let seed = self.settings.seed;
-            let usual_rate = if state.known.trained { 0.001 } else { 0.01 };
-            let learning_rate = self.settings.learning_rate.unwrap_or(usual_rate);
-            let options = TuneOptions { learning_rate, seed, ..TuneOptions::default() };
-            match &state.snapshot {
-                Some(snapshot) => Tuner::new(&snapshot.model, options),
-                None => {
-                    Tuner::new(&Model::untrained(items, &state.known.recipe.options(seed, state.repeats())), options)
-                }
-            }
+        if self.state.read().snapshot.is_none() {
+            let options = self.recipe().options(self.settings.seed, self.state.read().repeats());
+            let model = Model::untrained(&self.copy_of_items(), &options);
+            let audience = self.measure_audience(&model)?;
+            self.swap_model(learner, Some(Snapshot::new(model, audience)), false);
+        }
+        let unlearned = Vec::from_iter(self.unlearned.lock().take());
+        let round = if items > LARGE { ROUND } else { usize::MAX };
+        unlearned.chunks(round).try_for_each(|news| self.tune_on(learner, news))
+    }
+
+    /// Learns from the given number of each of these users' latest events.
+    fn tune_on(&self, learner: &mut Learner, news: &[(UserId, usize)]) -> Result<()> {
+        let people: Vec<Arc<Person>> = news.iter().map(|&(user, _)| self.person(user)).collect::<Result<_>>()?;
+        let state = self.state.read();
+        let (items, events, is_trained, repeats) =
+            (state.catalogue.len(), state.known.events, state.known.trained, state.repeats());
+        let Some(Snapshot { model, .. }) = &state.snapshot else { return Ok(()) };
+        let is_apt =
+            |(_, part): &(Tuner, Part)| if part.is_whole() { items <= LARGE } else { part.items.len() <= LARGEST_PART };
+        let (mut tuner, mut part) = learner.tuner.take().filter(is_apt).unwrap_or_else(|| {
+            let learning_rate = self.settings.learning_rate.unwrap_or(if is_trained { 0.001 } else { 0.01 });
+            let options = TuneOptions { learning_rate, seed: self.settings.seed, ..TuneOptions::default() };
+            (Tuner::new(&model.part(&[]), options), Part::new(items, state.model_epoch))
         });
-        tuner.add_items(&items[tuner.item_count()..]);
-        let (events, audience) =
-            (state.known.events, state.snapshot.as_ref().map(|snapshot| snapshot.audience.clone()));
-        let (is_trained, repeats) = (state.known.trained, state.repeats());
+        let histories: Vec<_> = people.iter().map(|person| part.include(&person.recent, items)).collect();
+        tuner.append(&model.part(&part.items[tuner.item_count()..]));
         drop(state);
 
-        let mut examples: Vec<Example> = (people.iter())
-            .map(|(person, new)| Example {
-                steps: &person.recent,
-                first_target: person.recent.len().saturating_sub(*new),
-            })
+        let mut examples: Vec<Example> = (histories.iter().zip(news))
+            .map(|(steps, (_, new))| Example { steps, first_target: steps.len().saturating_sub(*new) })
             .collect();
         // If this fails or does harm the tuner is dropped, and the next call starts again from the model in service.
         let judges = if is_trained { choose_judges(&mut examples, repeats) } else { Vec::new() };
@@ -106,19 +114,22 @@ impl Engine {
             return Ok(());
         }
         judges.chunks(BATCH).try_for_each(|batch| tuner.learn(batch).map(drop))?;
-        let model = learner.tuner.insert(tuner).model();
-        let audience = audience.filter(|_| !has_grown(learner.measured_at as u64, events as u64, 500));
-        let is_measured = audience.is_none();
-        let audience = audience.map_or_else(|| self.measure_audience(&model), Ok)?;
-        let snapshot = Snapshot::new(model, audience);
+        let model = tuner.model();
+        // A part's own softmax says nothing about the rest, so a large catalogue is measured only when it is trained.
+        let is_due = part.is_whole() && has_grown(learner.measured_at as u64, events as u64, 500);
+        let audience = is_due.then(|| self.measure_audience(&model)).transpose()?;
 
-        let mut state = self.state.write();
-        state.publish(Some(snapshot));
-        if is_measured {
-            learner.measured_at = events;
-            state.factors = state.factors.take().filter(|_| state.known.trained);
+        let state = &mut *self.state.write();
+        state.note_new_model();
+        let Some(snapshot) = &mut state.snapshot else { return Ok(()) };
+        snapshot.absorb(&model, &part.items);
+        if let Some(mut audience) = audience {
+            audience.cover(&snapshot.model);
+            (snapshot.audience, learner.measured_at) = (audience, events);
+            state.factors = state.factors.take().filter(|_| is_trained);
             state.refresh_priors();
         }
+        learner.tuner = Some((tuner, part));
         Ok(())
     }
 
@@ -135,20 +146,20 @@ impl Engine {
     pub(crate) fn fit_tastes(&self, learner: &mut Learner, rounds: usize) -> Result<()> {
         let slates = self.read(|store| Ok(store.newest_slates(FITTED_SLATES)?))?;
         let mut users: BTreeMap<UserId, Vec<Observation>> = BTreeMap::new();
-        // Copies, since a writer that waited for this work would hold up every request behind it.
-        let (clicks, mut tastes, settled) = {
-            let known = &self.state.read().known;
-            (known.clicks.clone(), known.tastes.clone(), known.ledger.settled)
-        };
-        for (_, slate) in slates.iter().filter(|(id, _)| Some(*id) <= settled) {
-            let Some(user) = slate.user else { continue };
-            let answered = slate.slots.iter().filter(|slot| !is_open(slot));
-            users
-                .entry(user)
-                .or_default()
-                .extend(answered.map(|slot| clicks.observation(&trial(slot), &slate.placement)));
+        // A little at a time, since a writer that waited for this work would hold up every request behind it.
+        for slates in slates.chunks(1024) {
+            let state = self.state.read();
+            let (clicks, settled) = (&state.known.clicks, state.known.ledger.settled);
+            for (_, slate) in slates.iter().filter(|(id, _)| Some(*id) <= settled) {
+                let Some(user) = slate.user else { continue };
+                let answered = slate.slots.iter().filter(|slot| !is_open(slot));
+                let observations = answered.map(|slot| clicks.observation(&trial(slot), &slate.placement));
+                users.entry(user).or_default().extend(observations);
+            }
         }
-        learner.fitted_at = clicks.trials();
+        drop(slates);
+        let mut tastes = self.state.read().known.tastes.clone();
+        learner.fitted_at = self.state.read().known.clicks.trials();
 
         tastes.fit(&users.into_values().collect::<Vec<_>>(), rounds, self.settings.seed ^ learner.fitted_at);
         let mut state = self.state.write();

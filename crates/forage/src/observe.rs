@@ -1,12 +1,15 @@
 //! Taking in events, and tying them to the impressions that they answer.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use forage_data::{
     DEFAULT_KIND, Event, ItemId, KindId, Liking, Millis, Outcome, Slate, Slot, Step, UserId, liking, shown_as,
 };
 use forage_store::{SlateId, Store, Stored, session_number};
 
-use crate::impressions::{is_open, now, trial};
+use crate::books::Occasion;
+use crate::effects::{Answer, Effects};
+use crate::impressions::{is_open, now};
+use crate::updates::Update;
 use crate::{Engine, Error, Name, RecommendationId, Result};
 
 /// An event that names no recommendation answers the latest of this many of its user's slates that had its item...
@@ -16,30 +19,15 @@ const ATTRIBUTION: Millis = 24 * 60 * 60 * 1000;
 /// The lowest rating that is a like, where neither the settings nor an import say: four stars of five.
 const MIN_RATING: f32 = 4.0;
 
-/// What a committed batch changes in memory.
-#[derive(Default)]
-struct Effects {
-    stored: Vec<Stored>,
-    /// Names that were looked up in the store. A session that is not there, or is no longer, has `None`.
-    names: HashMap<Name, Option<UserId>>,
-    /// Each session that joined a user, that user, and the number of events that moved.
-    merged: Vec<(String, UserId, UserId, usize)>,
-    /// Users whose trials changed.
-    answered: Vec<UserId>,
-    /// The slots that became clicks, as they were before, with their slates and placements.
-    clicks: Vec<(SlateId, Slot, String)>,
-    confirmed: Option<Millis>,
-}
-
 /// One transaction in progress.
 struct Batch<'a> {
     engine: &'a Engine,
     store: &'a mut Store,
     effects: Effects,
-    /// How many of the stored events have been handed to the store, which is quicker with many at once.
-    appended: usize,
-    /// Each type's number, and whether it has any weight.
-    kinds: HashMap<String, (KindId, bool)>,
+    /// The events that have yet to be handed to the store, which is quicker with many at once.
+    waiting: Vec<Stored>,
+    /// Each type's number and weight.
+    kinds: HashMap<String, (KindId, f32)>,
 }
 
 impl Engine {
@@ -54,107 +42,89 @@ impl Engine {
 
     /// Observes several callers' events with one wait for the disk, and returns the count of each.
     pub fn observe_together(&self, batches: &[&[Event]]) -> Result<Vec<usize>> {
-        let now = now();
+        let (now, events) = (now(), || batches.iter().copied().flatten());
+        if self.is_shared() {
+            // Whatever can be done beforehand keeps the other replicas waiting less.
+            events().filter_map(|event| event.recommendation).try_for_each(|token| self.await_slate(token))?;
+            let mut names = events().filter_map(|event| Name::new(&event.user, &event.session));
+            names.try_for_each(|name| self.user_id(&name).map(drop))?;
+        }
         self.commit(|batch| {
             let min_rating = self.settings.min_rating.or(batch.store.min_rating()?).unwrap_or(MIN_RATING);
-            let count = |events: &&[Event]| {
-                events
-                    .iter()
-                    .map(|event| batch.observe(event, event.time.unwrap_or(now), min_rating).map(usize::from))
-                    .sum()
-            };
-            batches.iter().map(count).collect()
+            let known =
+                batch.store.known_keys(&events().filter_map(|event| event.id.as_deref()).collect::<Vec<_>>())?;
+            let mut taken: HashSet<&str> = known.iter().map(String::as_str).collect();
+            let (mut keys, mut counts) = (Vec::new(), vec![0; batches.len()]);
+            for (events, count) in batches.iter().zip(&mut counts) {
+                for event in events.iter().filter(|event| event.id.as_ref().is_none_or(|key| taken.insert(key))) {
+                    let user = batch.observe(event, event.time.unwrap_or(now), min_rating)?;
+                    keys.extend(event.id.as_deref().map(|key| (key, user)));
+                    *count += 1;
+                }
+            }
+            batch.store.add_keys(&keys)?;
+            Ok(counts)
         })
     }
 
     /// Answers a whole recommendation at once: these items were clicked, in this order, and the others skipped.
     pub fn feedback(&self, id: RecommendationId, clicked: &[impl AsRef<str>]) -> Result<()> {
-        self.commit(|Batch { store, effects, .. }| {
+        self.await_slate(id.0)?;
+        self.commit(|batch| {
             let unknown = || Error::invalid("recommendation", format!("{} is not in the log", id.0));
-            let (slate_id, mut slate) = store.find_slate(id.0)?.ok_or_else(unknown)?;
+            let (slate_id, mut slate) = batch.store.find_slate(id.0)?.ok_or_else(unknown)?;
             let user = slate.user.ok_or_else(unknown)?;
             for name in clicked.iter().map(AsRef::as_ref) {
                 let item = self.state.read().catalogue.find(name);
-                let slot = slate.slots.iter_mut().find(|slot| Some(slot.item) == item);
-                let slot = slot.ok_or_else(|| Error::invalid("item", format!("{name:?} was not recommended")))?;
-                if slot.outcome != Outcome::Clicked {
-                    let step = Step { time: slate.time, ..Step::click(slot.item) };
-                    effects.stored.push(Stored { user, step, value: None });
-                    effects.clicks.push((slate_id, *slot, slate.placement.clone()));
-                    slot.outcome = Outcome::Clicked;
+                let at = slate.slots.iter().position(|slot| Some(slot.item) == item);
+                let at = at.ok_or_else(|| Error::invalid("item", format!("{name:?} was not recommended")))?;
+                if slate.slots[at].outcome != Outcome::Clicked {
+                    batch.add(user, Step { time: slate.time, ..Step::click(slate.slots[at].item) }, None);
+                    batch.note_like(slate_id, &slate, at, 1.0);
+                    slate.slots[at].outcome = Outcome::Clicked;
                 }
             }
             slate.slots.iter_mut().filter(|slot| is_open(slot)).for_each(|slot| slot.outcome = Outcome::Skipped);
-            effects.answered.push(user);
-            Ok(store.update_slate(slate_id, &slate)?)
+            batch.effects.answered.push(user);
+            Ok(batch.store.update_slate(slate_id, &slate)?)
         })
     }
 
-    /// Runs `write` in one transaction, and only if that commits lets the engine see its effects.
-    fn commit<T>(&self, write: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {
+    fn commit<T>(&self, work: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {
         let mut store = self.store.lock();
         // Events may answer these, and taking them along saves a wait for the disk.
         let mut slates = self.outbox.lock().take();
-        let committed = store.transaction(|store| {
-            let (effects, kinds) = Default::default();
-            self.add_slates(store, &mut slates)?;
-            let mut batch = Batch { engine: self, store, effects, appended: 0, kinds };
-            let result = write(&mut batch)?;
-            batch.append().map(|()| (result, batch.effects))
+        let mut was_made = false;
+        let committed = self.write(&mut store, |store| {
+            let shown = self.add_slates(store, &mut slates)?;
+            // This engine has forgotten what it cached of those already.
+            let effects = Effects { shown: if store.is_shared() { shown } else { Vec::new() }, ..Effects::default() };
+            let mut batch = Batch { engine: self, store, effects, waiting: Vec::new(), kinds: HashMap::default() };
+            let result = work(&mut batch)?;
+            batch.append()?;
+            was_made = true;
+            Ok((result, Update::Observed(batch.effects)))
         });
-        // The batch's own error is the one that its sender needs.
-        let (result, effects) = committed.inspect_err(|_| drop(self.write_slates(&mut store, slates)))?;
-
-        self.adopt_names(&store)?;
-        let mut state = self.state.write();
-        let known = &mut state.known;
-        for (id, slot, placement) in &effects.clicks {
-            known.ledger.note_click(*id);
-            known.tallies[slot.item.index()].clicked += u64::from(Some(*id) <= known.ledger.counted);
-            if slot.outcome == Outcome::Skipped && Some(*id) <= known.ledger.settled {
-                known.clicks.reverse_skip(&trial(slot), placement);
+        let result = committed.inspect_err(|_| {
+            // The batch's own error is the one that its sender needs. After a failed commit they may be stored.
+            if was_made {
+                self.outbox.lock().lost += slates.len() as u64;
+            } else {
+                let _ = self.write_slates(&mut store, slates);
             }
+        })?;
+        if !store.is_shared() {
+            self.settle_answered(&mut store)?;
         }
-        known.ledger.confirmed = known.ledger.confirmed.max(effects.confirmed);
-        drop(state);
-        // First, or the likes that answer these slates would be taken for unprompted ones.
-        let counted = self.count_slates(&store);
-        let mut state = self.state.write();
-        effects.stored.iter().for_each(|stored| state.count(stored.step));
-        drop(state);
-
-        let mut unlearned = self.unlearned.lock();
-        effects.stored.iter().for_each(|stored| unlearned.add(stored.user, 1));
-        effects.merged.iter().for_each(|&(.., user, moved)| unlearned.add(user, moved));
-        drop(unlearned);
-        for (name, session, user, _) in effects.merged {
-            self.people.forget_name(&Name::Session(name));
-            for id in [session, user] {
-                self.people.forget(id);
-                self.people.shown.remove(&id);
-            }
-        }
-        effects
-            .names
-            .into_iter()
-            .for_each(|(name, id)| id.into_iter().for_each(|id| self.people.name(name.clone(), id)));
-        effects.stored.iter().for_each(|stored| self.people.forget(stored.user));
-        effects.answered.into_iter().for_each(|user| self.people.forget_answers(user));
-        counted.and_then(|()| self.settle_answered(&mut store))?;
         Ok(result)
     }
 }
 
 impl Batch<'_> {
-    /// Whether the event was new.
-    fn observe(&mut self, event: &Event, time: Millis, min_rating: f32) -> Result<bool> {
+    /// Returns whose event it is.
+    fn observe(&mut self, event: &Event, time: Millis, min_rating: f32) -> Result<UserId> {
         let name = Name::new(&event.user, &event.session);
         let user = self.user(name.ok_or_else(|| Error::invalid("user", "or session must be given"))?)?;
-        if let Some(key) = &event.id
-            && !self.store.claim_key(key, user)?
-        {
-            return Ok(false);
-        }
         if let (Some(_), Some(session)) = (&event.user, &event.session) {
             self.merge(session, user)?;
         }
@@ -162,26 +132,38 @@ impl Batch<'_> {
         let item = item.map_or_else(|| self.store.intern_item(&event.item), Ok)?;
         let kind_name = event.kind.to_ascii_lowercase();
         if let Some(outcome) = shown_as(&kind_name) {
-            return self.report(event, time, user, item, outcome).map(|()| true);
+            return self.report(event, time, user, item, outcome).map(|()| user);
         }
 
         let is_liked = match liking(&kind_name, event.value) {
             Liking::Rated => event.liked && event.value >= Some(min_rating),
             other => event.liked && other == Liking::Yes,
         };
-        let (kind, has_weight) = self.kind(kind_name)?;
-        let step =
-            Step { item, session: session_number(event.session.as_deref()), time, weight: is_liked.into(), kind };
-        self.effects.stored.push(Stored { user, step, value: event.value });
-        if let Some(impression) = self.find_impression(event, time, user, item)? {
-            self.answer(impression, if is_liked && has_weight { Outcome::Clicked } else { Outcome::Skipped })?;
+        let (kind, weight) = self.kind(kind_name)?;
+        let session = session_number(event.session.as_deref());
+        self.add(user, Step { item, session, time, weight: is_liked.into(), kind }, event.value);
+        if let Some((id, slate, at)) = self.find_impression(event, time, user, item)? {
+            let is_click = is_liked && weight > 0.0;
+            if is_click {
+                self.note_like(id, &slate, at, weight);
+            }
+            self.answer((id, slate, at), if is_click { Outcome::Clicked } else { Outcome::Skipped })?;
         }
-        Ok(true)
+        Ok(user)
+    }
+
+    fn add(&mut self, user: UserId, step: Step, value: Option<f32>) {
+        self.waiting.push(Stored { user, step, value });
+        self.effects.steps.push((user, step));
     }
 
     fn append(&mut self) -> Result<()> {
-        let first = std::mem::replace(&mut self.appended, self.effects.stored.len());
-        Ok(self.store.append(&self.effects.stored[first..])?)
+        Ok(self.store.append(&std::mem::take(&mut self.waiting))?)
+    }
+
+    fn note_like(&mut self, id: SlateId, slate: &Slate, at: usize, reward: f32) {
+        let (occasion, placement) = (Occasion::of(slate), slate.placement.clone());
+        self.effects.answers.push(Answer { slate: id, occasion, placement, slot: slate.slots[at], reward });
     }
 
     /// `Some(None)` if the name is known not to be in the store.
@@ -198,12 +180,12 @@ impl Batch<'_> {
         Ok(id)
     }
 
-    fn kind(&mut self, name: String) -> Result<(KindId, bool)> {
+    fn kind(&mut self, name: String) -> Result<(KindId, f32)> {
         if let Some(&kind) = self.kinds.get(&name) {
             return Ok(kind);
         }
         let id = if name == DEFAULT_KIND { KindId(0) } else { self.store.intern_kind(&name)? };
-        let kind = (id, self.engine.state.read().known.recipe.weight(&name) > 0.0);
+        let kind = (id, self.engine.state.read().known.recipe.weight(&name));
         self.kinds.insert(name, kind);
         Ok(kind)
     }
@@ -230,9 +212,10 @@ impl Batch<'_> {
             return self.answer(impression, outcome);
         }
         // The application showed it without asking us, which is evidence all the same.
-        let slots = vec![Slot { item, position: 0, outcome, propensity: None, signals: Default::default() }];
+        let slots = vec![Slot { item, outcome, ..Slot::default() }];
         let token = Some(self.engine.outbox.lock().next_token());
-        self.store.add_slate(&Slate { user: Some(user), time, placement: String::new(), slots, token, after: None })?;
+        self.store.add_slates([&Slate { user: Some(user), time, slots, token, ..Slate::default() }])?;
+        self.effects.shown.push(user);
         self.engine.people.shown.remove(&user);
         self.effects.answered.push(user);
         Ok(())
@@ -240,9 +223,7 @@ impl Batch<'_> {
 
     fn answer(&mut self, (id, mut slate, at): Impression, outcome: Outcome) -> Result<()> {
         let slot = &mut slate.slots[at];
-        if outcome == Outcome::Clicked && slot.outcome != Outcome::Clicked {
-            self.effects.clicks.push((id, *slot, slate.placement.clone()));
-        } else if !is_open(slot) {
+        if !(is_open(slot) || outcome == Outcome::Clicked && slot.outcome == Outcome::Skipped) {
             return Ok(());
         }
         slot.outcome = outcome;

@@ -1,12 +1,15 @@
 //! Slates just served: those that wait to be written, and those whose next page may be asked for.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
-use forage_data::{ItemId, Millis, Outcome, Slate, Slot};
-use forage_policy::click::Pick;
+use forage_data::{ItemId, Millis, Outcome, Slate, Slot, UserId};
+use forage_policy::click::{Choice, Contender, Pick};
 use forage_store::Store;
 
+use crate::effects::Effects;
 use crate::impressions::now;
+use crate::updates::Update;
 use crate::{Engine, Error, Name, RecommendationId, Request, Result};
 
 /// With this many impressions waiting, a request writes them if the store is free...
@@ -18,6 +21,10 @@ const REMEMBERED: usize = 1 << 20;
 const PAGE_OVERHEAD: usize = 30;
 /// The most items that the pages before a slate may hold.
 pub const MAX_PAGED_ITEMS: usize = 10_000;
+/// A token's lowest digits, in this base, tell which replica gave it out.
+const REPLICAS: i64 = 1 << 10;
+/// Another replica's slate is waited for until it is this old, since each writes them several times a second.
+const IN_FLIGHT: Millis = 500;
 
 /// What paging needs of a slate.
 #[derive(Clone)]
@@ -37,6 +44,8 @@ pub(crate) struct Outbox {
     pages: VecDeque<Page>,
     remembered: usize,
     last_token: i64,
+    replica: i64,
+    draws: u64,
     /// How many slates have been tracked, and how many of those could not be written.
     pub tracked: u64,
     pub lost: u64,
@@ -48,9 +57,19 @@ pub(crate) fn first_token(time: Millis) -> i64 {
 }
 
 impl Outbox {
+    pub fn new(replica: i64) -> Self {
+        Self { replica: replica % REPLICAS, ..Self::default() }
+    }
+
+    /// Something to seed a slate's draw with, that no other slate has.
+    pub fn next_draw(&mut self) -> (i64, u64) {
+        self.draws += 1;
+        (self.replica, self.draws)
+    }
+
     /// Tokens rise with the clock, so they stay unique over restarts and their index only grows at its end.
     pub fn next_token(&mut self) -> i64 {
-        self.last_token = (self.last_token + 1).max(first_token(now()));
+        self.last_token = (self.last_token + REPLICAS).max(first_token(now()) + self.replica);
         self.last_token
     }
 
@@ -61,6 +80,10 @@ impl Outbox {
 
     pub fn forget(&mut self, name: &Name) {
         self.pages.iter_mut().filter(|page| page.name.as_ref() == Some(name)).for_each(|page| page.name = None);
+    }
+
+    pub fn forget_pages(&mut self) {
+        (self.pages, self.remembered) = Default::default();
     }
 
     fn remember(&mut self, page: Page) {
@@ -80,8 +103,14 @@ impl Outbox {
 
 impl Engine {
     /// Gives a slate its id and records it as shown, as far as the request wants either.
-    pub(crate) fn track(&self, request: &Request, picks: &[Pick]) -> Option<RecommendationId> {
-        let name = Name::new(&request.user, &request.session);
+    pub(crate) fn track(
+        &self,
+        request: &Request,
+        name: Option<Name>,
+        choice: &Choice,
+        arm: Option<&str>,
+    ) -> Option<RecommendationId> {
+        let Choice { picks, cost, shortlist } = choice;
         let viewer = name.clone().filter(|_| request.track && !picks.is_empty());
         if viewer.is_none() && !request.pageable {
             return None;
@@ -90,19 +119,30 @@ impl Engine {
             item: ItemId(pick.item),
             position,
             outcome: Outcome::Pending,
-            propensity: None,
+            propensity: pick.probability,
             signals: pick.signals.into(),
+            attention: shortlist.attention.get(usize::from(position)).copied().unwrap_or(0.0),
+            explored: pick.explored,
         };
+        let contender = |&Contender { item, logit, doubt, hope }: &Contender| (ItemId(item), [logit, doubt, hope]);
         let (after, items) = (request.after.map(|id| id.0), picks.iter().map(|pick| pick.item).collect());
+        let slate = viewer.as_ref().map(|_| Slate {
+            time: request.time.unwrap_or_else(now),
+            placement: request.placement.clone(),
+            arm: arm.unwrap_or_default().to_owned(),
+            cost: *cost,
+            slots: (0..=u16::MAX).zip(picks).map(slot).collect(),
+            shortlist: shortlist.contenders.iter().map(contender).collect(),
+            after,
+            ..Slate::default()
+        });
         let mut outbox = self.outbox.lock();
         let token = outbox.next_token();
         outbox.remember(Page { token, after, name, items });
-        if let Some(viewer) = viewer {
+        if let Some((viewer, slate)) = viewer.zip(slate) {
             outbox.tracked += 1;
             if outbox.waiting < MOST_WAITING {
-                let (time, placement) = (request.time.unwrap_or_else(now), request.placement.clone());
-                let slots = (0..=u16::MAX).zip(picks).map(slot).collect();
-                outbox.slates.push((viewer, Slate { user: None, time, placement, slots, token: Some(token), after }));
+                outbox.slates.push((viewer, Slate { token: Some(token), ..slate }));
                 outbox.waiting += picks.len();
             } else {
                 outbox.lost += 1;
@@ -117,12 +157,28 @@ impl Engine {
         Some(RecommendationId(token))
     }
 
-    pub(crate) fn add_slates(&self, store: &mut Store, slates: &mut [(Name, Slate)]) -> Result<()> {
-        for (name, slate) in slates {
+    /// Returns their users.
+    pub(crate) fn add_slates(&self, store: &mut Store, slates: &mut [(Name, Slate)]) -> Result<Vec<UserId>> {
+        let mut users = Vec::with_capacity(slates.len());
+        for (name, slate) in &mut *slates {
             let user = self.people.id(name).map_or_else(|| name.intern(store), Ok)?;
             self.people.shown.remove(&user);
             slate.user = Some(user);
-            store.add_slate(slate)?;
+            users.push(user);
+        }
+        if !slates.is_empty() {
+            store.add_slates(slates.iter().map(|(_, slate)| slate))?;
+        }
+        Ok(users)
+    }
+
+    /// Waits a moment for a slate that another replica has served and may not yet have written.
+    pub(crate) fn await_slate(&self, token: i64) -> Result<()> {
+        let is_theirs = self.is_shared() && token % REPLICAS != self.outbox.lock().replica;
+        // Their clock may be ahead of ours.
+        let is_recent = || ((token >> 20) - now()).abs() < IN_FLIGHT;
+        while is_theirs && is_recent() && self.read(|store| Ok(store.find_slate(token)?))?.is_none() {
+            std::thread::sleep(Duration::from_millis(10));
         }
         Ok(())
     }
@@ -132,7 +188,9 @@ impl Engine {
         if slates.is_empty() {
             return Ok(());
         }
-        let written = store.transaction(|store| self.add_slates(store, &mut slates));
+        let written = self.write(store, |store| {
+            Ok(((), Update::Observed(Effects { shown: self.add_slates(store, &mut slates)?, ..Effects::default() })))
+        });
         written.inspect_err(|_| self.outbox.lock().lost += slates.len() as u64)
     }
 
@@ -141,6 +199,7 @@ impl Engine {
         let (mut name, mut items, mut next) = (None, Vec::new(), Some(last.0));
         for _ in 0..MAX_PAGED_ITEMS {
             let Some(token) = next else { return Ok((name, items)) };
+            self.await_slate(token)?;
             let remembered = self.outbox.lock().page(token);
             let page = remembered.map_or_else(|| self.read(|store| logged_page(store, token)), Ok)?;
             items.extend(page.items);

@@ -195,7 +195,7 @@ impl Changes {
     }
 }
 
-/// What changes these is called after its write has committed, while the store is still locked.
+/// What changes these is called after its write has committed, and before the next is applied.
 pub(crate) struct People {
     ids: Cache<Name, UserId>,
     renamings: Changes,
@@ -230,6 +230,10 @@ impl People {
         self.renamings.make(|| drop(self.ids.remove(name)));
     }
 
+    pub fn forget_names(&self) {
+        self.renamings.make(|| self.ids.clear());
+    }
+
     pub fn forget(&self, user: UserId) {
         self.changes[user.index() % STRIPES].make(|| drop(self.persons.remove(&user)));
     }
@@ -257,7 +261,7 @@ impl People {
 
     pub fn forget_all(&self) {
         self.changes.iter().for_each(|changes| changes.make(|| ()));
-        self.renamings.make(|| self.ids.clear());
+        self.forget_names();
         self.persons.clear();
         self.shown.clear();
     }
@@ -300,14 +304,7 @@ impl Engine {
     /// A user's weighted history.
     pub(crate) fn history(&self, store: &Store, id: UserId) -> Result<Vec<Step>> {
         let mut steps = store.history(id)?;
-        let is_known = {
-            let state = self.state.read();
-            steps
-                .iter()
-                .all(|step| step.item.index() < state.catalogue.len() && step.kind.index() < state.weights.len())
-        };
-        // Another process may have written it.
-        if !is_known {
+        if !self.state.read().knows(&steps) {
             self.adopt_names(store)?;
         }
         weigh(&self.state.read().weights, &mut steps);

@@ -5,16 +5,18 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use forage_data::{ItemId, Step, UserId};
-use forage_policy::click::Pick;
+use forage_policy::click::{Choice, Pick};
 use rayon::prelude::*;
 
 use crate::people::{Name, Person};
 use crate::policies::Context;
 use crate::settings::check_explore;
-use crate::{Basis, Engine, Recommendation, Recommended, Request, Result, eligibility};
+use crate::snapshot::Snapshot;
+use crate::{Arm, Basis, Engine, Recommendation, Recommended, Request, Result, experiment};
 
-/// How many users' histories are encoded together.
+/// How many users are answered at a time, and how many of their histories one thread encodes together.
 const BATCH: usize = 1024;
+const ENCODED: usize = 128;
 /// About as many users as the cache holds.
 const WARMED: usize = 8192;
 
@@ -26,6 +28,7 @@ struct Turn<'a> {
 
 impl Engine {
     pub fn recommend(&self, request: &Request) -> Result<Recommendation> {
+        self.sync()?;
         let turn = self.turn(request)?;
         self.recommend_to(&*self.addressee(&turn.request)?, &turn)
     }
@@ -49,6 +52,7 @@ impl Engine {
 
     /// Answers many requests on all threads, faster than one by one.
     pub fn recommend_many(&self, requests: &[Request]) -> Result<Vec<Recommendation>> {
+        self.sync()?;
         let turns: Vec<Turn> = requests.iter().map(|request| self.turn(request)).collect::<Result<_>>()?;
         self.in_batches(&turns, |turn| self.addressee(&turn.request), |person, turn| self.recommend_to(person, turn))
     }
@@ -58,7 +62,7 @@ impl Engine {
         self.in_batches(
             histories,
             |history| Ok(Arc::new(Person::new(None, history))),
-            |person, _| Ok(self.pick(person, request, &[])?.iter().map(|pick| ItemId(pick.item)).collect()),
+            |person, _| Ok(self.pick(person, request, None, &[])?.picks.iter().map(|pick| ItemId(pick.item)).collect()),
         )
     }
 
@@ -80,52 +84,61 @@ impl Engine {
 
     /// Works out the states of many people at once.
     fn encode(&self, people: &[Arc<Person>]) {
-        let state = self.state.read();
-        // A copy, since a thread that waited in the pool while holding the lock could be handed work that needs it.
-        let Some((model, epoch)) = state.snapshot.as_ref().map(|snapshot| (snapshot.model.clone(), state.model_epoch))
-        else {
-            return;
-        };
-        drop(state);
-        let stale: Vec<&Arc<Person>> = people.iter().filter(|person| person.theta.get(epoch).is_none()).collect();
-        let states = model.states(&stale.iter().map(|person| &*person.recent).collect::<Vec<_>>());
-        for (person, theta) in stale.iter().zip(states.chunks_exact(model.width())) {
-            person.theta.set(epoch, theta.to_vec());
-        }
+        // A task takes the lock for itself and forks no further. A thread that waited in the pool while holding it
+        // could be handed work that needs it.
+        people.par_chunks(ENCODED).for_each(|people| {
+            let state = self.state.read();
+            let (Some(Snapshot { model, .. }), epoch) = (&state.snapshot, state.model_epoch) else { return };
+            let stale: Vec<&Arc<Person>> = people.iter().filter(|person| person.theta.get(epoch).is_none()).collect();
+            let states = model.states_here(&stale.iter().map(|person| &*person.recent).collect::<Vec<_>>());
+            for (person, theta) in stale.iter().zip(states.chunks_exact(model.width())) {
+                person.theta.set(epoch, theta.to_vec());
+            }
+        });
     }
 
     fn recommend_to(&self, person: &Person, Turn { request, shown }: &Turn) -> Result<Recommendation> {
-        let picks = self.pick(person, request, shown)?;
-        let id = self.track(request, &picks);
+        let name = Name::new(&request.user, &request.session);
+        name.as_ref().map_or(Ok(()), Name::check)?;
+        let takes_part = request.policy.is_none() && request.explore.is_none();
+        let arm = name.as_ref().filter(|_| takes_part).and_then(|name| experiment::assign(&self.settings.arms, name));
+        let choice = self.pick(person, request, arm, shown)?;
+        let arm = arm.map(|arm| arm.name.clone());
+        let id = self.track(request, name, &choice, arm.as_deref());
         let state = self.state.read();
         let explain = |pick: &Pick| Recommended {
-            item: state.catalogue.items()[pick.item as usize].id.clone(),
+            item: state.catalogue.name(pick.item),
             score: pick.score(),
             relevance: pick.relevance,
             diversity: pick.diversity,
             uncertainty: pick.uncertainty,
             friends: pick.friends,
+            random: pick.random,
+            probability: pick.probability,
         };
         let basis = match state.snapshot {
             None => Basis::Popularity,
             Some(_) if person.likes.is_empty() => Basis::Newcomer,
             Some(_) => Basis::History,
         };
-        Ok(Recommendation { id, basis, items: picks.iter().map(explain).collect() })
+        Ok(Recommendation { id, basis, arm, items: choice.picks.iter().map(explain).collect() })
     }
 
-    fn pick(&self, person: &Person, request: &Request, shown: &[u32]) -> Result<Vec<Pick>> {
-        let explore = request.explore.unwrap_or(self.settings.explore);
+    fn pick(&self, person: &Person, request: &Request, arm: Option<&Arm>, shown: &[u32]) -> Result<Choice> {
+        let settings = &self.settings;
+        let explore = request.explore.or(arm.and_then(|arm| arm.explore)).unwrap_or(settings.explore);
         check_explore(explore)?;
-        Name::new(&request.user, &request.session).map_or(Ok(()), |name| name.check())?;
-        let policy = self.prepare(request.policy.unwrap_or(self.settings.policy), person)?;
+        let policy = self.prepare(request.policy.or(arm.map(|arm| arm.policy)).unwrap_or(settings.policy), person)?;
+        // A slate that is made in several rounds has no exact chances to log.
+        let is_logged = request.track && (request.user.is_some() || request.session.is_some());
+        let randomises = is_logged && request.limit_per.is_empty();
         // Untracked requests repeat exactly, whatever thread answers them.
-        let occasion = (self.settings.seed, self.outbox.lock().tracked, &request.user, &request.session, &person.likes);
+        let draw = is_logged.then(|| self.outbox.lock().next_draw());
+        let occasion = (settings.seed, draw, &request.user, &request.session, &person.likes);
         let seed = foldhash::quality::FixedState::default().hash_one(occasion);
-        let state = self.state.read();
-        let offsets = self.offsets(&state, person, request, shown)?;
-        eligibility::within_limits(&state.catalogue, request, offsets, |request, offsets| {
-            policy.pick(&Context { state: &state, settings: &self.settings, person, request, offsets, explore, seed })
-        })
+        let state = &*self.state.read();
+        Ok(self.eligibility(state, person, request, shown)?.within_limits(request.n, |eligibility, n| {
+            policy.pick(&Context { state, settings, person, request, eligibility, n, explore, randomises, seed })
+        }))
     }
 }

@@ -34,7 +34,8 @@ pub struct Request {
     pub after: Option<RecommendationId>,
     /// Where in the application the slate goes. Each placement has a click rate of its own.
     pub placement: String,
-    /// By default these two are the engine's [`Settings`](crate::Settings).
+    /// By default these two are the engine's [`Settings`](crate::Settings). A request that gives either is no part of
+    /// an experiment.
     pub policy: Option<Policy>,
     pub explore: Option<f32>,
     /// Whether items that the user has seen may come again. By default, as training decided.
@@ -43,6 +44,8 @@ pub struct Request {
     pub track: bool,
     /// Whether a slate that is not tracked gets an id all the same, for `after`.
     pub pageable: bool,
+    /// Whether to score every item exactly even in a large catalogue, which is several times slower.
+    pub exhaustive: bool,
     /// By default, now.
     pub time: Option<Millis>,
 }
@@ -67,6 +70,7 @@ impl Default for Request {
             repeats: None,
             track: true,
             pageable: false,
+            exhaustive: false,
             time: None,
         }
     }
@@ -113,11 +117,13 @@ pub struct Recommendation {
     /// `None` unless it was tracked or pageable.
     pub id: Option<RecommendationId>,
     pub basis: Basis,
+    /// The arm of the experiment that served it.
+    pub arm: Option<String>,
     /// By falling score.
     pub items: Vec<Recommended>,
 }
 
-/// One item, and the four parts whose sum is its score.
+/// One item, and the five parts whose sum is its score.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Recommended {
     pub item: String,
@@ -130,4 +136,9 @@ pub struct Recommended {
     pub uncertainty: f32,
     /// What the user's friends, taken together, add to the chance.
     pub friends: f32,
+    /// What a random swap gave or took to put it here. Only a tracked slate has such swaps.
+    pub random: f32,
+    /// The chance that it had of being put in this position, where the slate is tracked and that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probability: Option<f32>,
 }

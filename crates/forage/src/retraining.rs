@@ -6,7 +6,7 @@ use forage_data::{Sequences, Step};
 use forage_model::Progress;
 
 use crate::gate::{Comparison, is_case};
-use crate::recipe::weigh;
+use crate::part::Part;
 use crate::unlearned::News;
 use crate::versions::Change;
 use crate::{Engine, Result};
@@ -29,7 +29,19 @@ pub enum Retrained {
     Superseded,
 }
 
+const WANTED: &str = "training.wanted";
+
 impl Engine {
+    /// Leaves word in the store that a training is wanted, or takes it back.
+    pub fn want_training(&self, is_wanted: bool) -> Result<()> {
+        Ok(self.store.lock().set_setting(WANTED, &[is_wanted.into()])?)
+    }
+
+    /// Whether any engine on this store has left that word.
+    pub fn is_training_wanted(&self) -> Result<bool> {
+        self.read(|store| Ok(store.setting(WANTED)?.is_some_and(|flag| flag == [1])))
+    }
+
     /// Trains a new model, and serves and saves it unless it validates worse than the one in service.
     ///
     /// The two are compared on likes that have arrived since the last [`learn`](Self::learn), which are kept from the
@@ -44,32 +56,31 @@ impl Engine {
     fn train_candidate(&self, progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>) -> Result<Retrained> {
         let learner = self.learner.lock();
         let lineage = self.lineage.lock().clone();
-        let (serving, repeats) = {
+        let (has_model, repeats) = {
             let state = self.state.read();
-            (state.snapshot.as_ref().map(|snapshot| snapshot.model.clone()), state.repeats())
+            (state.snapshot.is_some(), state.repeats())
         };
         let news = {
             let mut unlearned = self.unlearned.lock();
             unlearned.for_candidate = Some(News::new());
-            if serving.is_some() { unlearned.users.clone() } else { News::new() }
+            if has_model { unlearned.users.clone() } else { News::new() }
         };
-        drop(learner);
-
-        let (mut histories, erasures) = self.read(|store| {
-            let erasures = store.erasure_count()?;
-            let histories = store.sequences()?;
-            self.adopt_names(store).map(|()| (histories, erasures))
-        })?;
-        let weights = self.state.read().weights.clone();
-        weigh(&weights, histories.steps_mut());
+        let (erasures, mut histories) = self.read(|store| Ok((store.erasure_count()?, self.read_log(store)?)))?;
         let (held_out, cases) = hold_out(&mut histories, &news, repeats);
+        let state = self.state.read();
+        let mut part = Part::new(state.catalogue.len(), 0);
+        let cases: Vec<_> = cases.iter().map(|case| part.include(case, state.catalogue.len())).collect();
+        let serving =
+            state.snapshot.as_ref().filter(|_| !cases.is_empty()).map(|snapshot| snapshot.model.part(&part.items));
+        drop((state, learner));
+
         let (candidate, _) = self.fit(&histories, progress)?;
         let events = histories.steps().len();
         drop(histories);
 
-        let cases: Vec<&[Step]> = cases.iter().collect();
-        let models = serving.as_ref().zip(candidate.snapshot.as_ref()).filter(|_| !cases.is_empty());
-        let comparison = models.map(|(serving, new)| Comparison::new(serving, &new.model, &cases, repeats));
+        let cases: Vec<&[Step]> = cases.iter().map(|case| &**case).collect();
+        let models = serving.zip(candidate.snapshot.as_ref().map(|new| new.model.part(&part.items)));
+        let comparison = models.map(|(serving, new)| Comparison::new(&serving, &new, &cases, repeats));
         match comparison {
             _ if erasures > lineage.erasures => {}
             _ if candidate.snapshot.is_none() => return Ok(Retrained::TooSmall),

@@ -5,7 +5,7 @@ use forage_policy::click::DEFAULT_EXPLORE;
 use forage_policy::papers::{RenWeights, Trust};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Arm, Error, Result, experiment};
 
 /// A rule for choosing what to show.
 #[derive(
@@ -76,6 +76,8 @@ pub struct Settings {
     pub policy: Policy,
     /// The largest share of a slate's expected clicks that may be spent on learning, from 0 to 1.
     pub explore: f32,
+    /// An experiment: each user is served by one of these, in place of the two above.
+    pub arms: Vec<Arm>,
     pub seed: u64,
     /// How long an impression may go unanswered before it counts as a skip.
     pub skip_after: Millis,
@@ -103,10 +105,11 @@ impl Default for Settings {
         Self {
             policy: Policy::Default,
             explore: DEFAULT_EXPLORE,
+            arms: Vec::new(),
             seed: 0,
             skip_after: 10 * 60 * 1000,
             keep_slates_for: 30 * 24 * 60 * 60 * 1000,
-            keep_slates: 10_000_000,
+            keep_slates: 5_000_000,
             settles_often: false,
             min_rating: None,
             learning_rate: None,
@@ -119,8 +122,10 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Refuses values outside their limits.
+    pub fn check(&self) -> Result<()> {
         check_explore(self.explore)?;
+        experiment::check(&self.arms)?;
         check_amount("lambda-d", self.ren.diversity)?;
         check_amount("lambda-u", self.ren.uncertainty)?;
         check_amount("learning_rate", self.learning_rate.unwrap_or(0.0))?;

@@ -1,13 +1,15 @@
 //! A sequence model, with what serving needs to know of it.
 
 use forage_data::{Item, Step};
-use forage_math::{axpy, exp, gemv, inline, log_sum_exp, softmax, vectorized};
+use forage_math::{Quantised, axpy, dot, exp, gemv, inline, log_sum_exp, softmax, vectorized};
 use forage_model::Model;
 use forage_policy::papers::row_norms;
 use serde::{Deserialize, Serialize};
 
 /// How many users stand for the average one.
 pub(crate) const AUDIENCE: usize = 128;
+/// A catalogue of more items is scanned roughly before a few are scored, and is tuned a part at a time.
+pub(crate) const LARGE: usize = 50_000;
 
 /// How likely a model finds each item for the average user. Dividing by it leaves what is personal, and the click
 /// model can then replace the rest with measured click rates.
@@ -35,7 +37,7 @@ impl Audience {
     }
 
     /// Takes in the items that the model has gained.
-    fn cover(&mut self, model: &Model) {
+    pub fn cover(&mut self, model: &Model) {
         let items = model.item_vectors().chunks_exact(model.width()).zip(model.item_biases());
         let mut chances = vec![0.0; self.normalisers.len()];
         for (vector, bias) in items.skip(self.log_chances.len()) {
@@ -72,19 +74,41 @@ pub(crate) struct Snapshot {
     pub model: Model,
     pub audience: Audience,
     pub norms: Vec<f32>,
+    /// The item vectors of a large catalogue, for the scan.
+    pub rough: Option<Quantised>,
+    /// The number of the file that has this model, if it has been saved as it is.
+    pub file: Option<u64>,
 }
 
 impl Snapshot {
-    pub fn new(model: Model, audience: Audience) -> Self {
-        Self { norms: row_norms(model.item_vectors(), model.width()), model, audience }
+    pub fn new(mut model: Model, mut audience: Audience) -> Self {
+        // The audience is saved later than the model, and may know of more items.
+        audience.log_chances.truncate(model.item_count());
+        model.reserve(model.item_count() / 4);
+        let mut snapshot = Self { model, audience, norms: Vec::new(), rough: None, file: None };
+        snapshot.add_items(&[]);
+        snapshot
     }
 
-    /// Gives a vector to each item of the catalogue that has none yet.
-    pub fn cover(&mut self, catalogue: &[Item]) {
-        self.model.add_items(&catalogue[self.model.item_count()..]);
+    /// Gives a vector to each of the catalogue's next items.
+    pub fn add_items(&mut self, items: &[Item]) {
+        self.model.add_items(items);
         self.audience.cover(&self.model);
-        let width = self.model.width();
-        self.norms.extend(row_norms(&self.model.item_vectors()[self.norms.len() * width..], width));
+        let (vectors, width, first) = (self.model.item_vectors(), self.model.width(), self.norms.len());
+        self.norms.extend(row_norms(&vectors[first * width..], width));
+        match &mut self.rough {
+            Some(rough) => rough.set_rows(vectors.chunks_exact(width).enumerate().skip(first)),
+            None => self.rough = (self.norms.len() > LARGE).then(|| Quantised::new(vectors, width)),
+        }
+    }
+
+    /// Takes in a tuned [`Model::part`] of these items.
+    pub fn absorb(&mut self, part: &Model, items: &[u32]) {
+        self.model.absorb(part, items);
+        let (vectors, width, rows) = (part.item_vectors(), part.width(), items.iter().map(|&item| item as usize));
+        rows.clone().zip(row_norms(vectors, width)).for_each(|(row, norm)| self.norms[row] = norm);
+        self.rough.iter_mut().for_each(|rough| rough.set_rows(rows.clone().zip(vectors.chunks_exact(width))));
+        self.file = None;
     }
 
     /// The log of how much likelier each item is for a user in this state than for the average one.
@@ -95,5 +119,56 @@ impl Snapshot {
             *logit -= normaliser + average;
         });
         logits
+    }
+
+    /// Starts to work out the same for a large catalogue. `seen` is ascending.
+    pub fn scan<'a>(&'a self, state: &'a [f32], seen: &'a [(u32, bool)]) -> Option<Scan<'a>> {
+        let (rough, biases) = (self.rough.as_ref()?, self.model.item_biases());
+        let (query, sample) = (rough.query(state), biases.iter().step_by(biases.len() / 64));
+        let typical = query.mean + sample.clone().sum::<f32>() / sample.len() as f32;
+        let seen = if self.model.masks_seen() { seen } else { &[] };
+        Some(Scan { snapshot: self, rough, query, state, seen, typical, normalisers: Vec::new() })
+    }
+}
+
+/// One user's [`Snapshot::affinities`]: first roughly for every item, and then exactly for a few.
+pub(crate) struct Scan<'a> {
+    snapshot: &'a Snapshot,
+    rough: &'a Quantised,
+    query: forage_math::Query,
+    state: &'a [f32],
+    seen: &'a [(u32, bool)],
+    typical: f32,
+    normalisers: Vec<f32>,
+}
+
+impl Scan<'_> {
+    /// Those of the items from `first` on, too high by the [`normaliser`](Self::normaliser).
+    pub fn roughly(&mut self, first: usize, out: &mut [f32]) {
+        let (Snapshot { model, audience, .. }, run) = (self.snapshot, first..first + out.len());
+        self.rough.products(&self.query, first, out);
+        axpy(out, 1.0, &model.item_biases()[run.clone()]);
+        let seen = self.seen[self.seen.partition_point(|seen| (seen.0 as usize) < first)..].iter();
+        for at in seen.map(|seen| seen.0 as usize - first).take_while(|&at| at < run.len()) {
+            out[at] = out[at].min(self.typical);
+        }
+        self.normalisers.push(log_sum_exp(out));
+        axpy(out, -1.0, &audience.log_chances[run]);
+    }
+
+    /// Once every item has been scanned.
+    pub fn normaliser(&self) -> f32 {
+        log_sum_exp(&self.normalisers)
+    }
+
+    pub fn exactly(&self, items: &[u32]) -> Vec<f32> {
+        let (Snapshot { model, audience, .. }, normaliser) = (self.snapshot, self.normaliser());
+        let affinity = |&item: &u32| {
+            let (at, width) = (item as usize, model.width());
+            let logit = dot(&model.item_vectors()[at * width..][..width], self.state) + model.item_biases()[at];
+            let is_seen = self.seen.binary_search_by_key(&item, |seen| seen.0).is_ok();
+            (if is_seen { logit.min(self.typical) } else { logit }) - normaliser - audience.log_chances[at]
+        };
+        items.iter().map(affinity).collect()
     }
 }

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use forage_data::{Item, Step};
+use forage_data::{Item, ItemId, Step};
 use forage_policy::Factors;
 use forage_policy::click::{ClickModel, ItemPrior, Tastes};
 use serde::{Deserialize, Serialize};
 
-use crate::Recipe;
+use crate::books::Books;
 use crate::catalogue::{Catalogue, Tally};
 use crate::impressions::Ledger;
 use crate::snapshot::Snapshot;
+use crate::{Recipe, now};
 
 /// What has been learned outside the sequence model. It is saved as one piece.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -26,6 +27,7 @@ pub(crate) struct Knowledge {
     pub clicks: ClickModel,
     pub tastes: Tastes,
     pub ledger: Ledger,
+    pub books: Books,
 }
 
 /// The totals that put one item's tally in proportion.
@@ -66,16 +68,30 @@ impl State {
     /// Adds items, which can be recommended at once.
     pub fn add_items(&mut self, items: Vec<Item>) {
         let first = self.catalogue.len();
-        items.into_iter().for_each(|item| self.catalogue.push(item));
-        self.known.tallies.resize(self.catalogue.len(), Tally::default());
-        if let Some(snapshot) = &mut self.snapshot {
-            snapshot.cover(self.catalogue.items());
-        }
+        self.push_items(items);
         if self.catalogue.len() > first + first / 50 {
             self.refresh_priors();
         } else {
             self.set_priors(first..self.catalogue.len());
         }
+    }
+
+    /// The same, for a caller who will [`refresh_priors`](Self::refresh_priors) before anything is served.
+    pub fn push_items(&mut self, items: Vec<Item>) {
+        if let Some(snapshot) = &mut self.snapshot {
+            snapshot.add_items(items.get(snapshot.model.item_count() - self.catalogue.len()..).unwrap_or_default());
+        }
+        items.into_iter().for_each(|item| self.catalogue.push(item));
+        let Knowledge { tallies, books, .. } = &mut self.known;
+        if self.catalogue.len() > tallies.len() {
+            books.note_arrivals(now(), ItemId(tallies.len() as u32));
+            tallies.resize(self.catalogue.len(), Tally::default());
+        }
+    }
+
+    /// Whether it has heard of all these steps' items and types. Another process may have written them.
+    pub fn knows<'a>(&self, steps: impl IntoIterator<Item = &'a Step>) -> bool {
+        steps.into_iter().all(|step| step.item.index() < self.catalogue.len() && step.kind.index() < self.weights.len())
     }
 
     /// Counts a stored event, whose weight is still the store's.
@@ -91,12 +107,16 @@ impl State {
         }
     }
 
-    /// Puts a model into service.
-    pub fn publish(&mut self, mut snapshot: Option<Snapshot>) {
+    /// Puts a model into service, and returns the one before, which may take a while to drop.
+    pub fn publish(&mut self, mut snapshot: Option<Snapshot>) -> Option<Snapshot> {
         if let Some(snapshot) = &mut snapshot {
-            snapshot.cover(self.catalogue.items());
+            snapshot.add_items(&self.catalogue.items_from(snapshot.model.item_count()));
         }
-        self.snapshot = snapshot;
+        self.note_new_model();
+        std::mem::replace(&mut self.snapshot, snapshot)
+    }
+
+    pub fn note_new_model(&mut self) {
         self.epoch += 1;
         self.model_epoch += 1;
     }
@@ -116,7 +136,7 @@ impl State {
         self.set_priors(0..self.catalogue.len());
     }
 
-    fn set_priors(&mut self, items: std::ops::Range<usize>) {
+    pub fn set_priors(&mut self, items: std::ops::Range<usize>) {
         let priors: Vec<ItemPrior> = items.clone().map(|item| self.prior(item)).collect();
         self.known.clicks.set_priors(items.start, &priors);
     }

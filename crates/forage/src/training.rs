@@ -9,7 +9,7 @@ use forage_policy::click::Tastes;
 use serde::Serialize;
 
 use crate::learning::Learner;
-use crate::snapshot::{AUDIENCE, Audience, Snapshot};
+use crate::snapshot::{AUDIENCE, Audience, LARGE, Snapshot};
 use crate::versions::Change;
 use crate::{Engine, Repeats, Result};
 
@@ -44,13 +44,10 @@ impl Engine {
     /// If it fails or `progress` interrupts it, the previous model stays.
     pub fn train(&self, progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>) -> Result<Trained> {
         let mut learner = self.learner.lock();
-        let (histories, erasures) = {
-            let mut store = self.store.lock();
-            self.flush_impressions(&mut store)?;
-            self.unlearned.lock().take();
-            let erasures = store.erasure_count()?;
-            (self.read_log(&store)?, erasures)
-        };
+        self.flush_impressions(&mut self.store.lock())?;
+        self.recount()?;
+        self.unlearned.lock().take();
+        let (erasures, histories) = self.read(|store| Ok((store.erasure_count()?, self.read_log(store)?)))?;
         let (candidate, trained) = self.fit(&histories, progress)?;
         self.put_in_service(&mut learner, candidate)?;
         self.persist(Change::Trained { events: histories.steps().len(), erasures, yields: false })?;
@@ -76,7 +73,7 @@ impl Engine {
         histories: &Sequences,
         progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<(Candidate, Trained)> {
-        let (recipe, items) = (self.recipe(), self.state.read().catalogue.items().to_vec());
+        let (recipe, items) = (self.recipe(), self.copy_of_items());
         let repeats = recipe.repeats_in(histories);
         let options = recipe.options(self.settings.seed, repeats.allowed);
         let (model, report) = match forage_model::train(histories, &items, &options, progress) {
@@ -99,10 +96,11 @@ impl Engine {
         *learner = Learner::default();
         let mut state = self.state.write();
         (state.known.repeats, state.known.trained) = (repeats, snapshot.is_some());
-        (state.known.tastes, state.factors) = (tastes, Some(factors.into()));
-        state.publish(snapshot);
+        // A large catalogue's take much memory, and few policies read them.
+        (state.known.tastes, state.factors) = (tastes, (state.catalogue.len() <= LARGE).then(|| factors.into()));
+        let previous = state.publish(snapshot);
         state.refresh_priors();
-        drop(state);
+        drop((state, previous));
         self.settle_answered(&mut self.store.lock())?;
         self.fit_tastes(learner, TASTE_ROUNDS)
     }

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use forage_data::{Friendship, Millis, Outcome};
-use forage_store::Erased;
+use forage_data::{Friendship, ItemId, Millis, Outcome, Slate, Step, UserId};
+use forage_store::{Erased, SlateId};
 use parking_lot::MutexGuard;
+use serde::{Deserialize, Serialize};
 
+use crate::updates::Update;
 use crate::{Engine, Error, Name, Result, StoreError};
 
 /// The write-ahead log cannot be emptied during a long read. That is waited out for half a minute, with writes going on.
@@ -33,15 +35,55 @@ pub struct PastEvent {
     pub liked: bool,
 }
 
+/// What must be taken out of the counts when a user is erased. It has neither their name nor any time.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Erasure {
+    user: Option<UserId>,
+    steps: Vec<Step>,
+    /// Each with whether it was clicked.
+    impressions: Vec<(SlateId, ItemId, bool)>,
+    followers: Vec<UserId>,
+}
+
+impl Erasure {
+    fn new(user: UserId, Erased { events, slates, followers }: Erased) -> Self {
+        let mut steps: Vec<Step> = events.iter().map(|event| Step { time: 0, session: 0, ..event.step }).collect();
+        steps.sort_by_key(|step| step.item);
+        let impressions = |(id, slate): (SlateId, Slate)| {
+            slate.slots.into_iter().map(move |slot| (id, slot.item, slot.outcome == Outcome::Clicked))
+        };
+        Self { user: Some(user), steps, impressions: slates.into_iter().flat_map(impressions).collect(), followers }
+    }
+}
+
 impl Engine {
     /// Every user and anonymous session, in the order in which they were first met.
     pub fn users(&self) -> Result<Vec<Name>> {
         self.read(|store| Ok(store.identities()?.into_iter().map(Name::from).collect()))
     }
 
+    /// The last `limit` of those, newest first.
+    pub fn latest_users(&self, limit: usize) -> Result<Vec<Name>> {
+        self.read(|store| {
+            let newest = (0..store.user_count()? as u32).rev().take(limit);
+            newest.filter_map(|user| store.identity(UserId(user)).transpose()).map(|name| Ok(name?.into())).collect()
+        })
+    }
+
+    /// The user of this name, or else the session, since a log may have only those.
+    pub fn identify(&self, name: &str) -> Result<Option<Name>> {
+        for name in [Name::User, Name::Session].map(|sort| sort(name.to_owned())) {
+            if self.user_id(&name)?.is_some() {
+                return Ok(Some(name));
+            }
+        }
+        Ok(None)
+    }
+
     /// Up to `limit` of the events of a user or session, from where `cursor` left off.
     pub fn events_of(&self, name: &Name, cursor: Option<usize>, limit: usize) -> Result<History> {
         let unknown = || Error::Unknown { field: name.field(), what: name.field(), id: name.text().to_owned() };
+        self.sync()?;
         let id = self.user_id(name)?.ok_or_else(unknown)?;
         let (events, kinds) = self.read(|store| {
             let events = store.events_of(id)?;
@@ -55,7 +97,7 @@ impl Engine {
         let page = &rest[..limit.min(rest.len())];
         let state = self.state.read();
         let named = page.iter().map(|(_, event)| PastEvent {
-            item: state.catalogue.items()[event.step.item.index()].id.clone(),
+            item: state.catalogue.name(event.step.item.0),
             kind: kinds[event.step.kind.index()].clone(),
             value: event.value,
             time: event.step.time,
@@ -71,29 +113,10 @@ impl Engine {
         let mut store = self.store.lock();
         self.flush_impressions(&mut store)?;
         self.outbox.lock().forget(name);
-        if let Some(user) = name.find(&store)? {
-            let Erased { events, slates, followers } = store.erase_user(user)?;
-            self.adopt_names(&store)?;
-            let state = &mut *self.state.write();
-            for mut step in events.iter().map(|event| event.step) {
-                step.weight *= state.weights[step.kind.index()];
-                state.known.tallies[step.item.index()].uncount(&step);
-            }
-            let known = &mut state.known;
-            known.events = known.events.saturating_sub(events.len());
-            for (id, slate) in slates.iter().filter(|(id, _)| Some(*id) <= known.ledger.counted) {
-                for slot in &slate.slots {
-                    let tally = &mut known.tallies[slot.item.index()];
-                    tally.shown = tally.shown.saturating_sub(1);
-                    tally.clicked = tally.clicked.saturating_sub(u64::from(slot.outcome == Outcome::Clicked));
-                    known.clicks.wait(slot.item.0, -i32::from(Some(*id) > known.ledger.settled));
-                }
-            }
-            state.refresh_priors();
-            self.people.forget_name(name);
-            self.people.forget(user);
-            followers.into_iter().for_each(|follower| self.people.forget_answers(follower));
-        }
+        self.write(&mut store, |store| {
+            let erasure = name.find(store)?.map(|user| store.erase_user(user).map(|erased| Erasure::new(user, erased)));
+            Ok(((), Update::Erased(erasure.transpose()?.unwrap_or_default())))
+        })?;
         // Also for a name that is gone, so that a call that failed here can be repeated.
         for _ in 0..LOG_ATTEMPTS {
             match store.empty_log() {
@@ -104,23 +127,41 @@ impl Engine {
         Err(StoreError::Busy.into())
     }
 
+    pub(crate) fn apply_erasure(&self, Erasure { user, steps, impressions, followers }: Erasure) {
+        let Some(user) = user else { return };
+        if self.is_shared() {
+            self.outbox.lock().forget_pages();
+        }
+        let state = &mut *self.state.write();
+        let known = &mut state.known;
+        known.events = known.events.saturating_sub(steps.len());
+        for step in &steps {
+            known.tallies[step.item.index()]
+                .uncount(&Step { weight: step.weight * state.weights[step.kind.index()], ..*step });
+        }
+        for &(id, item, clicked) in impressions.iter().filter(|(id, ..)| Some(*id) <= known.ledger.counted) {
+            let tally = &mut known.tallies[item.index()];
+            tally.shown = tally.shown.saturating_sub(1);
+            tally.clicked = tally.clicked.saturating_sub(clicked.into());
+            known.clicks.wait(item.0, -i32::from(Some(id) > known.ledger.settled));
+        }
+        steps.iter().for_each(|step| state.set_priors(step.item.index()..step.item.index() + 1));
+        self.people.forget_names();
+        self.people.forget(user);
+        followers.into_iter().for_each(|follower| self.people.forget_answers(follower));
+    }
+
     /// Adds directed edges, or replaces their weights.
     pub fn put_friends(&self, friendships: &[Friendship]) -> Result<()> {
-        let mut store = self.store.lock();
-        store.put_friends(friendships)?;
-        for friendship in friendships {
-            store.find_user(&friendship.user)?.inspect(|&user| self.people.forget_answers(user));
-        }
-        Ok(())
+        self.write(&mut self.store.lock(), |store| Ok(((), Update::Friends(store.put_friends(friendships)?))))
     }
 
     /// Removes the edge from `user` to `friend`, if there is one.
     pub fn remove_friend(&self, user: &str, friend: &str) -> Result<()> {
-        let mut store = self.store.lock();
-        if let (Some(user), Some(friend)) = (store.find_user(user)?, store.find_user(friend)?) {
-            store.remove_friend(user, friend)?;
-            self.people.forget_answers(user);
-        }
-        Ok(())
+        self.write(&mut self.store.lock(), |store| {
+            let edge = store.find_user(user)?.zip(store.find_user(friend)?);
+            edge.map(|(user, friend)| store.remove_friend(user, friend)).transpose()?;
+            Ok(((), Update::Friends(Vec::from_iter(edge.map(|(user, _)| user)))))
+        })
     }
 }

@@ -1,10 +1,10 @@
 //! The trained models that are kept, going back to one, and following what other processes do to the directory.
 
 use forage_data::{ItemId, Millis};
-use forage_model::Model;
-use forage_store::{Store, model_path};
+use forage_store::Store;
 use serde::{Deserialize, Serialize};
 
+use crate::engine::ITEM_PAGE;
 use crate::impressions::now;
 use crate::learning::Learner;
 use crate::snapshot::Snapshot;
@@ -33,6 +33,8 @@ pub(crate) struct Lineage {
     pub revision: u64,
     pub versions: Vec<Version>,
     pub serving: Option<u64>,
+    /// The file of the model in service, as it was last saved.
+    pub file: Option<u64>,
     /// When the last training or rollback was, and how many events there were.
     pub time: Millis,
     pub events: usize,
@@ -64,6 +66,7 @@ impl Lineage {
 
     /// Records a change whose model, if there is one, is in this `file`.
     pub fn record(&mut self, change: Change, file: Option<u64>) {
+        self.file = file;
         match change {
             Change::Tuned => return,
             Change::RolledBack { to, events } => (self.serving, self.events) = (Some(to), events),
@@ -144,47 +147,47 @@ impl Engine {
             Some(to) => kept.find(|version| version.number == to),
             None => kept.find(|version| Some(version.number) < lineage.serving),
         };
-        let (Some(version), Some(dir)) = (version, &self.dir) else {
+        let Some(version) = version else {
             return Err(Error::NoVersion {
                 wanted: to,
                 kept: lineage.versions.iter().map(|kept| kept.number).collect(),
             });
         };
-        let model = Model::load(&model_path(dir, version.file))?;
+        let model = self.read(|store| saved::load_model(store, version.file))?;
         self.read(|store| self.adopt_names(store))?;
         let audience = self.measure_audience(&model)?;
-        let events = self.swap_model(&mut learner, Some(Snapshot::new(model, audience)));
+        let events = self.swap_model(&mut learner, Some(Snapshot::new(model, audience)), true);
         self.persist(Change::RolledBack { to: version.number, events })?;
         Ok(version.number)
     }
 
     /// Returns the number of events.
-    fn swap_model(&self, learner: &mut Learner, snapshot: Option<Snapshot>) -> usize {
+    pub(crate) fn swap_model(&self, learner: &mut Learner, snapshot: Option<Snapshot>, is_trained: bool) -> usize {
         *learner = Learner::default();
         let mut state = self.state.write();
-        (state.known.trained, state.factors) = (snapshot.is_some(), None);
-        state.publish(snapshot);
+        (state.known.trained, state.factors) = (is_trained, None);
+        let previous = state.publish(snapshot);
         state.refresh_priors();
-        state.known.events
+        let events = state.known.events;
+        drop((state, previous));
+        events
     }
 
-    /// Takes in what other processes have imported, trained or rolled back, and says whether there was any.
+    /// Takes in what other processes have imported, trained or rolled back, and says whether there was any. On a
+    /// shared store it also takes in the other replicas' writes, and the model that their leader has tuned.
     pub fn refresh(&self) -> Result<bool> {
+        self.sync()?;
         let imports = self.read(|store| Ok(store.import_count()?))?;
-        let has_imported = imports != *self.imports.lock();
+        let has_missed = std::mem::take(&mut self.feed.lock().has_missed);
+        let has_imported = imports != *self.imports.lock() || has_missed;
         if has_imported {
-            let store = self.store.lock();
-            self.read_log(&store)?;
-            for (first, items) in (0..).step_by(1024).zip(store.items_from(ItemId(0))?.chunks(1024)) {
-                let catalogue = &mut self.state.write().catalogue;
-                let known = (first..catalogue.len() as u32).zip(items);
-                known.for_each(|(id, item)| catalogue.replace(ItemId(id), item.clone()));
-            }
-            self.people.forget_all();
+            self.reload().inspect_err(|_| self.feed.lock().has_missed = true)?;
             *self.imports.lock() = imports;
         }
         let mut learner = self.learner.lock();
-        if self.stored_lineage()?.revision == self.lineage.lock().revision {
+        let (stored, ours) = (self.stored_lineage()?, self.lineage.lock().clone());
+        let is_new = stored.revision != ours.revision;
+        if !(is_new || self.is_shared() && stored.file != ours.file) {
             return Ok(has_imported);
         }
         let (theirs, lineage) = self.read(|store| {
@@ -192,14 +195,32 @@ impl Engine {
             self.adopt_names(store).map(|()| loaded)
         })?;
         // The tallies and the click model stay, since the other process had only an older copy of ours.
-        self.set_recipe(theirs.known.recipe)?;
-        self.read_log(&self.store.lock())?;
+        if theirs.known.recipe != self.recipe() || !self.is_shared() {
+            self.set_recipe(theirs.known.recipe)?;
+            self.recount()?;
+        }
         {
             let known = &mut self.state.write().known;
             (known.repeats, known.tastes) = (theirs.known.repeats, theirs.known.tastes);
         }
-        self.swap_model(&mut learner, theirs.snapshot);
+        self.swap_model(&mut learner, theirs.snapshot, theirs.known.trained);
+        self.unlearned.lock().take();
         *self.lineage.lock() = lineage;
-        Ok(true)
+        Ok(is_new || has_imported)
+    }
+
+    /// Reads the counts and the items' fields afresh, and forgets what is cached of users.
+    fn reload(&self) -> Result<()> {
+        self.recount()?;
+        for first in (0..self.item_count() as u32).step_by(ITEM_PAGE) {
+            self.in_turn(&mut self.store.lock(), |store| {
+                let items = store.items(ItemId(first), ITEM_PAGE)?;
+                let catalogue = &mut self.state.write().catalogue;
+                (first..catalogue.len() as u32).zip(items).for_each(|(id, item)| catalogue.replace(ItemId(id), item));
+                Ok(())
+            })?;
+        }
+        self.people.forget_all();
+        Ok(())
     }
 }

@@ -1,9 +1,12 @@
 //! Tests that run the real binary.
 
+mod estimate;
 mod formats;
 mod import;
 mod main_job;
-#[cfg(unix)]
+#[path = "../../../forage-store/tests/store/postgres.rs"]
+mod postgres;
+mod replicas;
 mod serve;
 mod simulate;
 

@@ -1,4 +1,4 @@
-//! `demo`, `train`, `recommend` and `evaluate`.
+//! `train`, `recommend` and `evaluate`.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -25,12 +25,6 @@ const TRAIN: &str = "train events.csv --items items.csv --epochs 3 --width 16 --
 
 fn model_bytes(dir: &Path) -> Vec<u8> {
     std::fs::read(dir.join("models/1.safetensors")).unwrap()
-}
-
-#[test]
-fn the_demo_recommends_what_goes_with_a_tent() {
-    let rows = json(forage(Path::new("."), "demo"));
-    assert_eq!(rows[0]["title"], "Classic Sleeping Mat");
 }
 
 #[test]

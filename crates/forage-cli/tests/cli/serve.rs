@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, ChildStderr, Stdio};
+use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -13,10 +13,9 @@ use super::*;
 const APP: &str = "app-0123456789abcdef";
 const OPERATOR: &str = "operator-0123456789abcdef";
 
-struct Server {
+pub struct Server {
     process: Child,
     address: String,
-    _log: BufReader<ChildStderr>,
 }
 
 impl Drop for Server {
@@ -28,7 +27,7 @@ impl Drop for Server {
 
 impl Server {
     /// Serves `shop` in `folder`, after the shell has run `prelude`.
-    fn start(folder: &Path, prelude: &str) -> Self {
+    pub fn start(folder: &Path, prelude: &str) -> Self {
         let script = format!("{prelude}\nexec \"$0\" serve --dir shop --listen 127.0.0.1:0");
         let mut shell = std::process::Command::new("sh");
         shell.args(["-c", &script, env!("CARGO_BIN_EXE_forage")]).current_dir(folder).stderr(Stdio::piped());
@@ -36,50 +35,66 @@ impl Server {
         let (mut log, mut line) = (BufReader::new(process.stderr.take().unwrap()), String::new());
         log.read_line(&mut line).unwrap();
         let address = line.parse::<Value>().expect(&line)["address"].as_str().unwrap().to_owned();
-        Self { process, address, _log: log }
+        std::thread::spawn(move || std::io::copy(&mut log, &mut std::io::sink()));
+        Self { process, address }
+    }
+
+    pub fn kill(&self) {
+        Command::new("sh").args(["-c", &format!("kill -KILL {}", self.process.id())]).assert().success();
     }
 
     /// The status and body of the answer to a request such as `GET /`. `header` replaces the usual one of its name.
-    fn send(&self, request: &str, header: &str, body: &str) -> (u16, Value) {
+    pub fn send(&self, request: &str, header: &str, body: &str) -> (u16, Value) {
+        self.try_send(request, header, body).unwrap()
+    }
+
+    pub fn try_send(&self, request: &str, header: &str, body: &str) -> std::io::Result<(u16, Value)> {
         let usual = [format!("Host: {}", self.address), "Content-Type: application/json".to_owned()];
         let headers =
             usual.iter().map(|usual| &**usual).filter(|usual| usual.split(':').next() != header.split(':').next());
         let headers: String = headers.chain(header.lines()).flat_map(|line| [line, "\r\n"]).collect();
         let request =
             format!("{request} HTTP/1.1\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len());
-        let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
-        stream.write_all(request.as_bytes()).and_then(|()| stream.read_to_string(&mut answer)).unwrap();
-        let (head, body) = answer.split_once("\r\n\r\n").unwrap();
+        let (mut stream, mut answer) = (TcpStream::connect(&self.address)?, String::new());
+        stream.write_all(request.as_bytes()).and_then(|()| stream.read_to_string(&mut answer))?;
+        let (head, body) = answer.split_once("\r\n\r\n").ok_or(std::io::ErrorKind::UnexpectedEof)?;
         let status = head[9..12].parse().unwrap();
         assert_eq!(status >= 400, head.contains("application/problem+json"), "{answer}");
-        (status, body.parse().unwrap_or_else(|_| body.into()))
+        Ok((status, body.parse().unwrap_or_else(|_| body.into())))
     }
 
-    fn ok(&self, request: &str, body: Value) -> Value {
+    pub fn ok(&self, request: &str, body: Value) -> Value {
         let (status, answer) = self.send(request, "", &body.to_string());
         assert!(status < 300, "{request}: {answer}");
         answer
     }
 
-    fn get(&self, path: &str) -> Value {
+    pub fn get(&self, path: &str) -> Value {
         self.send(&format!("GET {path}"), "", "").1
     }
 
-    fn best(&self, user: &str) -> Value {
+    pub fn best(&self, user: &str) -> Value {
         self.ok("POST /v1/recommend", json!({"user": user, "explore": 0, "track": false}))["items"][0]["item"].take()
     }
 
-    fn wait_for_version(&self, version: u64) {
-        let serves = |_| {
-            std::thread::sleep(Duration::from_millis(20));
-            self.get("/v1/status")["version"] == version
-        };
-        assert!((0..15_000).any(serves), "{}", self.get("/v1/status"));
+    pub fn wait_for_version(&self, version: u64) {
+        wait_until(|| self.get("/v1/status")["version"] == version);
     }
 }
 
+#[track_caller]
+pub fn wait_until(mut holds: impl FnMut() -> bool) {
+    for _ in 0..6000 {
+        if holds() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    panic!("it never came about");
+}
+
 /// Users who each walk eight steps round a ring of 30 items.
-fn walks() -> Value {
+pub fn walks() -> Value {
     (0..150).flat_map(|user| (user..user + 8).map(move |at| json!({"user": user, "item": at % 30}))).collect()
 }
 
@@ -181,6 +196,10 @@ fn each_key_opens_its_own_routes_and_the_environment_overrides_the_file() {
     assert_eq!(statuses("POST /v1/recommend"), [401, 401, 200, 200]);
     assert_eq!(statuses("DELETE /v1/users/a"), [401, 401, 403, 204]);
     assert_eq!(statuses("GET /metrics"), [401, 401, 403, 200]);
+    assert_eq!(statuses("GET /"), [401, 401, 401, 200]);
+    // A browser's login, with the operator's key as its password, opens only the pages.
+    let login = "Authorization: Basic bWU6b3BlcmF0b3ItMDEyMzQ1Njc4OWFiY2RlZg==";
+    assert_eq!(["GET /users", "POST /v1/train"].map(|request| server.send(request, login, "").0), [200, 401]);
 
     std::fs::write(folder.path().join("forage.toml"), "app_key = 'x'").unwrap();
     assert!(failure(forage(folder.path(), "serve --config forage.toml")).contains("\"app_key\""));

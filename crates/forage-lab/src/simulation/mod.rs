@@ -39,4 +39,6 @@ pub use paper::{paper, sweep};
 pub use player::{Past, PastEvent, Player, Visit};
 pub use report::report;
 pub use runner::{Results, simulate, simulate_player};
-pub use summary::{Point, Summary};
+pub use summary::Summary;
+
+pub use crate::chart::Point;

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use crate::chart::Point;
+
 /// The most points in a curve.
 const CURVE_POINTS: usize = 50;
 
@@ -56,14 +58,6 @@ pub struct Summary {
     /// `mean` on each seed. All policies meet the same worlds, so these can be compared in pairs.
     pub seeds: Vec<f64>,
     pub curve: Vec<Point>,
-}
-
-/// A point of a curve, as a mean over seeds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Point {
-    pub step: f64,
-    pub value: f64,
-    pub stderr: f64,
 }
 
 impl Summary {

@@ -39,6 +39,8 @@ const MOST_SHAPE: f32 = 20.0;
 const OPTIMISM: f32 = 2.7;
 /// The speeds of ageing are compared over about this many of the latest trials.
 const JUDGED_TRIALS: f32 = 50_000.0;
+/// How many items are aged at a time, since requests wait meanwhile.
+const SLICE: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Gamma {
@@ -70,6 +72,8 @@ pub(super) struct Appeal {
     losses: [f32; LIFETIMES.len()],
     /// The index of the lifetime in use.
     speed: usize,
+    /// The next item to age, and the share of each lifetime that has passed.
+    ageing: Option<(usize, [f32; LIFETIMES.len()])>,
     /// Each item's log-odds.
     pub means: Vec<f32>,
     /// How much higher they are hoped to be.
@@ -88,6 +92,9 @@ impl Appeal {
     /// Sets the priors of the items from `first` on, adding those that are new.
     pub fn set_priors(&mut self, first: usize, priors: &[ItemPrior], blend: &Blend) {
         let len = self.len().max(first + priors.len());
+        if len > self.records.capacity() {
+            self.records.reserve_exact(len + len / 4 - self.len());
+        }
         self.records.resize_with(len, Record::default);
         self.means.resize(len, 0.0);
         self.hopes.resize(len, 0.0);
@@ -144,13 +151,24 @@ impl Appeal {
         self.summarise(item, blend);
     }
 
-    /// Ages all evidence by `trials` trials, and brings every item up to date with `blend`.
+    /// Starts to age all evidence by `trials` trials, and to bring every item up to date with `blend`.
     pub fn age(&mut self, trials: u32, blend: &Blend) {
         let passed = LIFETIMES.map(|lifetime| trials as f32 / (lifetime * self.len() as f32));
         let least = self.losses.into_iter().fold(f32::INFINITY, f32::min);
         self.speed = self.losses.iter().position(|&loss| loss == least).unwrap_or(0);
         self.losses = self.losses.map(|loss| (loss - least) * (-(trials as f32) / JUDGED_TRIALS).exp());
-        for item in 0..self.len() {
+        self.ageing = Some((0, passed));
+        self.go_on_ageing(blend);
+    }
+
+    pub fn is_ageing(&self) -> bool {
+        self.ageing.is_some()
+    }
+
+    pub fn go_on_ageing(&mut self, blend: &Blend) {
+        let Some((first, passed)) = self.ageing else { return };
+        self.ageing = Some((first + SLICE, passed)).filter(|(next, _)| *next < self.len());
+        for item in first..self.len().min(first + SLICE) {
             for (evidence, passed) in self.records[item].evidence.iter_mut().zip(passed) {
                 // As in a Kalman filter, drift adds the same variance to every item, so much evidence fades faster.
                 let kept = 1.0 / (1.0 + passed * (1.0 + evidence.shape));

@@ -1,6 +1,8 @@
 //! What a user's friends say about them, and how far each is to be trusted.
 
-use forage_math::{axpy, log_sum_exp};
+use std::collections::BTreeMap;
+
+use forage_math::axpy;
 
 use super::Tastes;
 
@@ -68,40 +70,55 @@ impl Circle {
     /// Pools `friends` by their [`trust`], for a user with `own_likes` likes.
     pub fn new(tastes: &Tastes, friends: &[Friend], trust: &[f32], own_likes: usize) -> Self {
         let heard = || friends.iter().zip(trust).filter(|(friend, trust)| !friend.likes.is_empty() && **trust > 0.0);
-        let Some(&last) = heard().filter_map(|(friend, _)| friend.likes.last()).max() else { return Self::default() };
-        let mut votes = vec![0.0; last as usize + 1];
+        if heard().next().is_none() {
+            return Self::default();
+        }
+        // Votes for the rows of `tastes`, and then for the items that have none.
+        let (mut votes, mut unplaced) = (vec![0.0; tastes.items().len()], BTreeMap::new());
         for (friend, trust) in heard() {
-            friend.likes.iter().for_each(|&item| votes[item as usize] += trust);
+            for &item in friend.likes {
+                *tastes.row(item).map_or_else(|| unplaced.entry(item).or_default(), |row| &mut votes[row]) += trust;
+            }
         }
         // A lone friend's own items would be that friend's history, so only their kind of item is used.
         let literal = if heard().count() > 1 { LITERAL } else { 0.0 };
         let mut chances = tastes.generalise(&votes);
-        chances.resize(chances.len().max(votes.len()), 0.0);
+        votes.extend(unplaced.values());
+        chances.resize(votes.len(), 0.0);
         chances.iter_mut().for_each(|chance| *chance *= 1.0 - literal);
-        axpy(&mut chances[..votes.len()], literal, &votes);
+        axpy(&mut chances, literal, &votes);
 
         let total: f32 = votes.iter().sum();
         // The bits of positive floats sort as the floats do, and faster.
         let mut ranked: Vec<u32> = chances.iter().map(|chance| chance.max(0.0).abs().to_bits()).collect();
         let last_kept = ranked.len().checked_sub(FAVOURITES);
         let bar = last_kept.map_or(0.0, |at| f32::from_bits(*ranked.select_nth_unstable(at).1));
-        let favourites = (0..).zip(chances).filter(|&(_, chance)| chance >= bar && chance > 0.0);
+        let items = tastes.items().iter().chain(unplaced.keys());
+        let kept = items.zip(chances).filter(|&(_, chance)| chance >= bar && chance > 0.0);
+        let mut favourites: Vec<(u32, f32)> = kept.map(|(&item, chance)| (item, chance / total)).collect();
+        favourites.sort_by_key(|favourite| favourite.0);
         let voices: f32 = heard().map(|(_, trust)| trust).sum();
-        Self {
-            favourites: favourites.map(|(item, chance)| (item, chance / total)).collect(),
-            pull: PULL * voices.min(MOST_VOICES) / (1.0 + (own_likes as f32 / FADE).powi(2)),
-        }
+        Self { favourites, pull: PULL * voices.min(MOST_VOICES) / (1.0 + (own_likes as f32 / FADE).powi(2)) }
     }
 
-    /// The log of how much likelier the friends make each item, given the `logits` without them: one figure for
-    /// the items that they do not like, and what is added to it for each of their favourites.
-    pub(super) fn lifts(&self, logits: &[f32]) -> (f32, Vec<(u32, f32)>) {
+    pub(super) fn favourites(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.favourites.iter().map(|favourite| favourite.0)
+    }
+
+    /// The log of how much likelier the friends make each item: one figure for the items that they do not like, and
+    /// what is added to it for each of their favourites. It takes each `logit` without them, and the log of the sum
+    /// of all the odds.
+    pub(super) fn lifts(
+        &self,
+        normaliser: impl FnOnce() -> f32,
+        logit: impl Fn(u32) -> Option<f32>,
+    ) -> (f32, Vec<(u32, f32)>) {
         if self.favourites.is_empty() {
             return (0.0, Vec::new());
         }
-        let normaliser = log_sum_exp(logits);
+        let normaliser = normaliser();
         let lift = |&(item, chance): &(u32, f32)| {
-            let rarity = (normaliser - logits.get(item as usize)?).min(30.0).exp();
+            let rarity = (normaliser - logit(item)?).min(30.0).exp();
             Some((item, (self.pull * chance * rarity).ln_1p()))
         };
         (-self.pull.ln_1p(), self.favourites.iter().filter_map(lift).collect())

@@ -7,13 +7,16 @@
 //! - [`Tastes`] places items in a small space, in which one user's clicks and skips give their [`Taste`].
 //! - [`Visitor`] gathers what is known of one user, their [`Circle`] of friends included. [`ClickModel::slate`]
 //!   turns it into picks, spending at most the share `explore` of the expected clicks on doubtful items.
+//!   They are drawn from a [`Shortlist`], by a [`Lottery`] whose chances are known.
 
 mod appeal;
 mod blend;
 mod budget;
 mod circle;
 mod gaussian;
+mod lottery;
 mod model;
+mod slate;
 mod taste;
 #[cfg(test)]
 mod tests;
@@ -21,9 +24,11 @@ mod visitor;
 
 pub use appeal::{ItemBelief, ItemPrior};
 pub use blend::Signals;
-pub use budget::{DEFAULT_EXPLORE, Pick};
+pub use budget::DEFAULT_EXPLORE;
 pub use circle::{Circle, Friend, trust};
-pub use model::{ClickModel, ClickRequest, Trial};
+pub use lottery::{Contender, Lottery, Shortlist};
+pub use model::{ClickModel, Trial};
+pub use slate::{Choice, ClickRequest, Pick, Pool};
 pub use taste::{Observation, Taste, Tastes};
 pub use visitor::Visitor;
 

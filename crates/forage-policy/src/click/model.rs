@@ -1,19 +1,10 @@
-//! The click model: learning from trials, and scoring a catalogue for one visitor.
+//! The click model: learning from trials.
 
-use forage_math::{axpy, vectorized};
 use serde::{Deserialize, Serialize};
 
 use super::appeal::Appeal;
 use super::blend::Blend;
-use super::budget::spend;
-use super::{DEFAULT_EXPLORE, ItemBelief, ItemPrior, Observation, Pick, Signals, Tastes, Visitor, sigmoid};
-use crate::top;
-
-/// How many standard deviations of a user's taste are hoped for. It is far below the optimism about an item,
-/// because what is learned here serves one user and what is learned there serves all.
-const CURIOSITY: f32 = 0.3;
-/// The most items that may replace likelier ones in one slate.
-const CHALLENGERS: usize = 128;
+use super::{ItemBelief, ItemPrior, Observation, Signals, sigmoid};
 
 /// One impression and its answer.
 #[derive(Clone, Copy, Debug)]
@@ -26,28 +17,11 @@ pub struct Trial {
     pub signals: Signals,
 }
 
-/// What [`ClickModel::slate`] chooses from. Each slice has one value per item.
-#[derive(Clone, Copy)]
-pub struct ClickRequest<'a> {
-    pub tastes: &'a Tastes,
-    pub visitor: &'a Visitor,
-    /// Each item's [`Signals::sequence`].
-    pub sequence: &'a [f32],
-    /// Added to the log-odds: -inf for an item that must not be shown, and otherwise the log of its boost.
-    pub offsets: &'a [f32],
-    pub placement: &'a str,
-    pub n: usize,
-    /// The largest share of the slate's expected clicks to spend on learning, from 0 to 1.
-    pub explore: f32,
-    /// A uniform random number from 0 to 1.
-    pub luck: f32,
-}
-
 /// What is believed about items, signals and positions.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ClickModel {
-    blend: Blend,
-    appeal: Appeal,
+    pub(super) blend: Blend,
+    pub(super) appeal: Appeal,
     trials: u64,
     /// The trials since evidence was last aged.
     recent: u32,
@@ -90,7 +64,8 @@ impl ClickModel {
     }
 
     /// The chance of a click on a trial like this one.
-    pub fn predict(&self, trial: &Trial, placement: &str) -> f32 {
+    #[cfg(test)]
+    pub(super) fn predict(&self, trial: &Trial, placement: &str) -> f32 {
         sigmoid(self.appeal.means[trial.item as usize] + self.lift(trial, placement))
     }
 
@@ -103,11 +78,21 @@ impl ClickModel {
         self.trials += 1;
         self.recent += 1;
         // A pass over the catalogue is paid for by a share as many trials, except early on, when weights move fast.
-        if u64::from(self.recent) > (self.items() as u64 / 8).min(self.trials / 16) {
+        if !self.is_ageing() && u64::from(self.recent) > (self.items() as u64 / 8).min(self.trials / 16) {
             let trials = std::mem::take(&mut self.recent);
             self.blend.age(trials);
             self.appeal.age(trials, &self.blend);
         }
+    }
+
+    /// Whether a pass over a large catalogue is under way, which [`go_on_ageing`](Self::go_on_ageing) must finish.
+    pub fn is_ageing(&self) -> bool {
+        self.appeal.is_ageing()
+    }
+
+    /// Does about a millisecond more of that pass.
+    pub fn go_on_ageing(&mut self) {
+        self.appeal.go_on_ageing(&self.blend);
     }
 
     /// Turns a trial that was learned as a skip into a click.
@@ -126,66 +111,4 @@ impl ClickModel {
         let offset = self.appeal.means[trial.item as usize] + self.lift(&impersonal, placement);
         Observation { item: trial.item, offset, clicked: trial.clicked }
     }
-
-    /// The best `n` items for a visitor, or all that may be shown if they are fewer, by falling score.
-    pub fn slate(&self, request: &ClickRequest) -> Vec<Pick> {
-        let &ClickRequest { tastes, visitor, sequence, offsets, explore, .. } = request;
-        let (weights, n) = (self.weights(), request.n.min(self.items()));
-        let taste = tastes.lifts(&visitor.taste, self.items());
-        let mut logits = self.appeal.means.clone();
-        axpy(&mut logits, weights.sequence, sequence);
-        let (unliked, favourites) = visitor.circle.lifts(&logits);
-        // Taste comes after friends, so that a skip also lowers the items that only friends speak for.
-        axpy(&mut logits, weights.taste, &taste);
-        for &(item, lift) in &favourites {
-            logits[item as usize] += weights.friends * lift;
-        }
-        for &(item, (skipped, clicked)) in &visitor.streaks {
-            logits[item as usize] += weights.skipped * skipped + weights.clicked * clicked;
-        }
-        axpy(&mut logits, 1.0, offsets);
-
-        // The dial scales hope as well as capping its cost, so that turning it up does something on any catalogue.
-        let boldness = (explore / DEFAULT_EXPLORE).sqrt();
-        let mut items = top(&logits, n);
-        if explore > 0.0 {
-            let mut hopes = logits.clone();
-            axpy(&mut hopes, boldness, &self.appeal.hopes);
-            items.iter().for_each(|&item| hopes[item as usize] = f32::NEG_INFINITY);
-            items.extend(top(&hopes, (n + 8).min(CHALLENGERS)));
-        }
-
-        let level = self.blend.placement(request.placement) + weights.friends * unliked;
-        let mut contenders = Vec::with_capacity(items.len());
-        vectorized!(for item in items {
-            let at = item as usize;
-            let (skipped, clicked) = lookup(&visitor.streaks, item);
-            let friends = unliked + lookup(&favourites, item);
-            let logit = logits[at] + level;
-            let curious = logit + boldness * CURIOSITY * tastes.doubt(&visitor.taste, item);
-            let relevance = sigmoid(logit - weights.friends * friends);
-            contenders.push(Pick {
-                relevance,
-                friends: sigmoid(logit) - relevance,
-                diversity: sigmoid(curious) - sigmoid(logit),
-                uncertainty: sigmoid(curious + boldness * self.appeal.hopes[at]) - sigmoid(curious),
-                item,
-                signals: Signals { sequence: sequence[at], taste: taste[at], friends, skipped, clicked },
-            });
-        });
-        spend(&contenders, &self.attention(n), explore, request.luck)
-    }
-
-    /// How much each of the first `n` positions is looked at. It never rises, or the likeliest order would not be best.
-    fn attention(&self, n: usize) -> Vec<f32> {
-        let lowest = |least: &mut f32, position: usize| {
-            *least = least.min(self.blend.position(position.try_into().unwrap_or(u16::MAX)));
-            Some(least.exp())
-        };
-        (0..n).scan(0.0, lowest).collect()
-    }
-}
-
-fn lookup<T: Copy + Default>(sorted: &[(u32, T)], item: u32) -> T {
-    sorted.binary_search_by_key(&item, |&(item, _)| item).map(|at| sorted[at].1).unwrap_or_default()
 }

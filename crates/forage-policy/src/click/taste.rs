@@ -12,7 +12,7 @@ use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
 use super::gaussian::Gaussian;
-use crate::Factors;
+use crate::{Factors, top};
 
 const WIDTH: usize = 16;
 type Vector = [f32; WIDTH];
@@ -28,6 +28,9 @@ const ANCHOR_SCALE: f32 = 0.7;
 /// An anchor is shrunk as if this many more users had liked the item at random.
 const ANCHOR_LIKES: f32 = 10.0;
 const LONGEST_ANCHOR: f32 = 2.0;
+/// In a larger catalogue only this many of the most liked items are anchored, and trials may place as many again.
+/// The rest have too few likes to be told from an unknown item.
+const MOST_ANCHORS: usize = 1 << 16;
 
 /// One answer of one user.
 #[derive(Clone, Copy, Debug)]
@@ -42,14 +45,16 @@ pub struct Observation {
 #[derive(Clone, Debug)]
 pub struct Taste(Gaussian<WIDTH>);
 
-/// Every item's place in the space of tastes.
+/// The items' places in the space of tastes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tastes {
+    /// The item of each row, ascending.
+    items: Vec<u32>,
     vectors: Vec<Vector>,
     /// Where the log of likes puts each item, before any trial.
     anchors: Vec<Vector>,
     /// The [`Factors`] that the anchors came from.
-    components: Vec<f32>,
+    components: Vec<[f32; Factors::WIDTH]>,
 }
 
 const UNKNOWN: Vector = {
@@ -61,7 +66,8 @@ const UNKNOWN: Vector = {
 impl Tastes {
     /// Starts from the principal components of who liked what.
     pub fn new(factors: &Factors) -> Self {
-        let anchor = |(row, share): (&[f32], &f32)| {
+        let anchor = |&item: &u32| {
+            let (row, share) = (factors.item(item), factors.shares()[item as usize]);
             // A component's effect on the chance of a like, over p(1 - p), is its effect on the log-odds.
             let slope = ANCHOR_SCALE / (share * (1.0 - share) + ANCHOR_LIKES / factors.users() as f32);
             // The first component is how much a user likes at all, which is the first coordinate's job already.
@@ -69,26 +75,42 @@ impl Tastes {
             let shrink = (LONGEST_ANCHOR / forage_math::dot(&vector, &vector).sqrt()).min(1.0);
             from_fn(|at| UNKNOWN[at] + shrink * vector[at])
         };
-        let anchors: Vec<Vector> =
-            factors.vectors().chunks_exact(Factors::WIDTH).zip(factors.shares()).map(anchor).collect();
-        Self { vectors: anchors.clone(), anchors, components: factors.vectors().to_vec() }
+        let mut items = top(factors.shares(), MOST_ANCHORS);
+        items.sort_unstable();
+        let anchors: Vec<Vector> = items.iter().map(anchor).collect();
+        let components = items.iter().map(|&item| from_fn(|at| factors.item(item)[at])).collect();
+        Self { items, vectors: anchors.clone(), anchors, components }
     }
 
-    /// Spreads `votes` for items over the items that the same people like, by projecting on the components.
+    /// The items that have a row, ascending.
+    pub(super) fn items(&self) -> &[u32] {
+        &self.items
+    }
+
+    #[inline(always)]
+    pub(super) fn row(&self, item: u32) -> Option<usize> {
+        // In all but a large catalogue, an item's row is its number.
+        if self.items.get(item as usize) == Some(&item) {
+            Some(item as usize)
+        } else {
+            self.items.binary_search(&item).ok()
+        }
+    }
+
+    /// Spreads `votes` for rows over the rows that the same people like, by projecting on the components.
     pub(super) fn generalise(&self, votes: &[f32]) -> Vec<f32> {
         let mut profile = [0.0; Factors::WIDTH];
-        let rows = self.components.as_chunks::<{ Factors::WIDTH }>().0;
-        vectorized!(for (row, &vote) in rows.iter().zip(votes).filter(|(_, vote)| **vote != 0.0) {
+        vectorized!(for (row, &vote) in self.components.iter().zip(votes).filter(|(_, vote)| **vote != 0.0) {
             axpy(&mut profile, vote, row);
         });
-        let mut spread = vec![0.0; rows.len()];
-        gemv(&mut spread, &self.components, &profile);
+        let mut spread = vec![0.0; self.components.len()];
+        gemv(&mut spread, self.components.as_flattened(), &profile);
         spread
     }
 
     #[inline(always)]
     fn vector(&self, item: u32) -> &Vector {
-        self.vectors.get(item as usize).unwrap_or(&UNKNOWN)
+        self.row(item).map_or(&UNKNOWN, |row| &self.vectors[row])
     }
 
     /// The taste of a user who gave these answers.
@@ -103,14 +125,28 @@ impl Tastes {
         })
     }
 
-    /// The log-odds that `taste` adds to each of the first `items` items.
-    pub(super) fn lifts(&self, taste: &Taste, items: usize) -> Vec<f32> {
-        let mut lifts = vec![KEENNESS * taste.0.mean[0]; items];
-        let known = self.vectors.len().min(items);
-        if taste.0.mean != [0.0; WIDTH] {
-            gemv(&mut lifts[..known], self.vectors[..known].as_flattened(), &taste.0.mean);
+    /// The log-odds that `taste` adds to an item.
+    pub(super) fn lift(&self, taste: &Taste, item: u32) -> f32 {
+        forage_math::dot(self.vector(item), &taste.0.mean)
+    }
+
+    /// Adds `weight` times those to the `logits` of the items from `first` on.
+    pub(super) fn add_lifts(&self, taste: &Taste, first: usize, weight: f32, logits: &mut [f32]) {
+        if taste.0.mean == [0.0; WIDTH] {
+            return;
         }
-        lifts
+        let mut point = taste.0.mean.map(|value| weight * value);
+        let shared = KEENNESS * std::mem::take(&mut point[0]);
+        vectorized!(logits.iter_mut().for_each(|logit| *logit += shared));
+        let [start, end] =
+            [first, first + logits.len()].map(|item| self.items.partition_point(|&at| (at as usize) < item));
+        let mut lifts = vec![0.0; end - start];
+        gemv(&mut lifts, self.vectors[start..end].as_flattened(), &point);
+        if lifts.len() == logits.len() {
+            forage_math::axpy(logits, 1.0, &lifts);
+        } else {
+            self.items[start..end].iter().zip(lifts).for_each(|(&item, lift)| logits[item as usize - first] += lift);
+        }
     }
 
     /// The standard deviation of one of those lifts: `sqrt(vᵀA⁻¹v)`, which is REN's diversity term.
@@ -126,22 +162,38 @@ impl Tastes {
         let mut answers: Vec<(usize, Observation)> =
             users.iter().enumerate().flat_map(|(user, all)| all.iter().map(move |&one| (user, one))).collect();
         answers.sort_by_key(|(_, observation)| observation.item);
-        let items = answers.last().map_or(0, |(_, last)| last.item as usize + 1).max(self.vectors.len());
-        self.vectors.resize(items, UNKNOWN);
-        self.anchors.resize(items, UNKNOWN);
-        let by_item = || answers.chunk_by(|a, b| a.1.item == b.1.item).map(|all| (all[0].1.item as usize, all));
+        let by_item = || answers.chunk_by(|a, b| a.1.item == b.1.item);
+        self.place(by_item().map(|all| all[0].1.item));
+        let by_row: Vec<_> = by_item().filter_map(|all| Some((self.row(all[0].1.item)?, all))).collect();
 
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        for (item, _) in by_item() {
-            self.vectors[item][1..].iter_mut().for_each(|value| *value += JITTER * rng.random_range(-1.0..1.0));
+        for &(row, _) in &by_row {
+            self.vectors[row][1..].iter_mut().for_each(|value| *value += JITTER * rng.random_range(-1.0..1.0));
         }
         for _ in 0..rounds {
             let mut tastes: Vec<Taste> = users.iter().map(|observations| self.infer(observations)).collect();
             centre(&mut tastes);
-            for (item, answers) in by_item() {
-                vectorized!(improve(&mut self.vectors[item], &self.anchors[item], answers, &tastes));
+            for &(row, answers) in &by_row {
+                vectorized!(improve(&mut self.vectors[row], &self.anchors[row], answers, &tastes));
             }
         }
+    }
+
+    /// Gives a row to each of these items that has none, while there is room.
+    fn place(&mut self, items: impl Iterator<Item = u32>) {
+        let new = items.filter(|&item| self.row(item).is_none()).take(2 * MOST_ANCHORS - self.items.len());
+        let mut items: Vec<u32> = new.chain(self.items.iter().copied()).collect();
+        items.sort();
+        let rows: Vec<Option<usize>> = items.iter().map(|&item| self.row(item)).collect();
+        fn moved<T: Copy>(rows: &[Option<usize>], old: &[T], unknown: T) -> Vec<T> {
+            rows.iter().map(|row| row.map_or(unknown, |row| old[row])).collect()
+        }
+        *self = Self {
+            vectors: moved(&rows, &self.vectors, UNKNOWN),
+            anchors: moved(&rows, &self.anchors, UNKNOWN),
+            components: moved(&rows, &self.components, [0.0; Factors::WIDTH]),
+            items,
+        };
     }
 }
 

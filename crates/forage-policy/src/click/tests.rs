@@ -2,7 +2,6 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::budget::spend;
 use super::*;
 
 fn rng() -> Xoshiro256PlusPlus {
@@ -69,31 +68,58 @@ fn a_late_click_reverses_a_skip() {
     assert!(gap(&late) < before / 10.0, "{before} {}", gap(&late));
 }
 
+fn shortlist(rng: &mut Xoshiro256PlusPlus) -> Shortlist {
+    let n = rng.random_range(1..8);
+    let doubtful = |item| Contender {
+        item,
+        logit: rng.random_range(-5.0..0.0),
+        doubt: rng.random(),
+        hope: 3.0 * rng.random::<f32>(),
+    };
+    let mut contenders: Vec<Contender> = (0..Shortlist::size(n) as u32).map(doubtful).collect();
+    contenders.sort_by(|a, b| b.logit.total_cmp(&a.logit));
+    Shortlist { contenders, attention: (0..n as i32).map(|position| 0.8_f32.powi(position)).collect() }
+}
+
 #[test]
-fn exploring_costs_at_most_its_share_and_scores_fall() {
+fn exploring_and_its_random_part_cost_at_most_their_share() {
     let mut rng = rng();
-    for _ in 0..200 {
-        let doubtful = |item| Pick {
-            item,
-            relevance: rng.random::<f32>().powi(3),
-            uncertainty: 3.0 * rng.random::<f32>(),
-            ..Pick::default()
+    for round in 0..400 {
+        let (shortlist, explore) = (shortlist(&mut rng), rng.random_range(0.0..0.5));
+        let earned = |lottery: Lottery| {
+            let at = |(position, seen): (usize, &f32)| {
+                let each = shortlist.contenders.iter().enumerate();
+                seen * each.map(|(at, one)| lottery.chance(at, position) * sigmoid(one.logit)).sum::<f32>()
+            };
+            shortlist.attention.iter().enumerate().map(at).sum::<f32>()
         };
-        let mut contenders: Vec<Pick> = (0..30).map(doubtful).collect();
-        contenders.sort_by(|a, b| b.relevance.total_cmp(&a.relevance));
-        let attention: Vec<f32> = (0..rng.random_range(1..12)).map(|position| 0.8_f32.powi(position)).collect();
-        let clicks =
-            |slate: &[Pick]| slate.iter().zip(&attention).map(|(pick, seen)| pick.chance() * seen).sum::<f32>();
-        let explore = rng.random_range(0.0..0.5);
-        let slates: Vec<_> =
-            (0..200).map(|luck| spend(&contenders, &attention, explore, (luck as f32 + 0.5) / 200.0)).collect();
-        let earned = slates.iter().map(|slate| clicks(slate)).sum::<f32>() / 200.0;
-        assert!(earned >= (0.996 - explore) * clicks(&contenders), "{earned} of {} at {explore}", clicks(&contenders));
-        assert!(
-            slates
-                .iter()
-                .all(|slate| slate.len() == attention.len() && slate.is_sorted_by(|a, b| a.score() >= b.score()))
-        );
+        let share = earned(shortlist.lottery(explore, round % 2 == 0)) / earned(shortlist.lottery(0.0, true));
+        assert!(share >= 0.9999 - explore, "{share} at {explore}");
+    }
+}
+
+#[test]
+fn slates_are_drawn_as_often_as_their_chances_say_and_scores_fall() {
+    const DRAWS: usize = 60_000;
+    let mut rng = rng();
+    for explore in [0.05, 0.2, 0.2, 0.6, 1.0] {
+        let shortlist = shortlist(&mut rng);
+        let lottery = shortlist.lottery(explore, true);
+        let mut counts = vec![vec![0; shortlist.contenders.len()]; shortlist.attention.len()];
+        for _ in 0..DRAWS {
+            let (slate, _) = lottery.draw(&shortlist.attention, &mut rng);
+            assert!(slate.is_sorted_by(|a, b| a.score() >= b.score() - 1e-6));
+            slate.iter().zip(&mut counts).for_each(|(seat, counts)| counts[seat.at as usize] += 1);
+        }
+        for (position, counts) in counts.iter().enumerate() {
+            for (at, &count) in counts.iter().enumerate() {
+                let expected = lottery.chance(at, position) * DRAWS as f32;
+                assert!(
+                    expected > 0.0 && (count as f32 - expected).abs() < 4.5 * expected.sqrt(),
+                    "{count} {expected}"
+                );
+            }
+        }
     }
 }
 
@@ -115,7 +141,9 @@ fn tastes_are_found_from_clicks_and_skips_alone() {
 
     // This user has only ever skipped, and only odd items.
     let skips = [1, 3, 5, 7].map(|item| Observation { item, offset: -0.4, clicked: false });
-    let lifts = tastes.lifts(&tastes.infer(&skips), 40);
+    let (taste, mut lifts) = (tastes.infer(&skips), [0.0; 45]);
+    tastes.add_lifts(&taste, 0, 1.0, &mut lifts);
+    assert!((0..45).all(|item| (lifts[item as usize] - tastes.lift(&taste, item)).abs() < 1e-5));
     assert!((8..40).step_by(2).all(|even| lifts[even] > lifts[even + 1] + 0.5), "{lifts:?}");
 }
 
@@ -152,7 +180,7 @@ fn trust_is_the_posterior_of_sharing_a_taste() {
 fn friends_fade_as_a_history_grows_and_one_alone_is_not_quoted() {
     let friends = [Friend { likes: &[2], weight: 1.0 }; 3];
     let lifts = |count: usize, own_likes| {
-        Circle::new(&Tastes::default(), &friends[..count], &[0.5; 3], own_likes).lifts(&[0.0; 50]).1
+        Circle::new(&Tastes::default(), &friends[..count], &[0.5; 3], own_likes).lifts(|| 50_f32.ln(), |_| Some(0.0)).1
     };
     assert!(lifts(3, 0)[0].1 > 2.0 * lifts(3, 300)[0].1);
     assert!(lifts(1, 0).is_empty());

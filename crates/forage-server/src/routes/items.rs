@@ -94,6 +94,6 @@ pub(super) async fn similar_items(
     let filter_values =
         filter_values.map_err(|error| Problem::invalid("filter_values", format_args!("is not JSON: {error}")))?;
     let request = Request { n: check_n(among.n)?, filter: among.filter, filter_values, ..Request::default() };
-    let items = service.engine.similar(&id, &request)?;
+    let items = service.reading(|engine| engine.similar(&id, &request))?;
     Ok(Json(Neighbours { items: items.into_iter().map(|(item, score)| Neighbour { item, score }).collect() }))
 }

@@ -12,7 +12,7 @@ use std::time::Instant;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{MatchedPath, Request, State};
-use axum::http::header;
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -22,10 +22,11 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::access::{Role, admit};
+use crate::pages;
 use crate::problem::{self, Problem, as_problem};
 use crate::service::Service;
 
-type Shared = State<Arc<Service>>;
+pub(crate) type Shared = State<Arc<Service>>;
 type Routes = OpenApiRouter<Arc<Service>>;
 
 const REFUSALS: [(&str, &str); 12] = [
@@ -39,7 +40,7 @@ const REFUSALS: [(&str, &str); 12] = [
     ("415", "The body is not declared as JSON"),
     ("422", "A field is wrong"),
     ("500", "The server failed"),
-    ("503", "The server is overloaded or stopping; try again"),
+    ("503", "The server is overloaded, is stopping or cannot reach its database; try again"),
     ("507", "The disk is full"),
 ];
 
@@ -75,24 +76,33 @@ pub(crate) fn router(service: &Arc<Service>) -> Router {
     let (router, document) = api.split_for_parts();
     let document = Bytes::from(document.to_json().expect("the document is plain data"));
     let document = async move || ([(header::CONTENT_TYPE, "application/json")], document);
-    let front = async || concat!("Forage ", env!("CARGO_PKG_VERSION"), ". /openapi.json describes its API.\n");
-    let others = Router::new()
-        .route("/openapi.json", get(document))
-        .route("/", get(front))
-        .fallback(async || axum::http::StatusCode::NOT_FOUND);
-    router.merge(others.layer(gate(Role::Anybody))).with_state(service.clone())
+    let others = pages::assets().route("/openapi.json", get(document)).fallback(async || StatusCode::NOT_FOUND);
+    let pages = pages::pages(service).route_layer(gate(Role::Viewer));
+    router.merge(pages).merge(others.layer(gate(Role::Anybody))).with_state(service.clone())
 }
 
 /// Checks the caller, and times the answer.
 async fn attend(State((service, role)): State<(Arc<Service>, Role)>, request: Request, next: Next) -> Response {
     let started = Instant::now();
     // The pattern and not the path, which may hold a user's id.
-    let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     let response = match admit(&service.config, request.headers(), role) {
         Ok(()) => as_problem(next.run(request).await).await,
-        Err(problem) => problem.into_response(),
+        Err(problem) => {
+            let mut response = problem.into_response();
+            if let Some(challenge) =
+                response.headers_mut().get_mut(header::WWW_AUTHENTICATE).filter(|_| role == Role::Viewer)
+            {
+                *challenge = HeaderValue::from_static("Basic realm=\"Forage\"");
+            }
+            response
+        }
     };
-    service.metrics.count_request(route, response.status(), started.elapsed());
+    service.metrics.count_request(
+        route.as_ref().map_or("other", MatchedPath::as_str),
+        response.status(),
+        started.elapsed(),
+    );
     response
 }
 
@@ -100,7 +110,7 @@ fn describe_refusals(document: &mut OpenApi, role: Role, has_keys: bool) {
     let key = match role {
         Role::Anybody => None,
         Role::Application => Some("application"),
-        Role::Operator => Some("operator"),
+        Role::Operator | Role::Viewer => Some("operator"),
     };
     let key = key.filter(|_| has_keys);
     if let Some(key) = key {

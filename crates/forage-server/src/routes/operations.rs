@@ -3,6 +3,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use forage::Engine;
 use forage_data::format_time;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -25,13 +26,13 @@ pub(super) async fn readiness(State(service): Shared) -> Answer<&'static str> {
     if service.is_stopping() {
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"));
     }
-    Ok(service.engine.status().map(|_| "ok\n")?)
+    service.reading(Engine::status).map(|_| "ok\n")
 }
 
 /// Metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "operator", responses((status = OK, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
 pub(super) async fn metrics(State(service): Shared) -> Answer<impl IntoResponse> {
-    let text = service.metrics.render(&service.engine.status()?);
+    let text = service.metrics.render(&service.reading(Engine::status)?);
     Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }
 
@@ -46,6 +47,8 @@ pub(super) struct Status {
     /// Those that a rollback can go to, oldest first.
     versions: Vec<Version>,
     training: bool,
+    /// Whether this is the replica that trains. A server on a directory always is.
+    leader: bool,
     /// How many deleted users the weights hold until the next training.
     unforgotten_users: u64,
     /// True while no clicks arrive at all, and skips are paused.
@@ -64,7 +67,7 @@ struct Version {
 #[utoipa::path(get, path = "/v1/status", tag = "operator", responses((status = OK, description = "Its counts and models", body = Status)))]
 pub(super) async fn status(State(service): Shared) -> Answer<Json<Status>> {
     let training = service.wants_training.load(Relaxed) || service.is_training.load(Relaxed);
-    let status = service.engine.status()?;
+    let status = service.reading(Engine::status)?;
     let version =
         |kept: forage::Version| Version { version: kept.number, time: format_time(kept.time), events: kept.events };
     Ok(Json(Status {
@@ -74,6 +77,7 @@ pub(super) async fn status(State(service): Shared) -> Answer<Json<Status>> {
         version: status.version,
         versions: status.versions.into_iter().map(version).collect(),
         training,
+        leader: service.leads.load(Relaxed),
         unforgotten_users: status.unforgotten_users,
         clicks_stopped: status.clicks_have_stopped,
     }))
@@ -83,9 +87,13 @@ pub(super) async fn status(State(service): Shared) -> Answer<Json<Status>> {
 ///
 /// The training runs in the background, and is validated like any other.
 #[utoipa::path(post, path = "/v1/train", tag = "operator", responses((status = ACCEPTED, description = "It will start shortly")))]
-pub(super) async fn train(State(service): Shared) -> StatusCode {
-    service.wants_training.store(true, Relaxed);
-    StatusCode::ACCEPTED
+pub(super) async fn train(State(service): Shared) -> Answer<StatusCode> {
+    if service.leads.load(Relaxed) {
+        service.wants_training.store(true, Relaxed);
+    } else {
+        service.blocking(|engine| engine.want_training(true)).await?;
+    }
+    Ok(StatusCode::ACCEPTED)
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -109,11 +109,14 @@ pub(super) struct Slate {
     /// `history`; `newcomer` if the user has no likes yet; or `popularity` if there is no model yet.
     #[schema(value_type = String)]
     basis: Basis,
+    /// The arm of the experiment that served it, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arm: Option<String>,
     /// Best first. There are fewer than `n` only if fewer may be shown.
     items: Vec<Scored>,
 }
 
-/// An item, and the four parts whose sum is its score.
+/// An item, and the five parts whose sum is its score.
 #[derive(Serialize, ToSchema)]
 struct Scored {
     item: String,
@@ -126,20 +129,21 @@ struct Scored {
     uncertainty: f32,
     /// What the user's friends, taken together, add to the chance.
     friends: f32,
+    /// What a random swap gave or took to put it here.
+    random: f32,
+    /// The chance that it had of being put in this position, if the slate is tracked and that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    probability: Option<f32>,
 }
 
 /// Recommend items
 #[utoipa::path(post, path = "/v1/recommend", tag = "application", request_body = Ask, responses((status = OK, description = "The slate", body = Slate)))]
 pub(super) async fn recommend(State(service): Shared, Json(ask): Json<Ask>) -> Answer<Json<Slate>> {
-    let slate = service.engine.recommend(&ask.check()?)?;
-    let scored = |Recommended { item, score, relevance, diversity, uncertainty, friends }| Scored {
-        item,
-        score,
-        relevance,
-        diversity,
-        uncertainty,
-        friends,
+    let request = ask.check()?;
+    let slate = service.reading(|engine| engine.recommend(&request))?;
+    let scored = |Recommended { item, score, relevance, diversity, uncertainty, friends, random, probability }| {
+        Scored { item, score, relevance, diversity, uncertainty, friends, random, probability }
     };
     let id = slate.id.map(|id| id.0.to_string()).unwrap_or_default();
-    Ok(Json(Slate { id, basis: slate.basis, items: slate.items.into_iter().map(scored).collect() }))
+    Ok(Json(Slate { id, basis: slate.basis, arm: slate.arm, items: slate.items.into_iter().map(scored).collect() }))
 }

@@ -42,8 +42,8 @@ pub(super) struct FileImport<'a> {
 
 impl<'a> FileImport<'a> {
     pub fn new(store: &'a Store, names: &'a mut NameCache) -> Result<Self> {
-        store.execute("UPDATE totals SET imported_files = imported_files + 1", [])?;
-        let number = store.value("SELECT imported_files FROM totals", [])?.unwrap_or(0);
+        store.execute("UPDATE totals SET imported_files = imported_files + 1", ())?;
+        let number = store.value("SELECT imported_files FROM totals", ())?.unwrap_or(0);
         Ok(Self {
             store,
             names,
@@ -69,7 +69,10 @@ impl<'a> FileImport<'a> {
     ) -> Result<(FileReport, Option<Finished>)> {
         let store = self.store;
         if content == Content::Friends {
-            store.execute("CREATE TEMP TABLE new_friends (user_id, friend_id, weight)", [])?;
+            store.execute(
+                "CREATE TEMP TABLE new_friends (user_id BIGINT, friend_id BIGINT, weight FLOAT8, place BIGINT)",
+                (),
+            )?;
         }
         let mut entries = 0;
         let reading = forage_data::read(input, content, options, |entry| {
@@ -103,7 +106,8 @@ impl<'a> FileImport<'a> {
             Entry::Friend { user, friend, weight } => {
                 let edge = (self.number(Names::Users, user)?, self.number(Names::Users, friend)?, weight);
                 self.counts.already_present += 1;
-                self.store.execute("INSERT INTO new_friends VALUES (?1, ?2, ?3)", edge).map(drop)
+                let row = (edge.0, edge.1, edge.2, self.counts.already_present as i64);
+                self.store.execute("INSERT INTO new_friends VALUES (?1, ?2, ?3, ?4)", row).map(drop)
             }
             Entry::Bad(row) => match (&mut self.rejects, self.store.dir()) {
                 (Some(rejects), _) => rejects.add(&row),
@@ -167,14 +171,12 @@ impl<'a> FileImport<'a> {
                 position,
                 outcome,
                 propensity,
-                signals: Default::default(),
+                ..Slot::default()
             })
         };
         let slots = slots.iter().map(slot).collect::<Result<_>>()?;
-        let is_new = self.slates.add(
-            self.store,
-            &Slate { token: None, after: None, user, time: time.unwrap_or(0), placement: String::new(), slots },
-        )?;
+        let is_new =
+            self.slates.add(self.store, &Slate { user, time: time.unwrap_or(0), slots, ..Slate::default() })?;
         *if is_new { &mut self.counts.slates } else { &mut self.counts.slates_already_present } += 1;
         Ok(())
     }
@@ -195,13 +197,18 @@ impl<'a> FileImport<'a> {
 
     /// Sorted first, because inserting at random into a table larger than the cache is many times slower.
     fn merge_friends(&mut self) -> Result<()> {
-        let changed = self.store.execute(
-            "INSERT INTO friends SELECT * FROM new_friends WHERE true ORDER BY user_id, friend_id, rowid
-             ON CONFLICT DO UPDATE SET weight = excluded.weight WHERE weight IS NOT excluded.weight",
-            [],
-        )?;
+        // The last of equal edges stands. PostgreSQL refuses to change a row twice.
+        let edges = self.store.dialect(
+            "user_id, friend_id, weight FROM new_friends WHERE true ORDER BY 1, 2, place",
+            "DISTINCT ON (1, 2) user_id, friend_id, weight FROM new_friends ORDER BY 1, 2, place DESC",
+        );
+        let sql = format!(
+            "INSERT INTO friends SELECT {edges} ON CONFLICT (user_id, friend_id)
+             DO UPDATE SET weight = excluded.weight WHERE friends.weight IS DISTINCT FROM excluded.weight"
+        );
+        let changed = self.store.execute(&sql, ())?;
         self.counts.stored = changed as u64;
         self.counts.already_present -= self.counts.stored;
-        self.store.execute("DROP TABLE new_friends", []).map(drop)
+        self.store.execute("DROP TABLE new_friends", ()).map(drop)
     }
 }

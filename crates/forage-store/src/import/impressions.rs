@@ -44,7 +44,7 @@ impl SlateImport {
                 store.execute(grow, [fingerprint])? == 1
             };
         if is_new {
-            store.insert_slate(slate)?;
+            store.insert_slates([slate])?;
         }
         Ok(is_new)
     }
@@ -54,9 +54,9 @@ impl Store {
     /// Settles the impressions after slate `after` whose rows did not say what came of them. Each like answers the
     /// last impression of its item before it, and the rest were skipped.
     pub(super) fn answer_impressions(&mut self, after: i64) -> Result<()> {
-        let users = self.collect("SELECT DISTINCT user_id FROM slates NOT INDEXED WHERE id > ?1", [after], |row| {
-            Ok(row.get::<_, Option<u32>>(0)?)
-        })?;
+        // The sum keeps the index of users out of it, which would have every older slate read.
+        let sql = "SELECT DISTINCT user_id + 0 FROM slates WHERE id > ?1";
+        let users = self.collect(sql, [after], |row| row.get::<Option<u32>>(0))?;
         for user in users {
             let mut likes: HashMap<ItemId, Vec<Millis>> = HashMap::default();
             let history = user.map(|user| self.history(UserId(user))).transpose()?.unwrap_or_default();
@@ -65,7 +65,8 @@ impl Store {
                 .filter(|step| step.is_like())
                 .for_each(|step| likes.entry(step.item).or_default().push(step.time));
 
-            let newest_first = "SELECT * FROM slates WHERE user_id IS ?1 AND id > ?2 ORDER BY time DESC, id DESC";
+            let whose = self.dialect("user_id IS ?1", "(user_id = ?1 OR ?1 IS NULL AND user_id IS NULL)");
+            let newest_first = &format!("SELECT * FROM slates WHERE {whose} AND id > ?2 ORDER BY time DESC, id DESC");
             self.for_each_row(newest_first, (user, after), |row| {
                 let (id, mut slate) = read_slate(row)?;
                 let mut has_changed = false;
@@ -77,7 +78,7 @@ impl Store {
                     has_changed = true;
                 }
                 if has_changed {
-                    self.execute("UPDATE slates SET slots = ?2 WHERE id = ?1", (id.0, pack(&slate.slots)))?;
+                    self.update_slate(id, &slate)?;
                 }
                 Ok(())
             })?;

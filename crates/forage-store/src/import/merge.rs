@@ -86,11 +86,11 @@ impl Merge<'_> {
         }
         if counts.updated > updated_before {
             self.store.execute("DELETE FROM event_runs WHERE user_id = ?1", [user.0])?;
-            self.store.add_records(user, &stored)?;
+            self.store.add_records([(user, &stored[..])])?;
         }
         counts.stored += fresh.len() as u64;
         counts.not_liked += fresh.iter().filter(|record| !record.step.is_like()).count() as u64;
-        self.store.add_records(user, &fresh)
+        self.store.add_records([(user, &fresh[..])])
     }
 }
 

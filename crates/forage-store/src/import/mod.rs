@@ -13,7 +13,7 @@ use std::ops::ControlFlow;
 use forage_data::{Content, Input, ReadOptions, Reading};
 use serde::Serialize;
 
-use crate::store::CACHE_KIB;
+use crate::db::sqlite::CACHE_KIB;
 use crate::{Error, Result, Store};
 use file::FileImport;
 use name_cache::NameCache;
@@ -96,7 +96,7 @@ pub struct Counts {
 impl Store {
     /// How many files have ever been imported.
     pub fn import_count(&self) -> Result<u64> {
-        Ok(self.value::<i64>("SELECT imported_files FROM totals", [])?.unwrap_or(0) as u64)
+        Ok(self.value::<i64>("SELECT imported_files FROM totals", ())?.unwrap_or(0) as u64)
     }
 
     /// The lowest rating that the last import of ratings took for a like.
@@ -115,7 +115,7 @@ impl Store {
         self.set_cache(8 * CACHE_KIB)?;
         let rejects = self.transaction(|store| {
             store.fold_fresh_runs()?;
-            let newest_slate = store.value("SELECT id FROM slates ORDER BY id DESC LIMIT 1", [])?.unwrap_or(0);
+            let newest_slate = store.last_slate()?.0;
             let (mut names, mut rejects) = (NameCache::default(), Vec::new());
             for (content, input) in sources.files() {
                 let options = ReadOptions { earlier_min_rating: store.min_rating()?, ..options.clone() };
@@ -130,7 +130,7 @@ impl Store {
             report.check_each_content_has_rows()?;
             store.answer_impressions(newest_slate)?;
             if !sources.items.is_empty() {
-                let count = store.value::<u32>("SELECT count(*) FROM items WHERE fields IS NULL", [])?;
+                let count = store.value::<u32>("SELECT count(*) FROM items WHERE fields IS NULL", ())?;
                 report.undescribed_items = count.unwrap_or(0).into();
             }
             Ok::<_, Error>(rejects)

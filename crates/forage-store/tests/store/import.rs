@@ -51,92 +51,106 @@ proptest::proptest! {
 
 #[test]
 fn without_times_a_repeated_or_longer_export_adds_only_what_is_new() {
-    let mut store = Store::in_memory().unwrap();
-    assert_eq!(import(&mut store, &untimed("Ua Va Ua Ub")).events, 4);
-    assert_eq!(import(&mut store, &untimed("Ua Va Ua Ub")).already_present, 4);
-    assert_eq!(import(&mut store, &untimed("Va Ub Ua Ua")).events, 0);
-    assert_eq!(import(&mut store, &untimed("Ua Va Ua Ub Ua Wc")).events, 2);
-    assert_eq!(history(&store, "U"), "aaba");
+    for mut store in stores() {
+        assert_eq!(import(&mut store, &untimed("Ua Va Ua Ub")).events, 4);
+        assert_eq!(import(&mut store, &untimed("Ua Va Ua Ub")).already_present, 4);
+        assert_eq!(import(&mut store, &untimed("Va Ub Ua Ua")).events, 0);
+        assert_eq!(import(&mut store, &untimed("Ua Va Ua Ub Ua Wc")).events, 2);
+        assert_eq!(history(&store, "U"), "aaba");
+    }
 }
 
 #[test]
 fn without_times_another_days_repeats_are_kept() {
-    let mut store = Store::in_memory().unwrap();
-    import(&mut store, &untimed("Um Vm Wb Ub"));
-    assert_eq!(import(&mut store, &untimed("Vm Um Ue Wm")).events, 4);
-    assert_eq!((history(&store, "U"), history(&store, "V")), ("mbme".into(), "mm".into()));
+    for mut store in stores() {
+        import(&mut store, &untimed("Um Vm Wb Ub"));
+        assert_eq!(import(&mut store, &untimed("Vm Um Ue Wm")).events, 4);
+        assert_eq!((history(&store, "U"), history(&store, "V")), ("mbme".into(), "mm".into()));
+    }
 }
 
 #[test]
 fn without_times_an_export_that_starts_before_the_last_ended_overlaps_it() {
-    let mut store = Store::in_memory().unwrap();
-    import(&mut store, &untimed("Wa Xa Ua Va Ub Vc Ud"));
-    assert_eq!(import(&mut store, &untimed("Ub Vc Ud Wb Xa Ue")).events, 3);
-    assert_eq!((history(&store, "U"), history(&store, "X")), ("abde".into(), "aa".into()));
+    for mut store in stores() {
+        import(&mut store, &untimed("Wa Xa Ua Va Ub Vc Ud"));
+        assert_eq!(import(&mut store, &untimed("Ub Vc Ud Wb Xa Ue")).events, 3);
+        assert_eq!((history(&store, "U"), history(&store, "X")), ("abde".into(), "aa".into()));
+    }
 }
 
 #[test]
 fn a_chosen_threshold_rejudges_stored_ratings_and_outlasts_the_import() {
-    let (mut store, ratings) = (Store::in_memory().unwrap(), "user,item,rating\nu,a,3\nu,b,5\nu,c,1\n");
-    import(&mut store, ratings);
-    assert_eq!(history(&store, "u"), "!ab!c");
-    let lenient = ReadOptions { min_rating: Some(3.0), ..Default::default() };
-    let report = import_all(&mut store, [&[ratings], &[], &[]], &lenient).unwrap();
-    assert_eq!((report.events, report.files[0].counts.updated), (0, 1));
-    import(&mut store, "user,item,rating\nu,d,3\n");
-    assert_eq!(history(&store, "u"), "ab!cd");
+    let ratings = "user,item,rating\nu,a,3\nu,b,5\nu,c,1\n";
+    for mut store in stores() {
+        import(&mut store, ratings);
+        assert_eq!(history(&store, "u"), "!ab!c");
+        let lenient = ReadOptions { min_rating: Some(3.0), ..Default::default() };
+        let report = import_all(&mut store, [&[ratings], &[], &[]], &lenient).unwrap();
+        assert_eq!((report.events, report.files[0].counts.updated), (0, 1));
+        import(&mut store, "user,item,rating\nu,d,3\n");
+        assert_eq!(history(&store, "u"), "ab!cd");
+    }
 }
 
 #[test]
 fn a_log_larger_than_the_buffers_keeps_every_history_in_order() {
     let mut log = "user,item,time\n".to_owned();
     (0..30_000).for_each(|row| writeln!(log, "{},{row},{}", row % 3, 1_700_000_000 - row).unwrap());
-    let mut store = Store::in_memory().unwrap();
-    import(&mut store, &log);
-    let items: Vec<_> = store.sequences().unwrap().get(1).iter().map(|step| step.item.0).collect();
-    assert!(items.into_iter().eq((0..10_000).rev().map(|index| 3 * index + 1)));
-    assert_eq!(import(&mut store, &log).already_present, 30_000);
+    for mut store in stores() {
+        import(&mut store, &log);
+        let items: Vec<_> = store.sequences().unwrap().get(1).iter().map(|step| step.item.0).collect();
+        assert!(items.into_iter().eq((0..10_000).rev().map(|index| 3 * index + 1)));
+        assert_eq!(import(&mut store, &log).already_present, 30_000);
+    }
 }
 
 #[test]
 fn one_refused_file_undoes_the_others() {
-    let mut store = Store::in_memory().unwrap();
-    for bad in ["user,item,time\nu,a,1\nu,a,x\nu,a,y\n", "user,nothing\nu,1\n", ""] {
-        import_all(&mut store, [&["user,item\nu,a\n", bad], &["id,title\na,Tea\n"], &[]], &Default::default())
-            .unwrap_err();
+    for mut store in stores() {
+        for bad in ["user,item,time\nu,a,1\nu,a,x\nu,a,y\n", "user,nothing\nu,1\n", ""] {
+            import_all(&mut store, [&["user,item\nu,a\n", bad], &["id,title\na,Tea\n"], &[]], &Default::default())
+                .unwrap_err();
+        }
+        let only_header = import_all(&mut store, [&["user,item\n"], &[], &[]], &Default::default());
+        assert!(matches!(only_header, Err(Error::NothingToImport { .. })));
+        assert_eq!((store.event_count().unwrap(), store.user_count().unwrap(), store.item_count().unwrap()), (0, 0, 0));
     }
-    let only_header = import_all(&mut store, [&["user,item\n"], &[], &[]], &Default::default());
-    assert!(matches!(only_header, Err(Error::NothingToImport { .. })));
-    assert_eq!((store.event_count().unwrap(), store.user_count().unwrap(), store.item_count().unwrap()), (0, 0, 0));
 }
 
 #[test]
 fn impressions_become_slates_once_and_a_click_answers_the_last() {
     let log = "user,item,type,time\nu,a,impression,10\nu,a,impression,20\nu,b,impression,20\nu,b,impression,20\n\
                u,a,click,25\nu,c,skip,30\nu,b,click,9000\n";
-    let mut store = Store::in_memory().unwrap();
-    assert_eq!([0, 1].map(|_| import(&mut store, log).slates), [5, 0]);
-    assert_eq!(history(&store, "u"), "ab");
-    let outcomes: Vec<_> = store.newest_slates(9).unwrap().iter().map(|(_, slate)| slate.slots[0].outcome).collect();
-    assert_eq!(outcomes, [Outcome::Skipped, Outcome::Clicked, Outcome::Skipped, Outcome::Skipped, Outcome::Skipped]);
+    for mut store in stores() {
+        assert_eq!([0, 1].map(|_| import(&mut store, log).slates), [5, 0]);
+        assert_eq!(history(&store, "u"), "ab");
+        let outcomes: Vec<_> =
+            store.newest_slates(9).unwrap().iter().map(|(_, slate)| slate.slots[0].outcome).collect();
+        assert_eq!(
+            outcomes,
+            [Outcome::Skipped, Outcome::Clicked, Outcome::Skipped, Outcome::Skipped, Outcome::Skipped]
+        );
+    }
 }
 
 #[test]
 fn catalogues_merge_and_a_logs_descriptions_fill_their_gaps() {
     let log = "user,item,description,quantity\nu,a,tea?,1\nu,b,damaged,-1\nu,b,Mug,1\nu,c,,1\n";
     let catalogues = ["id,title,price\na,Tea,2\n", "id,price,colour\na,,green\n"];
-    let mut store = Store::in_memory().unwrap();
-    let report = import_all(&mut store, [&[log], &catalogues, &[]], &Default::default()).unwrap();
-    let expected =
-        json!([{"item": "a", "title": "Tea", "colour": "green"}, {"item": "b", "title": "Mug"}, {"item": "c"}]);
-    assert_eq!(json!(store.items_from(ItemId(0)).unwrap()), expected);
-    assert_eq!(report.undescribed_items, 1);
+    for mut store in stores() {
+        let report = import_all(&mut store, [&[log], &catalogues, &[]], &Default::default()).unwrap();
+        let expected =
+            json!([{"item": "a", "title": "Tea", "colour": "green"}, {"item": "b", "title": "Mug"}, {"item": "c"}]);
+        assert_eq!(json!(store.items_from(ItemId(0)).unwrap()), expected);
+        assert_eq!(report.undescribed_items, 1);
+    }
 }
 
 #[test]
 fn a_list_of_friends_is_stored_once() {
-    let mut store = Store::in_memory().unwrap();
-    let files: [&[&str]; 3] = [&[], &[], &["user,friend\nu,a\nu,a\nu,u\nu,b\n"]];
-    assert_eq!([0, 1].map(|_| import_all(&mut store, files, &Default::default()).unwrap().friends), [2, 0]);
-    assert_eq!(store.friends_of(UserId(0), 9).unwrap(), [(UserId(1), None), (UserId(2), None)]);
+    for mut store in stores() {
+        let files: [&[&str]; 3] = [&[], &[], &["user,friend\nu,a\nu,a\nu,u\nu,b\n"]];
+        assert_eq!([0, 1].map(|_| import_all(&mut store, files, &Default::default()).unwrap().friends), [2, 0]);
+        assert_eq!(store.friends_of(UserId(0), 9).unwrap(), [(UserId(1), None), (UserId(2), None)]);
+    }
 }

@@ -1,9 +1,18 @@
-//! The store through its public interface.
+//! The store through its public interface, on both databases.
 
 mod import;
+mod postgres;
+mod shared;
 
 use forage_data::{Friendship, Item, ItemId, Outcome, Slate, Slot, Step, UserId};
-use forage_store::{Error, Store, Stored};
+use forage_store::{Error, Location, SlateId, Store, Stored};
+use postgres::POSTGRES;
+
+/// An empty store in SQLite, and one in PostgreSQL.
+fn stores() -> Vec<Store> {
+    let shared = POSTGRES.iter().map(|server| Location::Database(server.database().parse().unwrap()).open());
+    [Store::in_memory()].into_iter().chain(shared).map(Result::unwrap).collect()
+}
 
 /// Stores clicks, each of a user on an item at a time.
 fn append(store: &mut Store, clicks: &[(&str, &str, i64)]) -> Result<(), Error> {
@@ -42,32 +51,35 @@ fn late_events_land_in_their_place_and_survive_reopening() {
 
 #[test]
 fn order_of_arrival_survives_the_folding_of_fresh_events() {
-    let mut store = Store::in_memory().unwrap();
-    let crowd: Vec<String> = (0..9000).map(|user| user.to_string()).collect();
-    for item in ["e", "d", "c", "b", "a"] {
-        let clicks: Vec<_> = crowd.iter().map(|user| (&**user, item, 0)).collect();
-        append(&mut store, &clicks).unwrap();
+    for mut store in stores() {
+        let crowd: Vec<String> = (0..9000).map(|user| user.to_string()).collect();
+        for item in ["e", "d", "c", "b", "a"] {
+            let clicks: Vec<_> = crowd.iter().map(|user| (&**user, item, 0)).collect();
+            append(&mut store, &clicks).unwrap();
+        }
+        assert_eq!([history(&store, "0"), history(&store, "8999")], ["edcba"; 2]);
+        assert_eq!(store.sequences().unwrap(), (0..9000).map(|user| store.history(UserId(user)).unwrap()).collect());
     }
-    assert_eq!([history(&store, "0"), history(&store, "8999")], ["edcba"; 2]);
-    assert_eq!(store.sequences().unwrap(), (0..9000).map(|user| store.history(UserId(user)).unwrap()).collect());
 }
 
 #[test]
 fn a_session_is_not_the_user_of_the_same_name() {
-    let mut store = Store::in_memory().unwrap();
-    let session = store.intern_session("7").unwrap();
-    assert_eq!((store.find_user("7").unwrap(), store.find_session("7").unwrap()), (None, Some(session)));
-    assert_ne!(store.intern_user("7").unwrap(), session);
+    for mut store in stores() {
+        let session = store.intern_session("7").unwrap();
+        assert_eq!((store.find_user("7").unwrap(), store.find_session("7").unwrap()), (None, Some(session)));
+        assert_ne!(store.intern_user("7").unwrap(), session);
+    }
 }
 
 #[test]
 fn a_failed_batch_is_undone() {
-    let mut store = Store::in_memory().unwrap();
-    let refused = append(&mut store, &[("v", "b", 0), ("v", "", 0)]);
-    assert!(matches!(refused, Err(Error::IdLength { bytes: 0, .. })));
-    append(&mut store, &[("u", "a", 0)]).unwrap();
-    assert_eq!(store.identities().unwrap(), [("u".to_owned(), false)]);
-    assert_eq!((store.event_count().unwrap(), store.item_count().unwrap()), (1, 1));
+    for mut store in stores() {
+        let refused = append(&mut store, &[("v", "b", 0), ("v", "", 0)]);
+        assert!(matches!(refused, Err(Error::IdLength { bytes: 0, .. })));
+        append(&mut store, &[("u", "a", 0)]).unwrap();
+        assert_eq!(store.identities().unwrap(), [("u".to_owned(), false)]);
+        assert_eq!((store.event_count().unwrap(), store.item_count().unwrap()), (1, 1));
+    }
 }
 
 /// With enough users for the indexes to be rebalanced many times, which is what strews copies of a name about.
@@ -81,7 +93,7 @@ fn an_erased_user_leaves_no_trace_in_the_files() {
     let filled = store.transaction(|store| {
         (0..4000).try_for_each(|user| {
             append(store, &[(&name(user), "a", 0)])?;
-            store.claim_key(&format!("{}/1", name(user)), UserId(user)).map(drop)
+            store.add_keys(&[(&format!("{}/1", name(user)), UserId(user))])
         })
     });
     filled.unwrap();
@@ -125,38 +137,72 @@ fn a_copy_is_independent() {
 
 #[test]
 fn friends_come_by_weight_without_loops_or_duplicates() {
-    let mut store = Store::in_memory().unwrap();
-    let edges = [("a", 0.1), ("b", 0.5), ("u", 9.0), ("a", 0.9), ("c", 0.2)];
-    let edges =
-        edges.map(|(friend, weight)| Friendship { user: "u".into(), friend: friend.into(), weight: Some(weight) });
-    store.put_friends(&edges).unwrap();
-    assert_eq!(store.friends_of(UserId(0), 2).unwrap(), [(UserId(1), Some(0.9)), (UserId(2), Some(0.5))]);
-    store.remove_friend(UserId(0), UserId(1)).unwrap();
-    assert_eq!(store.friends_of(UserId(0), usize::MAX).unwrap().len(), 2);
-    assert_eq!(store.friends_of(UserId(1), 9).unwrap(), []);
+    for mut store in stores() {
+        let edges = [("a", 0.1), ("b", 0.5), ("u", 9.0), ("a", 0.9), ("c", 0.2)];
+        let edges =
+            edges.map(|(friend, weight)| Friendship { user: "u".into(), friend: friend.into(), weight: Some(weight) });
+        store.put_friends(&edges).unwrap();
+        assert_eq!(store.friends_of(UserId(0), 2).unwrap(), [(UserId(1), Some(0.9)), (UserId(2), Some(0.5))]);
+        store.remove_friend(UserId(0), UserId(1)).unwrap();
+        assert_eq!(store.friends_of(UserId(0), usize::MAX).unwrap().len(), 2);
+        assert_eq!(store.friends_of(UserId(1), 9).unwrap(), []);
+    }
+}
+
+fn slate(token: i64, outcome: Outcome) -> Slate {
+    let signals = [1.0, 2.0, 3.0, 4.0, 5.0];
+    let slot =
+        Slot { item: ItemId(3), position: 2, outcome, propensity: Some(0.5), signals, attention: 0.7, explored: true };
+    Slate {
+        token: Some(token),
+        after: Some(4),
+        user: Some(UserId(1)),
+        time: 9,
+        placement: "home".into(),
+        arm: "bold".into(),
+        cost: 0.1,
+        slots: vec![slot; 2],
+        shortlist: vec![(ItemId(3), [-1.0, 0.5, 2.0])],
+    }
 }
 
 #[test]
-fn slates_come_back_as_they_were_written() {
-    let mut store = Store::in_memory().unwrap();
-    let slate = |token, outcome| {
-        let slot =
-            Slot { item: ItemId(3), position: 2, outcome, propensity: Some(0.5), signals: [1.0, 2.0, 3.0, 4.0, 5.0] };
-        Slate {
-            token: Some(token),
-            after: Some(4),
-            user: Some(UserId(1)),
-            time: 9,
-            placement: "home".into(),
-            slots: vec![slot; 2],
-        }
-    };
-    let ids = [10, 11, 12].map(|token| store.add_slate(&slate(token, Outcome::Pending)).unwrap());
-    store.update_slate(ids[1], &slate(11, Outcome::Clicked)).unwrap();
+fn slates_come_back_as_they_were_written_until_they_are_pruned() {
+    for mut store in stores() {
+        let first = store.add_slates(&(0..80).map(|token| slate(token, Outcome::Pending)).collect::<Vec<_>>()).unwrap();
+        let (id, clicked) = (|token| SlateId(first.0 + token), slate(78, Outcome::Clicked));
+        store.update_slates(&[(id(78), &clicked)]).unwrap();
 
-    let newest = [(ids[1], slate(11, Outcome::Clicked)), (ids[2], slate(12, Outcome::Pending))];
-    assert_eq!(store.slates_of(UserId(1), 2).unwrap(), newest);
-    assert_eq!(store.newest_slates(2).unwrap(), newest);
-    assert_eq!(store.slates_after(Some(ids[0]), 9).unwrap(), newest);
-    assert_eq!(store.find_slate(11).unwrap().as_ref(), Some(&newest[0]));
+        let newest = [(id(78), clicked), (id(79), slate(79, Outcome::Pending))];
+        assert_eq!(store.slates_of(UserId(1), 2).unwrap(), newest);
+        assert_eq!(store.newest_slates(2).unwrap(), newest);
+        assert_eq!(store.slates_after(Some(id(77)), 9).unwrap(), newest);
+        assert_eq!(store.find_slate(78).unwrap().as_ref(), Some(&newest[0]));
+        assert_eq!(store.prune_slates(id(77), 99, SlateId(0), 99).unwrap(), 78);
+        assert_eq!(store.slates_after(None, 9).unwrap(), newest);
+    }
+}
+
+#[test]
+fn a_merged_session_is_erased_with_its_user_and_frees_its_ids() {
+    for mut store in stores() {
+        append(&mut store, &[("kept", "a", 1), ("u", "a", 1)]).unwrap();
+        let (user, session) = (UserId(1), store.intern_session("s").unwrap());
+        store.append(&[Stored { user: session, step: Step::click(ItemId(0)), value: None }]).unwrap();
+        store.add_keys(&[("one", session), ("two", UserId(0))]).unwrap();
+        store.add_slates([&slate(1, Outcome::Pending)]).unwrap();
+        store.put_friends(&[Friendship { user: "kept".into(), friend: "u".into(), weight: None }]).unwrap();
+        assert_eq!(
+            (store.merge_session(session, user).unwrap(), store.known_keys(&["one", "no"]).unwrap().len()),
+            (1, 1)
+        );
+
+        let erased = store.erase_user(user).unwrap();
+        assert_eq!((erased.events.len(), erased.slates.len(), erased.followers), (2, 1, vec![UserId(0)]));
+        assert_eq!(Vec::from_iter(store.known_keys(&["one", "two"]).unwrap()), ["two"]);
+        assert_eq!(
+            (store.identity_count().unwrap(), store.event_count().unwrap(), store.erasure_count().unwrap()),
+            (1, 1, 1)
+        );
+    }
 }

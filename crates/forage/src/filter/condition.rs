@@ -3,8 +3,9 @@
 use std::cmp::Ordering;
 
 use foldhash::HashSet;
-use forage_data::Item;
 use serde_json::Value;
+
+use crate::catalogue::Entry;
 
 /// One value, borrowed from an item or a filter.
 #[derive(Clone, Copy)]
@@ -53,9 +54,9 @@ fn elements(value: &Value) -> &[Value] {
 }
 
 /// What an item has under `name`: nothing, one value, or a list's. The name `item` gives its id.
-pub(crate) fn field_values<'a>(item: &'a Item, name: &str) -> impl Iterator<Item = Scalar<'a>> + use<'a> {
+pub(crate) fn field_values<'a>(item: &'a Entry, name: &str) -> impl Iterator<Item = Scalar<'a>> + use<'a> {
     let id = (name == "item").then_some(Scalar::Text(&item.id));
-    id.into_iter().chain(item.fields.get(name).map_or(&[][..], elements).iter().filter_map(Scalar::of))
+    id.into_iter().chain(item.get(name).map_or(&[][..], elements).iter().filter_map(Scalar::of))
 }
 
 #[derive(Clone)]
@@ -65,15 +66,15 @@ pub(super) enum Operand {
 }
 
 impl Operand {
-    fn is_null(&self, item: &Item) -> bool {
+    fn is_null(&self, item: &Entry) -> bool {
         match self {
-            Self::Field(name) => name != "item" && item.fields.get(name).is_none_or(Value::is_null),
+            Self::Field(name) => name != "item" && item.get(name).is_none_or(Value::is_null),
             Self::Constant(value) => value.is_null(),
         }
     }
 
     /// Whether any of its values passes `test`.
-    fn any(&self, item: &Item, test: impl FnMut(Scalar) -> Option<bool>) -> Option<bool> {
+    fn any(&self, item: &Entry, test: impl FnMut(Scalar) -> Option<bool>) -> Option<bool> {
         let verdict = match self {
             Self::Field(name) => any(field_values(item, name).map(test)),
             Self::Constant(value) => any(elements(value).iter().filter_map(Scalar::of).map(test)),
@@ -136,7 +137,7 @@ pub(super) enum Condition {
 }
 
 impl Condition {
-    pub fn judge(&self, item: &Item) -> Option<bool> {
+    pub fn judge(&self, item: &Entry) -> Option<bool> {
         let not = |verdict: Option<bool>| verdict.map(|is_met| !is_met);
         let compare = |value: Scalar, test: fn(Ordering) -> bool, other: &Operand| {
             other.any(item, |other| value.compare(other).map(test))

@@ -6,6 +6,7 @@ mod parse;
 use std::sync::Arc;
 
 use forage_data::ItemId;
+use forage_math::vectorized;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use serde_json::Value;
@@ -29,8 +30,16 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
-    pub fn contains(&self, item: usize) -> bool {
-        self.bits[item / 64] >> (item % 64) & 1 == 1
+    /// Adds one amount or the other to the offsets of the items from `first` on.
+    pub fn add_to(&self, first: usize, offsets: &mut [f32], if_met: f32, if_not: f32) {
+        assert!(first.is_multiple_of(32) || offsets.len() == 1, "a run must not straddle two words");
+        vectorized!(for (at, offsets) in offsets.chunks_mut(32).enumerate() {
+            let item = first + 32 * at;
+            let word = (self.bits[item / 64] >> (item % 64)) as u32;
+            for (bit, offset) in offsets.iter_mut().enumerate() {
+                *offset += if word >> bit & 1 == 1 { if_met } else { if_not };
+            }
+        });
     }
 
     /// Judges only what is new or edited, since a feed of stock and prices edits a few items all the time.
@@ -42,7 +51,7 @@ impl Selection {
         };
         self.bits.resize(catalogue.len().div_ceil(64), 0);
         for item in edited.iter().copied().map(ItemId::index).chain(first..catalogue.len()) {
-            let is_met = self.condition.judge(&catalogue.items()[item]) == Some(true);
+            let is_met = self.condition.judge(catalogue.entry(item as u32)) == Some(true);
             let word = &mut self.bits[item / 64];
             *word = *word & !(1 << (item % 64)) | u64::from(is_met) << (item % 64);
         }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use forage_data::UserId;
-use forage_policy::click::{self, Circle, ClickRequest, Friend, Observation, Pick, Visitor};
+use forage_policy::click::{self, Choice, Circle, ClickRequest, Friend, Observation, Visitor};
 use forage_policy::papers::Trust;
 
 use super::Context;
 use crate::people::{Experience, Person};
+use crate::snapshot::LARGE;
 use crate::state::State;
 use crate::{Engine, Result, Settings};
 
@@ -66,20 +67,38 @@ pub(super) fn trust(state: &State, settings: &Settings, person: &Person, experie
     click::trust(&friends(experience), &answers, |item| state.share(item))
 }
 
-pub(super) fn pick(context: &Context, visitor: &Visitor, explores: bool) -> Vec<Pick> {
-    let Context { state, person, request, offsets, .. } = context;
-    let sequence = match &state.snapshot {
-        Some(snapshot) => snapshot.affinities(&context.theta(snapshot), person.seen.iter().map(|seen| seen.0)),
-        None => vec![0.0; offsets.len()],
-    };
-    state.known.clicks.slate(&ClickRequest {
+pub(super) fn pick(context: &Context, visitor: &Visitor, explores: bool) -> Choice {
+    let &Context { state, person, request, eligibility, n, randomises, seed, .. } = context;
+    let (clicks, explore) = (&state.known.clicks, if explores { context.explore } else { 0.0 });
+    let ask = ClickRequest {
         tastes: &state.known.tastes,
         visitor,
-        sequence: &sequence,
-        offsets,
         placement: &request.placement,
-        n: request.n,
-        explore: if explores { context.explore } else { 0.0 },
-        luck: (context.seed >> 40) as f32 / (1 << 24) as f32,
-    })
+        n,
+        explore,
+        randomises,
+        seed,
+    };
+    let model = state.snapshot.as_ref().map(|snapshot| (snapshot, context.theta(snapshot)));
+    if state.catalogue.len() <= LARGE || request.exhaustive {
+        let sequence = match model {
+            Some((snapshot, theta)) => snapshot.affinities(&theta, person.seen.iter().map(|seen| seen.0)),
+            None => vec![0.0; state.catalogue.len()],
+        };
+        return clicks.slate(&ask, None, &sequence, &eligibility.offsets());
+    }
+
+    let mut scan = model.as_ref().and_then(|(snapshot, theta)| snapshot.scan(theta, &person.seen));
+    let fill = |first, sequence: &mut [f32], offsets: &mut [f32]| {
+        match &mut scan {
+            Some(scan) => scan.roughly(first, sequence),
+            None => sequence.fill(0.0),
+        }
+        eligibility.fill(first, offsets);
+    };
+    let mut pool = clicks.retrieve(&ask, |item| eligibility.has_room(item), fill);
+    pool.excess = scan.as_ref().map_or(0.0, |scan| scan.normaliser());
+    let sequence = scan.map_or_else(|| vec![0.0; pool.items.len()], |scan| scan.exactly(&pool.items));
+    let offsets: Vec<f32> = pool.items.iter().map(|&item| eligibility.offset(item)).collect();
+    clicks.slate(&ask, Some(&pool), &sequence, &offsets)
 }

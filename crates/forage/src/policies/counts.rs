@@ -23,8 +23,10 @@ pub(super) fn popular(context: &Context) -> Vec<Pick> {
 
 pub(super) fn random(context: &Context) -> Vec<Pick> {
     let hasher = foldhash::quality::FixedState::with_seed(context.seed);
-    context
-        .best(|item| Pick { uncertainty: (hasher.hash_one(item) >> 40) as f32 / (1 << 24) as f32, ..Pick::default() })
+    let eligible = || context.eligibility.offsets().iter().filter(|offset| offset.is_finite()).count();
+    let probability = context.randomises.then(|| 1.0 / eligible() as f32);
+    let luck = |item| (hasher.hash_one(item) >> 40) as f32 / (1 << 24) as f32;
+    context.best(|item| Pick { random: luck(item), probability, ..Pick::default() })
 }
 
 pub(super) fn click_ucb(context: &Context) -> Vec<Pick> {
@@ -37,7 +39,7 @@ pub(super) fn click_ucb(context: &Context) -> Vec<Pick> {
 
 /// Ranks by the number of friends who liked an item. Its share of all likes, being under 1, only breaks ties.
 pub(super) fn friends_popular(context: &Context, experience: &Experience) -> Vec<Pick> {
-    let mut votes = vec![0.0; context.offsets.len()];
+    let mut votes = vec![0.0; context.state.catalogue.len()];
     for (friend, weight) in &experience.friends {
         friend.likes.iter().for_each(|&item| votes[item as usize] += weight);
     }

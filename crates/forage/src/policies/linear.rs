@@ -26,7 +26,7 @@ impl Engine {
         if let Some(factors) = &self.state.read().factors {
             return Ok(factors.clone());
         }
-        let histories = self.read_log(&self.store.lock())?;
+        let histories = self.read(|store| self.read_log(store))?;
         let factors = Arc::new(factorise(&histories, self.item_count(), self.settings.seed));
         let mut state = self.state.write();
         state.epoch += 1;

@@ -7,10 +7,11 @@ mod ren;
 
 use std::sync::Arc;
 
-use forage_policy::click::{Pick, Visitor};
+use forage_policy::click::{Choice, Pick, Visitor};
 use forage_policy::papers::RenWeights;
 use forage_policy::top;
 
+use crate::eligibility::Eligibility;
 use crate::people::{Experience, Name, Person};
 use crate::snapshot::Snapshot;
 use crate::state::State;
@@ -22,9 +23,12 @@ pub(crate) struct Context<'a> {
     pub settings: &'a Settings,
     pub person: &'a Person,
     pub request: &'a Request,
-    /// Added to each item's score: -inf if it may not be shown.
-    pub offsets: &'a [f32],
+    pub eligibility: &'a Eligibility<'a>,
+    /// In place of the request's.
+    pub n: usize,
     pub explore: f32,
+    /// Whether the slate's chances will be logged.
+    pub randomises: bool,
     pub seed: u64,
 }
 
@@ -38,8 +42,8 @@ impl Context<'_> {
     /// The eligible items with the best scores, where `explain` gives any item's parts.
     fn best(&self, explain: impl Fn(usize) -> Pick) -> Vec<Pick> {
         let score = |(item, &offset): (usize, &f32)| if offset.is_finite() { explain(item).score() } else { offset };
-        let scores: Vec<f32> = self.offsets.iter().enumerate().map(score).collect();
-        top(&scores, self.request.n).into_iter().map(|item| Pick { item, ..explain(item as usize) }).collect()
+        let scores: Vec<f32> = self.eligibility.offsets().iter().enumerate().map(score).collect();
+        top(&scores, self.n).into_iter().map(|item| Pick { item, ..explain(item as usize) }).collect()
     }
 }
 
@@ -56,9 +60,9 @@ pub(crate) enum Prepared {
 }
 
 impl Prepared {
-    pub fn pick(&self, context: &Context) -> Vec<Pick> {
-        match self {
-            Self::Click { visitor, explores } => click::pick(context, visitor, *explores),
+    pub fn pick(&self, context: &Context) -> Choice {
+        Choice::from(match self {
+            Self::Click { visitor, explores } => return click::pick(context, visitor, *explores),
             Self::Ren(weights) => ren::pick(context, *weights),
             Self::Bounded { experience, levels } => ren::bounded(context, experience, *levels),
             Self::Linear(fitted) => linear::pick(context, fitted),
@@ -66,7 +70,7 @@ impl Prepared {
             Self::ClickUcb => counts::click_ucb(context),
             Self::Popular => counts::popular(context),
             Self::Random => counts::random(context),
-        }
+        })
     }
 }
 
@@ -95,6 +99,7 @@ impl Engine {
     /// The weight that each of a user's friends has earned, under `isr` if that is the engine's policy and otherwise
     /// under the default. It tells what the user has in common with each, so it is for the operator's eyes only.
     pub fn trust(&self, user: &str) -> Result<Vec<(String, f32)>> {
+        self.sync()?;
         let Some(id) = self.user_id(&Name::User(user.to_owned()))? else { return Ok(Vec::new()) };
         let person = self.person(id)?;
         let experience = self.experience(&person)?;
@@ -102,8 +107,7 @@ impl Engine {
             Policy::Isr => linear::trust(&*self.factors()?, &person, &experience),
             _ => click::trust(&self.state.read(), &self.settings, &person, &experience),
         };
-        let store = self.store.lock();
         let friends = experience.friends.iter().filter_map(|(friend, _)| friend.id).zip(weights);
-        friends.map(|(id, weight)| Ok((store.identity(id)?.unwrap_or_default().0, weight))).collect()
+        self.read(|store| friends.map(|(id, weight)| Ok((store.identity(id)?.unwrap_or_default().0, weight))).collect())
     }
 }

@@ -16,9 +16,10 @@ const DELTA: f32 = 0.05;
 pub(super) fn pick(context: &Context, weights: RenWeights) -> Vec<Pick> {
     let Some(snapshot) = &context.state.snapshot else { return counts::popular(context) };
     let mut relevance = snapshot.model.logits(&context.theta(snapshot));
-    axpy(&mut relevance, 1.0, context.offsets);
+    let offsets = context.eligibility.offsets();
+    axpy(&mut relevance, 1.0, &offsets);
     softmax(&mut relevance);
-    for (relevance, &offset) in relevance.iter_mut().zip(context.offsets) {
+    for (relevance, &offset) in relevance.iter_mut().zip(&offsets) {
         *relevance = if offset == f32::NEG_INFINITY { offset } else { *relevance };
     }
     let read = context.person.recent.iter().rev().take(snapshot.model.context());
@@ -31,7 +32,7 @@ pub(super) fn pick(context: &Context, weights: RenWeights) -> Vec<Pick> {
         shown: &context.state.known.tallies.iter().map(Tally::exposure).collect::<Vec<_>>(),
         history: &read.map(|step| step.item.0).collect::<Vec<_>>(),
         weights: RenWeights { diversity: scale * weights.diversity, uncertainty: scale * weights.uncertainty },
-        n: context.request.n,
+        n: context.n,
     });
     let pick = |RenPick { item, relevance, diversity, uncertainty }| Pick {
         item,
@@ -57,7 +58,7 @@ pub(super) fn bounded(context: &Context, experience: &Experience, levels: bool) 
     let confidence = Confidence::new(width, ROUNDS, sigmas.len(), DELTA);
     let rewards = experience.trials.iter().map(|(trial, _)| (trial.item, f32::from(trial.clicked)));
     let mut items: Vec<u32> =
-        (0..).zip(context.offsets).filter(|(_, offset)| offset.is_finite()).map(|at| at.0).collect();
+        (0..).zip(context.eligibility.offsets()).filter(|(_, offset)| offset.is_finite()).map(|at| at.0).collect();
     let explain =
         |item, choice: &Choice| Pick { item, relevance: choice.estimate, uncertainty: choice.width, ..Pick::default() };
 
@@ -79,5 +80,5 @@ pub(super) fn bounded(context: &Context, experience: &Experience, levels: bool) 
         sup.update(choose(&sup, &[item]).and_then(|choice| choice.level), vector(item), reward);
     }
     let next = || choose(&sup, &items).map(|choice| explain(items.remove(choice.arm), &choice));
-    std::iter::from_fn(next).take(context.request.n).collect()
+    std::iter::from_fn(next).take(context.n).collect()
 }

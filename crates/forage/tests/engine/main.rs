@@ -3,7 +3,12 @@
 mod exploration;
 mod feedback;
 mod friends;
+mod insight;
+mod large;
 mod policies;
+#[path = "../../../forage-store/tests/store/postgres.rs"]
+mod postgres;
+mod replicas;
 mod rules;
 mod saving;
 mod users;

@@ -1,12 +1,10 @@
 //! Results as one web page that needs nothing else.
 
-mod chart;
-
 use forage::Policy;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Contestant, Error, Point, Result, Results, Role, Summary, WorldName};
-use chart::{Chart, Line, Scale};
+use crate::chart::{Chart, Line, Scale};
 
 /// A page with a table and charts for each simulation. `command` is shown as the way to make it again.
 pub fn report(simulations: &[Results], command: &str) -> Result<String> {
@@ -43,7 +41,8 @@ fn heading(results: &Results) -> String {
 }
 
 fn section((at, results): (usize, &Results)) -> Result<Markup> {
-    let figures: Vec<Markup> = charts(results).iter().map(figure).collect::<Result<_>>()?;
+    let figures: Vec<Markup> =
+        charts(results).iter().map(|chart| chart.figure().map_err(Error::Other)).collect::<Result<_>>()?;
     let measures = results.measure_names();
     Ok(html! {
         h2 id={ "run-" (at) } { (heading(results)) }
@@ -68,20 +67,6 @@ fn section((at, results): (usize, &Results)) -> Result<Markup> {
 
 fn number(value: f64) -> String {
     if value.abs() < 100.0 { format!("{value:.4}") } else { format!("{value:.0}") }
-}
-
-fn figure(chart: &Chart) -> Result<Markup> {
-    let svg = chart.svg().map_err(Error::Other)?;
-    Ok(html! {
-        figure {
-            figcaption { (chart.title) }
-            (PreEscaped(svg))
-            div.legend { @for line in &chart.lines {
-                @let (red, green, blue) = line.rgb();
-                span { i style=(format!("background: rgb({red}, {green}, {blue})")) {} (line.name) }
-            } }
-        }
-    })
 }
 
 /// The charts that the policies played allow.

@@ -1,9 +1,9 @@
 //! Line charts as SVG.
 
+use maud::{Markup, PreEscaped, html};
 use plotters::coord::ranged1d::{AsRangedCoord, ValueFormatter};
 use plotters::prelude::*;
-
-use crate::simulation::Point;
+use serde::Serialize;
 
 /// Okabe and Ito's palette, which survives colour blindness, with grey in place of yellow.
 const PALETTE: [(u8, u8, u8); 8] = [
@@ -17,6 +17,14 @@ const PALETTE: [(u8, u8, u8); 8] = [
     (140, 140, 140),
 ];
 
+/// A point of a curve, with its standard error.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Point {
+    pub step: f64,
+    pub value: f64,
+    pub stderr: f64,
+}
+
 pub struct Line<'a> {
     pub name: &'a str,
     /// An index into the palette.
@@ -25,7 +33,7 @@ pub struct Line<'a> {
 }
 
 impl Line<'_> {
-    pub fn rgb(&self) -> (u8, u8, u8) {
+    fn rgb(&self) -> (u8, u8, u8) {
         PALETTE[self.colour % PALETTE.len()]
     }
 }
@@ -33,6 +41,8 @@ impl Line<'_> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scale {
     Linear,
+    /// Linear, with values from zero up. Steps are labelled by their size, so that a time ago can be negative.
+    FromZero,
     LogX,
     LogLog,
 }
@@ -49,13 +59,27 @@ type Drawn<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 impl Chart<'_> {
     /// Each line with a band of one standard error either side.
-    pub fn svg(&self) -> Drawn<String> {
+    pub fn figure(&self) -> Drawn<Markup> {
+        Ok(html! {
+            figure {
+                figcaption { (self.title) }
+                (PreEscaped(self.svg()?))
+                div.legend { @for line in &self.lines {
+                    @let (red, green, blue) = line.rgb();
+                    span { i style=(format!("background: rgb({red}, {green}, {blue})")) {} (line.name) }
+                } }
+            }
+        })
+    }
+
+    fn svg(&self) -> Drawn<String> {
         let points = || self.lines.iter().flat_map(|line| self.drawable(line));
         let x = span(points().map(|point| point.step));
         let y = span(points().flat_map(|point| self.band(point)));
         let margin = 0.05 * (y.end - y.start);
         match self.scale {
             Scale::Linear => self.draw(x, y.start - margin..y.end + margin),
+            Scale::FromZero => self.draw(x, 0.0..1.05 * y.end.max(0.01)),
             Scale::LogX => self.draw(x.log_scale(), y.start - margin..y.end + margin),
             Scale::LogLog => self.draw(x.log_scale(), y.log_scale()),
         }
@@ -65,7 +89,8 @@ impl Chart<'_> {
     fn drawable<'a>(&self, line: &'a Line) -> impl DoubleEndedIterator<Item = &'a Point> {
         let scale = self.scale;
         line.points.iter().filter(move |point| {
-            (scale == Scale::Linear || point.step > 0.0) && (scale != Scale::LogLog || point.value > 0.0)
+            (matches!(scale, Scale::Linear | Scale::FromZero) || point.step > 0.0)
+                && (scale != Scale::LogLog || point.value > 0.0)
         })
     }
 
@@ -88,8 +113,8 @@ impl Chart<'_> {
         let tick = |value: &f64| ((value * 1e6).round() / 1e6 + 0.0).to_string();
         (chart.configure_mesh().x_desc(self.x_label).y_desc(self.y_label))
             .x_labels(7)
-            .y_labels(7)
-            .x_label_formatter(&tick)
+            .y_labels(6)
+            .x_label_formatter(&|step| tick(&step.abs()))
             .y_label_formatter(&tick)
             .max_light_lines(0)
             .bold_line_style(RGBColor(232, 232, 232))

@@ -1,10 +1,13 @@
 //! A made-up shop, for the demo and for tests that need a log whose answer is known.
 
+mod street;
+
 use forage::{Event, Friendship, Item, Millis};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
+pub use street::{Race, Street, Takings};
 
 /// Each category's goods, in the order in which people tend to come to them.
 const CATEGORIES: [(&str, [&str; 8]); 8] = [
@@ -31,17 +34,34 @@ pub struct Shop {
     pub items: Vec<Item>,
     pub events: Vec<Event>,
     pub friends: Vec<Friendship>,
+    customers: Vec<Customer>,
+}
+
+#[derive(Clone, Debug)]
+struct Customer {
+    name: String,
+    /// Two categories, of which the first matters more.
+    hobbies: [usize; 2],
+    range: usize,
+}
+
+impl Customer {
+    fn new(name: String, rng: &mut Xoshiro256PlusPlus) -> Self {
+        let hobbies = [(); 2].map(|()| rng.random_range(0..CATEGORIES.len()));
+        Self { name, hobbies, range: rng.random_range(0..RANGES.len()) }
+    }
 }
 
 impl Shop {
     /// A shop whose customers are named `customer-0` and so on. Each has two hobbies, and friends who share the first.
-    pub fn generate(customers: usize, seed: u64) -> Self {
+    pub fn generate(count: usize, seed: u64) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let (items, mut events, mut friends) = (catalogue(), Vec::new(), Vec::new());
         let mut clubs: [Vec<String>; CATEGORIES.len()] = Default::default();
-        for user in (0..customers).map(|number| format!("customer-{number}")) {
-            let hobbies = [(); 2].map(|()| rng.random_range(0..CATEGORIES.len()));
-            let usual_range = rng.random_range(0..RANGES.len());
+        let mut customers = Vec::new();
+        for number in 0..count {
+            let customer = customers.push_mut(Customer::new(format!("customer-{number}"), &mut rng));
+            let Customer { name: user, hobbies, range: usual_range } = customer.clone();
             let (mut progress, mut time) = ([0; CATEGORIES.len()], OPENING + rng.random_range(0..60 * DAY));
             for visit in 0..rng.random_range(2..6) {
                 let category = hobbies[usize::from(rng.random_bool(0.3))];
@@ -67,17 +87,30 @@ impl Shop {
             friends.extend(clubs[hobbies[0]].sample(&mut rng, 4).map(befriend));
             clubs[hobbies[0]].push(user);
         }
-        Self { items, events, friends }
+        Self { items, events, friends, customers }
+    }
+
+    pub fn categories() -> impl Iterator<Item = &'static str> {
+        CATEGORIES.iter().map(|(name, _)| *name)
+    }
+
+    /// Edges from `user` to a few customers who care for nothing but this category.
+    pub fn friends_who_love(&self, category: &str, user: &str) -> Vec<Friendship> {
+        let loves = |customer: &&Customer| customer.hobbies.iter().all(|&hobby| CATEGORIES[hobby].0 == category);
+        let edge = |friend: &Customer| Friendship { user: user.to_owned(), friend: friend.name.clone(), weight: None };
+        self.customers.iter().filter(loves).take(5).map(edge).collect()
     }
 }
 
 fn catalogue() -> Vec<Item> {
-    let goods = CATEGORIES.iter().flat_map(|(category, goods)| (1..).zip(goods).map(move |good| (category, good)));
-    let item = |category, step: u32, good: &str, (range, level): (&str, u32)| {
-        let title = format!("{range} {good}");
-        let fields = [("title", json!(title)), ("category", json!(category)), ("price", json!(level * (1 + step % 3)))];
-        let fields = fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        Item { id: title.to_lowercase().replace(' ', "-"), fields }
-    };
-    goods.flat_map(|(category, (step, good))| RANGES.map(|range| item(category, step, good, range))).collect()
+    let goods = (0..CATEGORIES.len()).flat_map(|category| (0..GOODS).map(move |good| (category, good)));
+    goods.flat_map(|(category, good)| RANGES.map(|range| item(category, good, range))).collect()
+}
+
+fn item(category: usize, good: usize, (range, level): (&str, u32)) -> Item {
+    let (category, goods) = CATEGORIES[category];
+    let (title, price) = (format!("{range} {}", goods[good]), level * (1 + (good as u32 + 1) % 3));
+    let fields = [("title", json!(title)), ("category", json!(category)), ("price", json!(price))];
+    let fields = fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    Item { id: title.to_lowercase().replace(' ', "-"), fields }
 }

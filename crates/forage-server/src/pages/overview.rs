@@ -1,0 +1,263 @@
+//! How serving is going.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use axum::extract::{Query, State};
+use axum::response::Response;
+use forage::{Activity, Engine, Millis, Roll, Status, Totals, now};
+use forage_lab::chart::{Chart, Line, Point, Scale};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::layout;
+use super::widgets::{ago, chart, click_rate, count, item_table, notice, percent, share, table, tile};
+use crate::problem::Answer;
+use crate::routes::Shared;
+use crate::service::Service;
+
+const MINUTE: Millis = 60_000;
+const HOUR: Millis = 60 * MINUTE;
+const DAY: Millis = 24 * HOUR;
+const SPANS: [(&str, Millis); 4] = [("hour", HOUR), ("day", DAY), ("week", 7 * DAY), ("month", 30 * DAY)];
+const PERIODS: usize = 48;
+const LISTED: usize = 6;
+
+#[derive(Deserialize)]
+pub(super) struct Ask {
+    span: Option<String>,
+}
+
+pub(super) async fn page(State(service): Shared, Query(ask): Query<Ask>) -> Answer<Response> {
+    let (name, span) = SPANS.into_iter().find(|span| Some(span.0) == ask.span.as_deref()).unwrap_or(SPANS[1]);
+    layout::page(service, "Overview", move |service, engine| {
+        let (status, now) = (engine.status()?, now());
+        let activity = engine.activity(now, span, PERIODS);
+        Ok(html! {
+            div.heading {
+                h1 { "Overview" }
+                nav.spans {
+                    @for (other, _) in SPANS {
+                        a href={ "/?span=" (other) } aria-current=[(other == name).then_some("true")] { (other) }
+                    }
+                }
+            }
+            div data-live={ "/?span=" (name) } {
+                (notices(&status, &activity.totals))
+                @if activity.totals.slates == 0 {
+                    (first_steps(service, &status, name))
+                } @else {
+                    (tiles(engine, &activity))
+                    div.grid {
+                        @for figure in charts(&activity, now) { (chart(&figure)) }
+                        (new_items(engine, engine.new_items(now, LISTED)))
+                        (found_items(engine, engine.found_items(now, LISTED), &activity.totals))
+                    }
+                }
+                div.grid { (models(service, &status)) (latency(service)) }
+            }
+        })
+    })
+    .await
+}
+
+fn notices(status: &Status, totals: &Totals) -> Markup {
+    html! {
+        @if !status.has_model && status.items > 0 {
+            (notice("Recommendations are not personal yet, because there is no model. They go by popularity until about \
+                     a hundred events have arrived."))
+        }
+        @if status.clicks_have_stopped {
+            (notice("Clicks have stopped arriving, so skips are paused. Check the feed of events."))
+        } @else if totals.slates > 0 && totals.all.clicks == 0 {
+            (notice(html! {
+                "No recommendation has been clicked yet. Send each click to " code { "POST /v1/events" }
+                " with the same user and item, or exploring teaches nothing."
+            }))
+        }
+        @if status.lost_slates > 0 {
+            (notice(format!("{} recommendations could not be logged. Check the database.", count(status.lost_slates))))
+        }
+    }
+}
+
+fn first_steps(service: &Service, status: &Status, span: &str) -> Markup {
+    let key = if service.config.is_keyless() { "" } else { " -H \"Authorization: Bearer $APP_KEY\"" };
+    let curl = |method: &str, path: &str, body: &str| {
+        let address = service.config.listen;
+        format!(
+            "curl -X {method} http://{address}/v1/{path} -H 'Content-Type: application/json'{key} \\\n  -d '{body}'"
+        )
+    };
+    html! {
+        div.grid {
+            section.card.wide {
+                h2 { "Nothing has been recommended in the last " (span) }
+                p.faint { "There are " (count(status.items)) " items and " (count(status.events)) " events." }
+                @if status.items == 0 {
+                    p { "Describe your items. This is optional, but it gives them names here and lets new ones start well." }
+                    pre { (curl("PUT", "items", r#"[{"item": "tea", "title": "Green tea"}, {"item": "mug", "title": "Mug"}]"#)) }
+                }
+                @if status.events == 0 {
+                    p { "Send what people do, or train on a log that you have with " code { "forage train" } "." }
+                    pre { (curl("POST", "events", r#"[{"user": "ann", "item": "tea"}]"#)) }
+                }
+                p { "Ask for recommendations, and send the clicks on them as events." }
+                pre { (curl("POST", "recommend", r#"{"user": "ann"}"#)) }
+            }
+        }
+    }
+}
+
+fn tiles(engine: &Engine, Activity { totals, items_shown, items, .. }: &Activity) -> Markup {
+    let budget = format!("of expected clicks; the limit is {}", percent(engine.settings().explore.into()));
+    html! {
+        div.tiles {
+            (tile("Clicks", count(totals.all.clicks), &format!("on {} recommendations", count(totals.slates))))
+            (tile("Click rate", click_rate(totals.all), &format!("of {} items shown", count(totals.all.impressions))))
+            (tile("Reward", count(totals.reward.round()), "likes by weight: a purchase counts more"))
+            (tile("Coverage", share(*items_shown as u64, *items as u64), &format!("{} of {} items were shown", count(items_shown), count(items))))
+            (tile("Exploring", share(totals.explored.impressions, totals.all.impressions), "of places went to items being tried"))
+            (tile("Its cost", percent(totals.cost / totals.slates as f64), &budget))
+        }
+    }
+}
+
+fn charts(activity: &Activity, now: Millis) -> [Chart<'static>; 4] {
+    let (unit, x_label, per) = match activity.periods.first().map_or(0, |(start, _)| now - start) {
+        age if age < 3 * HOUR => (MINUTE, "minutes ago", "a minute"),
+        age if age < 3 * DAY => (HOUR, "hours ago", "an hour"),
+        _ => (DAY, "days ago", "a day"),
+    };
+    // `value` is given a period's totals and its length in units.
+    let line = |name, colour, value: fn(&Totals, f64) -> f64| {
+        let point = |(start, totals): &(Millis, Totals)| {
+            let length = activity.period.min(now - start + 1);
+            // A period that has barely begun would only add noise.
+            let is_telling = 3 * length >= activity.period || activity.periods.len() == 1;
+            let value = value(totals, length.max(activity.period / 3) as f64 / unit as f64);
+            let step = (start + length - now) as f64 / unit as f64;
+            (is_telling && value.is_finite()).then_some(Point { step, value, stderr: 0.0 })
+        };
+        Line { name, colour, points: activity.periods.iter().filter_map(point).collect() }
+    };
+    fn of(part: u64, whole: u64) -> f64 {
+        100.0 * part as f64 / whole as f64
+    }
+    let chart = |title, y_label, lines| Chart { title, x_label, y_label, scale: Scale::FromZero, lines };
+    [
+        chart(
+            "Clicks and reward",
+            per,
+            vec![
+                line("clicks", 0, |totals, units| totals.all.clicks as f64 / units),
+                line("reward", 2, |totals, units| totals.reward / units),
+            ],
+        ),
+        chart(
+            "Click rate",
+            "%",
+            vec![
+                line("all items", 0, |totals, _| of(totals.all.clicks, totals.all.impressions)),
+                line("items being tried", 4, |totals, _| of(totals.explored.clicks, totals.explored.impressions)),
+            ],
+        ),
+        chart(
+            "Exploration: its share and its cost",
+            "%",
+            vec![
+                line("places given to items being tried", 4, |totals, _| {
+                    of(totals.explored.impressions, totals.all.impressions)
+                }),
+                line("expected clicks given up", 1, |totals, _| 100.0 * totals.cost / totals.slates as f64),
+            ],
+        ),
+        chart(
+            "Where clicks come from",
+            "% of clicks",
+            vec![
+                line("new items", 3, |totals, _| of(totals.new.clicks, totals.all.clicks)),
+                line("items that exploring found", 2, |totals, _| of(totals.found.clicks, totals.all.clicks)),
+            ],
+        ),
+    ]
+}
+
+fn new_items(engine: &Engine, roll: Roll) -> Markup {
+    html! {
+        section.card {
+            h2 { "New items" }
+            @if roll.count == 0 {
+                p.faint { "None has arrived in the last week. One that is sent to " code { "PUT /v1/items" } " can be tried at once." }
+            } @else {
+                p.faint { (count(roll.count)) " arrived in the last week, and " (count(roll.tried)) " have been shown." }
+                (item_table(engine, &roll.best))
+            }
+        }
+    }
+}
+
+pub(super) fn found_items(engine: &Engine, roll: Roll, totals: &Totals) -> Markup {
+    html! {
+        section.card {
+            h2 { "What exploring found" }
+            @if roll.count == 0 {
+                p.faint { "Nothing yet. An item is found when it is clicked on trial, before it has ever been among anybody's likeliest." }
+            } @else {
+                p.faint {
+                    (count(roll.count)) " items were clicked on trial before they were among anybody's likeliest. On merit they now earn "
+                    b { (count(totals.found.clicks)) " clicks" } ", " (share(totals.found.clicks, totals.all.clicks)) " of all."
+                }
+                (item_table(engine, &roll.best))
+            }
+        }
+    }
+}
+
+fn models(service: &Service, status: &Status) -> Markup {
+    let rows = html! {
+        @for version in status.versions.iter().rev() {
+            tr {
+                td { "Version " (version.number) @if Some(version.number) == status.version { span.tag { "serving" } } }
+                td { (ago(version.time)) }
+                td { (count(version.events)) }
+            }
+        }
+    };
+    html! {
+        section.card {
+            h2 { "Models" @if service.is_training.load(Relaxed) { span.tag.trial { "training now" } } }
+            p.faint {
+                @if !service.leads.load(Relaxed) { "Another replica trains. " }
+                @else { "Fine-tuned " (count(service.metrics.tunings.get())) " times since the server started. " }
+                @if let Some((time, outcome)) = &*service.last_training.lock() { "The last training, " (ago(*time)) ", " (outcome) "." }
+                @else if status.versions.is_empty() { "The first training starts by itself at 200 events." }
+            }
+            @if !status.versions.is_empty() { (table(&["Model", "Trained", "Events"], rows)) }
+        }
+    }
+}
+
+fn latency(service: &Service) -> Markup {
+    let routes: Vec<_> =
+        service.metrics.latencies().into_iter().filter(|route| route.name.starts_with("/v1/")).collect();
+    let rows = html! {
+        @for route in &routes {
+            tr {
+                td { code { (route.name) } }
+                td { (count(route.requests)) }
+                @for seconds in [route.median, route.p99] { td { (format!("{:.2} ms", 1000.0 * seconds)) } }
+            }
+        }
+    };
+    html! {
+        section.card {
+            h2 { "Latency" }
+            @if routes.is_empty() {
+                p.faint { "Nothing has called the HTTP API since this server started." }
+            } @else {
+                p.faint { "Of the HTTP API, since this server started." }
+                (table(&["Route", "Requests", "Median", "p99"], rows))
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The model files: in a directory they are numbered files, and in PostgreSQL numbered rows.
+//!
+//! A model is staged without the write lock, since it may be large, and gets its number inside a transaction.
+
+use std::fs::{DirEntry, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use tempfile::NamedTempFile;
+
+use crate::{Error, Result, Store};
+
+const FOLDER: &str = "models";
+const PART_BYTES: usize = 4 << 20;
+/// A model that has been staged for this long was left by a crash.
+const ABANDONED: Duration = Duration::from_secs(10 * 60);
+
+/// A model that is safely stored, but has no number yet.
+#[derive(Debug)]
+pub struct StagedModel(Staged);
+
+#[derive(Debug)]
+enum Staged {
+    File(NamedTempFile),
+    /// Under a negative number that tells when, and how many parts there are.
+    Rows(i64, usize),
+}
+
+fn path(dir: &Path, number: u64) -> PathBuf {
+    dir.join(FOLDER).join(format!("{number}.safetensors"))
+}
+
+fn staging_number(time: SystemTime) -> i64 {
+    -(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64)
+}
+
+fn files(dir: &Path) -> Result<Vec<DirEntry>> {
+    let folder = dir.join(FOLDER);
+    match folder.read_dir() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries.and_then(Iterator::collect).map_err(Error::writing(&folder)),
+    }
+}
+
+fn number_of(file: &DirEntry) -> Option<u64> {
+    file.file_name().to_str()?.strip_suffix(".safetensors")?.parse().ok()
+}
+
+pub(crate) fn stage_file(dir: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
+    let folder = dir.join(FOLDER);
+    let write = || {
+        std::fs::create_dir_all(&folder)?;
+        // Made by `File`, so that it has the permissions of any other file and not a temporary file's.
+        let mut file = tempfile::Builder::new().make_in(&folder, |path| File::create_new(path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all().map(|()| file)
+    };
+    write().map_err(Error::writing(&folder))
+}
+
+pub(crate) fn number_file(dir: &Path, file: NamedTempFile, number: u64) -> Result<()> {
+    let path = path(dir, number);
+    let rename = || {
+        file.persist(&path)?;
+        // The rename itself is durable only once the folder is. Windows cannot open one.
+        if cfg!(unix) { File::open(dir.join(FOLDER))?.sync_all() } else { io::Result::Ok(()) }
+    };
+    rename().map_err(Error::writing(&path))
+}
+
+impl Store {
+    /// A reader may do this too. A store in memory keeps no models, and must not.
+    pub fn stage_model(&self, bytes: &[u8]) -> Result<StagedModel> {
+        if let Some(dir) = self.dir() {
+            return stage_file(dir, bytes).map(|file| StagedModel(Staged::File(file)));
+        }
+        let number = staging_number(SystemTime::now());
+        for (part, bytes) in (0_i64..).zip(bytes.chunks(PART_BYTES)) {
+            self.execute("INSERT INTO models VALUES (?1, ?2, ?3)", (number, part, bytes))?;
+        }
+        Ok(StagedModel(Staged::Rows(number, bytes.len().div_ceil(PART_BYTES))))
+    }
+
+    /// Gives a model the next number. For use inside a transaction.
+    pub fn keep_model(&mut self, model: StagedModel) -> Result<u64> {
+        let number = self.model_numbers()?.last().map_or(1, |last| last + 1);
+        self.number_model(model, number).map(|()| number)
+    }
+
+    pub(crate) fn number_model(&self, StagedModel(model): StagedModel, number: u64) -> Result<()> {
+        match model {
+            Staged::File(file) => number_file(self.dir().expect("it was staged here"), file, number),
+            Staged::Rows(staged, parts) => {
+                let found = self.execute("UPDATE models SET number = ?2 WHERE number = ?1", (staged, number as i64))?;
+                if found == parts { Ok(()) } else { Err(Error::NoModel(number)) }
+            }
+        }
+    }
+
+    /// Ascending.
+    pub fn model_numbers(&self) -> Result<Vec<u64>> {
+        let mut numbers = match self.dir() {
+            Some(dir) => files(dir)?.iter().filter_map(number_of).collect(),
+            None if self.is_shared() => {
+                let sql = "SELECT number FROM models WHERE number > 0 AND part = 0";
+                self.collect(sql, (), |row| Ok(row.get::<i64>(0)? as u64))?
+            }
+            None => Vec::new(),
+        };
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    /// A model's bytes, and a name for it in messages.
+    pub fn model(&self, number: u64) -> Result<(Vec<u8>, PathBuf)> {
+        let path = path(self.dir().unwrap_or(Path::new("")), number);
+        let mut bytes = Vec::new();
+        if self.is_shared() {
+            self.snapshot(|| {
+                let sql = "SELECT bytes FROM models WHERE number = ?1 AND part = ?2";
+                for part in 0_i64.. {
+                    let Some(more) = self.value::<Vec<u8>>(sql, (number as i64, part))? else { break };
+                    bytes.extend(more);
+                }
+                if bytes.is_empty() { Err(Error::NoModel(number)) } else { Ok(()) }
+            })?;
+        } else {
+            bytes = std::fs::read(&path).map_err(|source| match source.kind() {
+                ErrorKind::NotFound => Error::NoModel(number),
+                _ => Error::Unreadable { path: path.clone(), source },
+            })?;
+        }
+        Ok((bytes, path))
+    }
+
+    /// Removes these models, and any that a crash left staged.
+    pub fn remove_models(&self, numbers: &[u64]) -> Result<()> {
+        let long_ago = SystemTime::now() - ABANDONED;
+        if self.is_shared() {
+            let sql = "DELETE FROM models WHERE number BETWEEN ?1 AND ?2";
+            let spans = numbers.iter().map(|&number| (number as i64, number as i64));
+            return spans.chain([(staging_number(long_ago), 0)]).try_for_each(|span| self.execute(sql, span).map(drop));
+        }
+        for file in self.dir().map(files).transpose()?.unwrap_or_default() {
+            let is_old = || file.metadata().and_then(|file| file.modified()).is_ok_and(|time| time < long_ago);
+            let is_abandoned = file.file_name().to_string_lossy().starts_with(".tmp") && is_old();
+            if is_abandoned || number_of(&file).is_some_and(|number| numbers.contains(&number)) {
+                match std::fs::remove_file(file.path()) {
+                    Err(error) if error.kind() != ErrorKind::NotFound => {
+                        return Err(Error::writing(&file.path())(error));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+}
