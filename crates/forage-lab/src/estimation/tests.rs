@@ -58,7 +58,7 @@ fn intervals_hold_the_truth_in_nine_runs_of_ten() {
     const RUNS: u64 = 200;
     let rivals = [of(Policy::Greedy, 0.0), of(Policy::Default, 0.05), of(Policy::Random, 0.0)];
     let run = |seed| {
-        let (store, truths) = serve(8, 2000, seed, &rivals);
+        let (store, truths) = serve(8, 4000, seed, &rivals);
         let holds = |(rival, truth): (&Options, f64)| {
             let rates = estimate(&store, rival).map(|report| [report.ips, report.snips, report.dr]);
             rates.map_or([false; 3], |rates| rates.map(|rate| (rate.low..=rate.high).contains(&truth)))

@@ -5,7 +5,7 @@ use forage_store::{Error, ImportReport, Sources, Store};
 use proptest::collection::vec;
 use serde_json::json;
 
-use crate::history;
+use crate::{history, stores};
 
 fn import_all(store: &mut Store, texts: [&[&str]; 3], options: &ReadOptions) -> Result<ImportReport, Error> {
     let dir = tempfile::tempdir().unwrap();

@@ -35,7 +35,8 @@ impl Postgres {
         let mut folders = debian.map(|version| version.path().join("bin")).chain(std::env::split_paths(&path));
         let Some(programs) = folders.find(|folder| folder.join("initdb").is_file()) else {
             assert!(std::env::var_os("FORAGE_TEST_ALL").is_none(), "PostgreSQL is not installed");
-            writeln!(std::io::stderr(), "PostgreSQL is not installed, so its tests are skipped").unwrap();
+            // Not by a macro, whose output the test runner would hide.
+            std::io::stderr().write_all(b"PostgreSQL is not installed, so its tests are skipped\n").unwrap();
             return None;
         };
         let dir = tempfile::tempdir().unwrap().keep();

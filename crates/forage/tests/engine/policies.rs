@@ -17,7 +17,7 @@ fn every_policy_fills_a_slate_with_eligible_items_only() {
             assert_eq!(slate.items.len(), expected.len(), "{name}");
             assert_eq!(names(&slate).into_iter().collect::<HashSet<_>>(), expected, "{name}");
             for item in &slate.items {
-                let sum = item.relevance + item.diversity + item.uncertainty + item.friends;
+                let sum = item.relevance + item.diversity + item.uncertainty + item.friends + item.random;
                 assert!((item.score - sum).abs() <= 1e-5 * sum.abs(), "{name}: {item:?}");
             }
         }
