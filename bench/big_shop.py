@@ -1,0 +1,63 @@
+"""A made-up log of any size, with the skew and structure of a large shop's.
+
+Items belong to topics, and both topics and the items within one are popular by a power law. A user has three topics,
+keeps to one for a run of events, and often takes the item that goes with their last. Histories have log-normal lengths.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+EVENTS_A_USER = 50
+TOPIC = 500
+YEAR = 365 * 86_400
+
+
+def power_law(random: np.random.Generator, choices: int, count: int, exponent: float) -> NDArray[np.int32]:
+    shares = np.cumsum(np.arange(1, choices + 1) ** -exponent)
+    return np.searchsorted(shares / shares[-1], random.random(count)).astype(np.int32)
+
+
+def write(folder: Path, size: int, seed: int = 0) -> None:
+    """Writes events.csv and items.csv, for `size` users and as many items."""
+    random, topics, events = np.random.default_rng(seed), size // TOPIC, size * EVENTS_A_USER
+    activity = random.lognormal(0, 1, size)
+    lengths = 2 + random.multinomial(events - 2 * size, activity / activity.sum())
+    users = np.repeat(np.arange(size, dtype=np.int32), lengths)
+
+    interests = power_law(random, topics, 3 * size, 0.7).reshape(size, 3)
+    runs = np.cumsum(random.random(events) < 1 / 6)
+    topic = interests[users, random.choice(3, runs[-1] + 1, p=[0.6, 0.3, 0.1]).astype(np.int8)[runs]]
+    strays = random.random(events) < 0.1
+    topic[strays] = power_law(random, topics, int(strays.sum()), 0.7)
+    rank = power_law(random, TOPIC, events, 0.9)
+    follows = np.flatnonzero((random.random(events - 1) < 0.3) & (topic[1:] == topic[:-1])) + 1
+    rank[follows] = (rank[follows - 1] + 1) % TOPIC
+
+    names = random.permutation(size).astype(np.int32)
+    starts = np.repeat(np.cumsum(lengths) - lengths, lengths)
+    times = 1_700_000_000 + (np.arange(events) - starts + random.random(size)[users]) * (YEAR / lengths)[users]
+    log = pl.DataFrame({"user": users, "item": names[topic * TOPIC + rank], "time": times.astype(np.int64)})
+    log.sort("time", maintain_order=True).write_csv(folder / "events.csv")
+
+    catalogue = pl.DataFrame(
+        {
+            "item": names,
+            "category": np.arange(size) // TOPIC // 10,
+            "brand": random.integers(5000, size=size),
+            "price": random.integers(1, 200, size=size),
+        }
+    )
+    catalogue.sort("item").with_columns(
+        title=pl.format("Product number {}", "item"),
+        category=pl.format("category-{}", "category"),
+        brand=pl.format("brand-{}", "brand"),
+    ).write_csv(folder / "items.csv")
+
+
+if __name__ == "__main__":
+    import sys
+
+    write(Path(sys.argv[1]), int(sys.argv[2]))
