@@ -107,7 +107,7 @@ impl Args {
         settings.ren.uncertainty = self.lambda_u.unwrap_or(settings.ren.uncertainty);
         settings.optimism = self.optimism.unwrap_or(settings.optimism);
         settings.learning_rate = self.learning_rate;
-        recipe.encoder = self.encoder.unwrap_or_default();
+        recipe.encoder = self.encoder;
         (recipe.width, recipe.epochs) = (self.width.or(recipe.width), self.epochs);
         options
     }

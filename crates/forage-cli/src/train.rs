@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::ensure;
-use forage::{Encoder, Engine, Progress, Recipe, Settings, Store, Trained};
+use forage::{Effort, Encoder, Engine, Progress, Recipe, Settings, Store, Trained};
 use forage_store::ImportReport;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
@@ -30,9 +30,12 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Training")]
 pub struct RecipeArgs {
-    /// How a history is read: gru, tcn or hrnn
-    #[arg(long, default_value_t)]
-    encoder: Encoder,
+    /// `quick` takes seconds; `best` takes minutes, and tries several encoders and settings
+    #[arg(long, default_value_t, value_name = "quick|normal|best")]
+    effort: Effort,
+    /// How a history is read: gru, tcn, hrnn or attention [default: gru]
+    #[arg(long)]
+    encoder: Option<Encoder>,
     /// Passes over the log [default: by validation]
     #[arg(long, value_name = "N")]
     epochs: Option<usize>,
@@ -49,8 +52,9 @@ pub struct RecipeArgs {
 
 impl RecipeArgs {
     pub fn recipe(&self) -> forage::Result<Recipe> {
-        let &Self { encoder, epochs, width, repeats, .. } = self;
-        let recipe = Recipe { encoder, epochs, width, repeats, weights: self.weights.iter().cloned().collect() };
+        let &Self { effort, encoder, epochs, width, repeats, .. } = self;
+        let recipe =
+            Recipe { effort, encoder, epochs, width, repeats, weights: self.weights.iter().cloned().collect() };
         recipe.check().map(|()| recipe)
     }
 }
@@ -111,9 +115,16 @@ pub fn with_progress<T>(work: impl FnOnce(&mut dyn FnMut(&Progress) -> ControlFl
 
 /// Tells standard error what training decided.
 pub fn describe(Trained { model, repeats }: &Trained) {
+    for trial in model.iter().flat_map(|model| &model.trials) {
+        let (settings, validation) = (trial.settings, trial.validation);
+        eprintln!(
+            "Tried {} of width {}: NDCG {:.4} on held-out likes at epoch {}.",
+            settings.encoder, settings.width, validation.ndcg, validation.epoch
+        );
+    }
     match model {
         Some(model) => eprintln!(
-            "Trained a {} of width {} for {} epochs in {:.1} s.",
+            "Trained {} of width {} for {} epochs in {:.1} s.",
             model.settings.encoder,
             model.settings.width,
             model.epoch_seconds.len(),

@@ -17,7 +17,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let items = vec![Item::default(); histories.iter().flatten().max().map_or(0, |last| last.index() + 1)];
     let histories: Sequences = histories.into_iter().map(|history| history.into_iter().map(Step::click)).collect();
     let options = TrainOptions {
-        encoder: encoder.parse()?,
+        encoder: Some(encoder.parse()?),
         epochs: Some(epochs.parse()?),
         batch: Some(batch.parse()?),
         width: Some(64),

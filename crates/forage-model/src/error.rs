@@ -16,8 +16,8 @@ pub enum Error {
     Interrupted,
     #[error("{name} is {value}, but must be {allowed}")]
     BadOption { name: &'static str, value: f64, allowed: String },
-    #[error("unknown encoder `{0}`: choose gru, tcn or hrnn")]
-    UnknownEncoder(String),
+    #[error("unknown {what} `{name}`: choose one of {choices}")]
+    UnknownName { what: &'static str, name: String, choices: String },
     #[error("a history names item {item}, but the catalogue has {items} items")]
     UnknownItem { item: u32, items: usize },
     #[error("cannot {action} the model file {path}")]

@@ -35,6 +35,8 @@ struct Stamp {
 struct Description<V> {
     encoder: Encoder,
     width: usize,
+    #[serde(default)]
+    recall: bool,
     scatter_seed: Option<u64>,
     masks_seen: bool,
     vocabulary: V,
@@ -71,7 +73,8 @@ impl Model {
     fn serialise(&self) -> Result<Vec<u8>, Cause> {
         let (&Network { encoder, width, .. }, Metadata { vocabulary, features }) = (&*self.network, &*self.metadata);
         let Self { scatter_seed, masks_seen, .. } = *self;
-        let description = Description { encoder, width, scatter_seed, masks_seen, vocabulary };
+        let recall = self.network.recall.is_some();
+        let description = Description { encoder, width, recall, scatter_seed, masks_seen, vocabulary };
         let description = serde_json::to_vec(&description)?;
         let floats = |values, shape| TensorView::new(Dtype::F32, shape, bytemuck::cast_slice::<f32, u8>(values));
         let tensors = [
@@ -93,7 +96,7 @@ impl Model {
         if found != stamp.checksum {
             return Err(format!("its checksum is {found:08x}, not {:08x}", stamp.checksum).into());
         }
-        let Description { encoder, width, scatter_seed, masks_seen, vocabulary } =
+        let Description { encoder, width, recall, scatter_seed, masks_seen, vocabulary } =
             serde_json::from_slice::<Description<Vocabulary>>(tensors[0].data())?;
         if !(1..=MAX_WIDTH).contains(&width) {
             return Err(format!("its width is {width}").into());
@@ -110,7 +113,7 @@ impl Model {
         let table = |at: usize, rows: usize| -> Result<Table, Cause> {
             Ok(Table { width, vectors: floats(at, rows * width)?, biases: floats(at + 1, rows)?.to_vec() })
         };
-        let network = Network::new(encoder, width);
+        let network = Network::new(encoder, width, recall);
         Ok(Self {
             weights: floats(1, network.layout.len())?,
             network: Arc::new(network),

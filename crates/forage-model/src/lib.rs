@@ -1,6 +1,7 @@
 //! Given a history, what does this user want next?
 //!
-//! - A [`Model`] is an immutable snapshot. It turns a history into a state θ, and item k's logit is θ·μ_k + b_k.
+//! - A [`Model`] is an immutable snapshot. It turns a history into a state θ, and item k's logit is θ·μ_k + b_k,
+//!   plus a [lift](Model::lifts) if it is in the history. A [`Carry`] lets the next state cost one step.
 //! - [`train`] fits one to a log, choosing its settings from the log's statistics.
 //! - A [`Tuner`] carries a model forward from fresh feedback, one small step at a time.
 //!
@@ -21,6 +22,7 @@
 //! # Ok::<(), forage_model::Error>(())
 //! ```
 
+mod carry;
 mod error;
 mod file;
 mod layers;
@@ -31,14 +33,17 @@ mod network;
 mod options;
 mod pack;
 mod part;
+mod recall;
 mod table;
 mod train;
+mod trend;
 mod tuner;
 
+pub use carry::Carry;
 pub use error::Error;
 pub use model::Model;
-pub use options::{Encoder, Settings, TrainOptions};
-pub use train::{Progress, TrainReport, Validation, train};
+pub use options::{Effort, Encoder, Settings, TrainOptions};
+pub use train::{Progress, TrainReport, Trial, Validation, train};
 pub use tuner::{Example, TuneOptions, Tuner};
 
 type Random = rand::rngs::Xoshiro256PlusPlus;

@@ -15,8 +15,9 @@ use crate::metadata::Metadata;
 use crate::network::{Network, Pass};
 use crate::options::MAX_WIDTH;
 use crate::pack::{self, Pack};
+use crate::recall::{self, Recalled};
 use crate::table::Table;
-use crate::{Encoder, Random, TrainOptions};
+use crate::{Encoder, Random, TrainOptions, carry};
 
 /// The width of the REN paper's models.
 const UNTRAINED_WIDTH: usize = 32;
@@ -25,10 +26,12 @@ const UNTRAINED_DEVIATION: f32 = 0.1;
 const HISTORIES_PER_TASK: usize = 128;
 
 thread_local! {
-    static BUFFERS: RefCell<(Pass, HeadTrace)> = RefCell::default();
+    pub(crate) static BUFFERS: RefCell<(Pass, HeadTrace)> = RefCell::default();
+    static RECALLED: RefCell<Recalled> = RefCell::default();
 }
 
-/// An encoder's weights and a vector for each item. Item k's logit is `state · item_vectors[k] + item_biases[k]`.
+/// An encoder's weights and a vector for each item. Item k's logit is `state · item_vectors[k] + item_biases[k]`,
+/// plus its [lift](Self::lifts) if it is in the history.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) network: Arc<Network>,
@@ -44,7 +47,7 @@ impl Model {
     /// A model with random weights, for a [`Tuner`](crate::Tuner) to start from. Its default width is 32.
     pub fn untrained(items: &[Item], options: &TrainOptions) -> Self {
         let width = options.width.unwrap_or(UNTRAINED_WIDTH).clamp(2, MAX_WIDTH);
-        let network = Network::new(options.encoder, width);
+        let network = Network::new(options.encoder.unwrap_or_default(), width, false);
         let mut random = Random::seed_from_u64(options.seed);
         let mut model = Self {
             weights: network.layout.initial_weights(&mut random),
@@ -70,7 +73,7 @@ impl Model {
         self.items.len()
     }
 
-    /// How many of a history's last steps the encoder reads.
+    /// How many of a history's last steps the encoder reads at most.
     pub fn context(&self) -> usize {
         self.network.context()
     }
@@ -106,7 +109,17 @@ impl Model {
         states
     }
 
-    /// Every item's logit in a state.
+    /// What to add to the logits of the items among a history's last 200 steps, since people come back to things.
+    /// It is empty unless they did so in the log that the model was trained on.
+    pub fn lifts(&self, history: &[Step]) -> Vec<(u32, f32)> {
+        let Some(recall) = &self.network.recall else { return Vec::new() };
+        let steps = self.known_steps(history, recall::REACH);
+        RECALLED.with_borrow_mut(|recalled| {
+            recalled.list(&steps).map(|(step, cues)| (step.item.0, recall.lift(&self.weights, cues))).collect()
+        })
+    }
+
+    /// Every item's logit in a state, without [`lifts`](Self::lifts).
     pub fn logits(&self, state: &[f32]) -> Vec<f32> {
         let mut logits = vec![0.0; self.item_count()];
         forage_math::gemv(&mut logits, self.item_vectors(), state);
@@ -151,10 +164,19 @@ impl Model {
         Cow::Owned(known)
     }
 
+    /// The steps that a state comes from.
+    pub(crate) fn steps_to_read<'a>(&self, history: &'a [Step]) -> Cow<'a, [Step]> {
+        let last = self.known_steps(history, self.context());
+        let start = if self.encoder() == Encoder::Tcn { 0 } else { carry::start(&last, self.context()) };
+        match last {
+            Cow::Borrowed(last) => Cow::Borrowed(&last[start..]),
+            Cow::Owned(last) => Cow::Owned(last[start..].to_vec()),
+        }
+    }
+
     pub(crate) fn encode(&self, histories: &[&[Step]], states: &mut [f32]) {
         let width = self.width();
-        let mut read: Vec<_> =
-            histories.iter().map(|history| self.known_steps(history, self.context())).enumerate().collect();
+        let mut read: Vec<_> = histories.iter().map(|history| self.steps_to_read(history)).enumerate().collect();
         read.sort_by_key(|(_, steps)| Reverse(steps.len()));
         BUFFERS.with_borrow_mut(|(pass, head)| {
             for run in pack::runs(&read, Pack::ROWS, |(_, steps)| pack::rows(steps)) {

@@ -14,9 +14,11 @@ use forage_math::{Aligned, vectorized};
 
 use crate::Encoder;
 use crate::layers::{
-    Dropout, Gru, GruTrace, Head, Init, Layout, Norm, NormTrace, Tcn, TcnTrace, gather_add, scatter_add,
+    Attention, AttentionTrace, Dropout, Gru, GruTrace, Head, Init, Layout, Norm, NormTrace, Tcn, TcnTrace, gather_add,
+    scatter_add,
 };
 use crate::pack::{Pack, mark};
+use crate::recall::Recall;
 use crate::table::Table;
 
 /// How many steps a recurrent encoder reads.
@@ -31,12 +33,14 @@ pub(crate) struct Network {
     norm: Norm,
     mixer: Mixer,
     pub head: Head,
+    pub recall: Option<Recall>,
 }
 
 #[derive(Clone, Debug)]
 enum Mixer {
     Gru(Gru),
     Tcn(Box<Tcn>),
+    Attention(Box<Attention>),
 }
 
 /// The buffers of one pass.
@@ -50,10 +54,11 @@ pub(crate) struct Pass {
     norm: NormTrace,
     gru: GruTrace,
     tcn: TcnTrace,
+    attention: AttentionTrace,
 }
 
 impl Network {
-    pub fn new(encoder: Encoder, width: usize) -> Self {
+    pub fn new(encoder: Encoder, width: usize, recall: bool) -> Self {
         let mut layout = Layout::default();
         // Zero, so that a mark that training never met changes nothing.
         let marks = layout.block(mark::COUNT * width, Init::Constant(0.0));
@@ -61,21 +66,23 @@ impl Network {
         let mixer = match encoder {
             Encoder::Gru | Encoder::Hrnn => Mixer::Gru(Gru::new(&mut layout, width)),
             Encoder::Tcn => Mixer::Tcn(Box::new(Tcn::new(&mut layout, width))),
+            Encoder::Attention => Mixer::Attention(Box::new(Attention::new(&mut layout, width))),
         };
         let head = Head::new(&mut layout, width);
-        Self { encoder, width, layout, marks, norm, mixer, head }
+        let recall = recall.then(|| Recall::new(&mut layout));
+        Self { encoder, width, layout, marks, norm, mixer, head, recall }
     }
 
     pub fn context(&self) -> usize {
         match self.mixer {
-            Mixer::Gru(_) => RECURRENT_CONTEXT,
+            Mixer::Gru(_) | Mixer::Attention(_) => RECURRENT_CONTEXT,
             Mixer::Tcn(_) => Tcn::REACH,
         }
     }
 
     /// Starts a pass over `histories`, which must be sorted longest first.
     pub fn pack(&self, histories: &[&[Step]], row_of: impl Fn(ItemId) -> u32, pass: &mut Pass) {
-        pass.pack.fill(histories, self.encoder == Encoder::Hrnn, row_of);
+        pass.pack.fill(histories, matches!(self.encoder, Encoder::Hrnn | Encoder::Attention), row_of);
     }
 
     /// Computes `pass.y`.
@@ -98,9 +105,19 @@ impl Network {
         match &self.mixer {
             Mixer::Gru(gru) => gru.forward(weights, pack, x, y, &mut pass.gru),
             Mixer::Tcn(tcn) => tcn.forward(weights, pack, x, y, &mut pass.tcn),
+            Mixer::Attention(blocks) => blocks.forward(weights, pack, (x, y), dropout.fork(2), &mut pass.attention),
         }
         dropout.fork(1).apply(y);
         gather_add(y, x, &pack.outputs, width);
+    }
+
+    /// What the mixer needs to read on after a pass over a lone history, or nothing if it cannot.
+    pub fn memory(&self, pass: &Pass) -> Vec<f32> {
+        match &self.mixer {
+            Mixer::Gru(gru) => gru.memory(&pass.gru),
+            Mixer::Tcn(_) => Vec::new(),
+            Mixer::Attention(blocks) => blocks.memory(&pass.attention),
+        }
     }
 
     /// Adds to the gradients of the weights and of the items.
@@ -119,6 +136,9 @@ impl Network {
         match &self.mixer {
             Mixer::Gru(gru) => gru.backward(weights, gradients, pack, (&pass.x, dx), dy, &mut pass.gru),
             Mixer::Tcn(tcn) => tcn.backward(weights, gradients, dx, dy, &mut pass.tcn),
+            Mixer::Attention(blocks) => {
+                blocks.backward(weights, gradients, pack, (dx, dy), dropout.fork(2), &mut pass.attention);
+            }
         }
 
         dropout.fork(0).apply(dx);

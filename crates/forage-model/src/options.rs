@@ -19,10 +19,12 @@ pub enum Encoder {
     Tcn,
     /// A gated recurrent unit that also reads session boundaries, time gaps and event types.
     Hrnn,
+    /// Two blocks of gated linear recurrence, which read what `Hrnn` does.
+    Attention,
 }
 
 impl Encoder {
-    pub const ALL: [Self; 3] = [Self::Gru, Self::Tcn, Self::Hrnn];
+    pub const ALL: [Self; 4] = [Self::Gru, Self::Tcn, Self::Hrnn, Self::Attention];
 }
 
 impl fmt::Display for Encoder {
@@ -31,6 +33,7 @@ impl fmt::Display for Encoder {
             Self::Gru => "gru",
             Self::Tcn => "tcn",
             Self::Hrnn => "hrnn",
+            Self::Attention => "attention",
         })
     }
 }
@@ -39,16 +42,53 @@ impl FromStr for Encoder {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let found = Self::ALL.into_iter().find(|encoder| encoder.to_string() == name);
-        found.ok_or_else(|| Error::UnknownEncoder(name.to_owned()))
+        named("encoder", &Self::ALL, name)
     }
+}
+
+/// How much work training may take. It is counted in arithmetic and not in time, so that a seed gives one model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Effort {
+    /// A usable model in seconds.
+    Quick,
+    #[default]
+    Normal,
+    /// Several encoders and settings race on held-out events, and the winner trains on.
+    Best,
+}
+
+impl fmt::Display for Effort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Quick => "quick",
+            Self::Normal => "normal",
+            Self::Best => "best",
+        })
+    }
+}
+
+impl FromStr for Effort {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        named("effort", &[Self::Quick, Self::Normal, Self::Best], name)
+    }
+}
+
+fn named<T: Copy + ToString>(what: &'static str, all: &[T], name: &str) -> Result<T, Error> {
+    all.iter().copied().find(|choice| choice.to_string() == name).ok_or_else(|| {
+        let choices = all.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
+        Error::UnknownName { what, name: name.to_owned(), choices }
+    })
 }
 
 /// How to train. Whatever is `None` follows the log; [`Settings`] explains those fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TrainOptions {
-    pub encoder: Encoder,
+    pub effort: Effort,
+    pub encoder: Option<Encoder>,
     pub width: Option<usize>,
     /// Exactly this many passes over the log. With `None`, validation decides.
     pub epochs: Option<usize>,
@@ -91,12 +131,18 @@ pub struct Settings {
     pub width: usize,
     /// The most epochs allowed.
     pub epochs: usize,
+    /// How much of the log an epoch reads. It is 1, except in a quick run on a long log.
+    pub share: f32,
     pub dropout: f32,
     /// How many items are drawn for each step's softmax.
     pub negatives: usize,
     /// How many events make one step.
     pub batch: usize,
     pub learning_rate: f32,
+    /// The weight decay of the items' vectors.
+    pub item_decay: f32,
     /// Whether a user's earlier items are left out of their softmax, as they will be when serving.
     pub mask_seen: bool,
+    /// Whether the items of a history get [lifts](crate::Model::lifts) of their own.
+    pub recall: bool,
 }

@@ -51,6 +51,8 @@ pub(crate) struct Pack {
     pub starts: Vec<usize>,
     /// The rows whose states are wanted.
     pub outputs: Vec<usize>,
+    /// What a recurrent mixer holds before the first row, if the pass [resumes](Self::resume) a history.
+    pub memory: Vec<f32>,
 }
 
 impl Pack {
@@ -62,6 +64,7 @@ impl Pack {
         self.inputs.clear();
         self.starts.clear();
         self.outputs.clear();
+        self.memory.clear();
         for time in 0..histories.first().map_or(0, |longest| rows(longest)) {
             self.starts.push(self.inputs.len());
             for history in histories.iter().take_while(|history| time < rows(history)) {
@@ -77,6 +80,14 @@ impl Pack {
             }
         }
         self.starts.push(self.inputs.len());
+    }
+
+    /// Drops the first step of a lone history, which has been read into `memory`. Such a pass cannot go backward.
+    pub fn resume(&mut self, memory: &[f32]) {
+        self.inputs.remove(0);
+        self.inputs.iter_mut().for_each(|input| input.time -= 1);
+        self.starts.pop();
+        self.memory.extend(memory);
     }
 
     /// Asks for the state of the `history`-th history once it has read `steps` steps.

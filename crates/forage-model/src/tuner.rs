@@ -47,7 +47,7 @@ pub struct Tuner {
 impl Tuner {
     pub fn new(model: &Model, options: TuneOptions) -> Self {
         let TuneOptions { learning_rate, seed, dropout, threads } = options;
-        let recipe = Recipe { dropout, memory: 0.999, weight_decay: 0.0, threads: threads.max(1) };
+        let recipe = Recipe { dropout, memory: 0.999, weight_decay: 0.0, item_decay: 0.0, threads: threads.max(1) };
         Self { learner: Learner::new(model.clone(), recipe, Random::seed_from_u64(seed)), learning_rate }
     }
 

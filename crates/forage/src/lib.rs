@@ -81,7 +81,7 @@ pub use experiment::{Arm, ArmResult, Experiment};
 pub use filter::{MAX_FILTER_BYTES, MAX_FILTER_DEPTH};
 pub use forage_data::{Event, Fields, Friendship, Item, Millis};
 pub use forage_math::Estimate;
-pub use forage_model::{Encoder, Progress};
+pub use forage_model::{Effort, Encoder, Progress};
 pub use forage_policy::click::{DEFAULT_EXPLORE, ItemBelief};
 pub use forage_policy::papers::{RenWeights, Trust};
 pub use forage_store::{Error as StoreError, Location, Store};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashSet, HashSetExt};
 use forage_data::{Millis, Sequences, Step};
-use forage_model::{Encoder, TrainOptions};
+use forage_model::{Effort, Encoder, TrainOptions};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -25,8 +25,9 @@ const ECHO: Millis = 60_000;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Recipe {
-    pub encoder: Encoder,
-    /// By default this and `epochs` follow the log.
+    pub effort: Effort,
+    /// By default this, `width` and `epochs` follow the log and the effort.
+    pub encoder: Option<Encoder>,
     pub width: Option<usize>,
     pub epochs: Option<usize>,
     /// Whether to recommend items that the user has seen. By default it is learned from the log.
@@ -81,8 +82,8 @@ impl Recipe {
     }
 
     pub(crate) fn options(&self, seed: u64, repeats: bool) -> TrainOptions {
-        let &Self { encoder, width, epochs, .. } = self;
-        TrainOptions { encoder, width, epochs, seed, repeats, ..TrainOptions::default() }
+        let &Self { effort, encoder, width, epochs, .. } = self;
+        TrainOptions { effort, encoder, width, epochs, seed, repeats, ..TrainOptions::default() }
     }
 
     /// Refuses values outside their limits.

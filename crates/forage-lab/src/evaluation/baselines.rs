@@ -1,18 +1,30 @@
-//! The simple methods that a recommender has to beat.
+//! The simple methods that a recommender has to beat. Each comes in several variants, since none suits every log.
 
 use forage_data::{ItemId, Sequences, Step};
-use forage_policy::top;
 use rayon::prelude::*;
 
 use super::split::{Case, time_before};
 
+/// The shares of the past that may count as recent.
+const SPANS: [f64; 5] = [0.3, 0.1, 0.03, 0.01, 0.003];
 /// Two likes are neighbours if one user had them at most this many events apart.
 const REACH: usize = 5;
 /// How many of each item's neighbours are kept.
 const NEIGHBOURS: usize = 100;
-/// How many of a user's last likes vote, and how much less each counts than the one after it.
+/// How many of a user's last likes vote, and how much less each may count than the one after it.
 const VOTERS: usize = 10;
-const DECAY: f32 = 0.7;
+const DECAYS: [f32; 2] = [0.75, 0.35];
+
+/// The first items for each case.
+pub(super) type Rankings = Vec<Vec<ItemId>>;
+
+#[derive(Clone, Copy)]
+enum Similarity {
+    /// The cosine of co-occurrence, in either order.
+    Cosine,
+    /// How often one follows the other, over the distance between them.
+    Succession,
+}
 
 pub(super) struct Ranker<'a> {
     pub past: &'a Sequences,
@@ -23,72 +35,135 @@ pub(super) struct Ranker<'a> {
 }
 
 impl Ranker<'_> {
-    /// By likes in the latest `span` of the past, which is a share of it. Without times, that is of each history.
-    pub fn popular(&self, span: f64) -> Vec<Vec<ItemId>> {
-        let mut scores = self.likes(span);
-        forage_math::axpy(&mut scores, 1.0, &self.shares());
-        self.rank(|_| scores.clone())
+    pub fn popular(&self) -> Rankings {
+        self.rank(&self.by_likes(1.0), |_, _| {})
     }
 
-    /// By the cosine of co-occurrence with the user's last likes. Popularity fills up.
-    pub fn neighbours(&self) -> Vec<Vec<ItemId>> {
-        let (neighbours, fallback) = (self.neighbour_lists(), self.shares());
-        self.rank(|history| {
-            let mut scores: Vec<f32> = fallback.iter().map(|share| share * 1e-3).collect();
-            for (age, step) in (0..).zip(history.iter().rev().filter(|step| step.is_like()).take(VOTERS)) {
-                for &(item, similarity) in &neighbours[step.item.index()] {
-                    scores[item as usize] += DECAY.powi(age) * similarity;
-                }
-            }
-            scores
+    pub fn recently_popular(&self) -> impl Iterator<Item = Rankings> {
+        SPANS.into_iter().map(|span| self.rank(&self.by_likes(span), |_, _| {}))
+    }
+
+    /// By similarity to the user's last likes, which may or may not vote for themselves. Recent popularity fills up.
+    pub fn neighbours(&self) -> impl Iterator<Item = Rankings> {
+        [Similarity::Cosine, Similarity::Succession].into_iter().flat_map(move |similarity| {
+            let (lists, filling) = (self.neighbour_lists(similarity), self.by_likes(SPANS[1]));
+            let own_votes: &[f32] = if self.repeats { &[0.0, 0.2, 1.0] } else { &[0.0] };
+            own_votes.iter().flat_map(|&own| DECAYS.map(|decay| (own, decay))).map(move |(own, decay)| {
+                self.rank(&filling, |history, votes| {
+                    for (age, step) in (0..).zip(history.iter().rev().filter(|step| step.is_like()).take(VOTERS)) {
+                        let weight = decay.powi(age);
+                        votes.add(step.item, weight * own);
+                        lists[step.item.index()].iter().for_each(|&(item, close)| votes.add(item, weight * close));
+                    }
+                })
+            })
         })
     }
 
-    fn likes(&self, span: f64) -> Vec<f32> {
+    /// The catalogue by likes in the latest `span` of the past, and then by all likes.
+    fn by_likes(&self, span: f64) -> Vec<ItemId> {
         let since = (span < 1.0).then(|| time_before(self.past, span)).flatten();
-        let mut likes = vec![0.0; self.items];
+        let mut likes = vec![(0, 0); self.items];
         for steps in self.past.iter() {
+            // Without times, the span is of each history.
             let by_order = ((1.0 - span) * steps.len() as f64) as usize;
             let first = since.map_or(by_order, |since| steps.partition_point(|step| step.time < since));
-            steps[first..].iter().for_each(|step| likes[step.item.index()] += f32::from(step.is_like()));
+            for (at, step) in steps.iter().enumerate().filter(|(_, step)| step.is_like()) {
+                let (recent, all) = &mut likes[step.item.index()];
+                (*recent, *all) = (*recent + u32::from(at >= first), *all + 1);
+            }
         }
-        likes
+        let mut order: Vec<ItemId> = (0..self.items as u32).map(ItemId).collect();
+        order.sort_by_key(|item| std::cmp::Reverse(likes[item.index()]));
+        order
     }
 
-    fn shares(&self) -> Vec<f32> {
-        self.likes(1.0).into_iter().map(|likes| likes / (self.past.steps().len() + 1) as f32).collect()
-    }
-
-    fn neighbour_lists(&self) -> Vec<Vec<(u32, f32)>> {
-        let mut surroundings: Vec<Vec<&[Step]>> = vec![Vec::new(); self.items];
+    fn neighbour_lists(&self, similarity: Similarity) -> Vec<Vec<(ItemId, f32)>> {
+        let mut places: Vec<Vec<(&[Step], usize)>> = vec![Vec::new(); self.items];
         for steps in self.past.iter() {
             for (at, step) in steps.iter().enumerate().filter(|(_, step)| step.is_like()) {
-                surroundings[step.item.index()].push(&steps[at.saturating_sub(REACH)..steps.len().min(at + REACH + 1)]);
+                places[step.item.index()].push((steps, at));
             }
         }
-        let list = |own: &Vec<&[Step]>| {
-            let mut together = foldhash::HashMap::<u32, f32>::default();
-            for step in own.iter().copied().flatten().filter(|step| step.is_like()) {
-                *together.entry(step.item.0).or_default() += 1.0;
+        let list = |votes: &mut Votes, own: &Vec<(&[Step], usize)>| {
+            for &(steps, at) in own {
+                for near in at.saturating_sub(REACH)..steps.len().min(at + REACH + 1) {
+                    let (other, likes) = (steps[near].item, own.len() as f32);
+                    let vote = match similarity {
+                        _ if other == steps[at].item || !steps[near].is_like() => 0.0,
+                        Similarity::Cosine => (likes * places[other.index()].len() as f32).sqrt().recip(),
+                        Similarity::Succession if near > at => (likes * (near - at) as f32).recip(),
+                        Similarity::Succession => 0.0,
+                    };
+                    votes.add(other, vote);
+                }
             }
-            let cosine = |(item, count): (u32, f32)| {
-                (item, count / (own.len() as f32 * surroundings[item as usize].len() as f32).sqrt())
-            };
-            let mut all: Vec<(u32, f32)> = together.into_iter().map(cosine).collect();
-            all.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-            all[..all.len().min(NEIGHBOURS)].to_vec()
+            votes.take_best(NEIGHBOURS)
         };
-        surroundings.par_iter().map(list).collect()
+        places.par_iter().map_init(|| Votes::new(self.items), list).collect()
     }
 
-    fn rank(&self, score: impl Fn(&[Step]) -> Vec<f32> + Sync) -> Vec<Vec<ItemId>> {
-        let rank = |case: &Case| {
-            let mut scores = score(case.history);
-            if !self.repeats {
-                case.history.iter().for_each(|step| scores[step.item.index()] = f32::NEG_INFINITY);
-            }
-            top(&scores, self.n).into_iter().map(ItemId).collect()
+    /// For each case, the items that `vote` favours, and then those of `filling`.
+    fn rank(&self, filling: &[ItemId], vote: impl Fn(&[Step], &mut Votes) + Sync) -> Rankings {
+        let rank = |votes: &mut Votes, case: &Case| {
+            vote(case.history, votes);
+            let seen = case.history.iter().filter(|_| !self.repeats);
+            let mut taken: foldhash::HashSet<ItemId> = seen.map(|step| step.item).collect();
+            let favoured = votes.take_best(self.n.saturating_add(taken.len())).into_iter().map(|(item, _)| item);
+            favoured.chain(filling.iter().copied()).filter(|&item| taken.insert(item)).take(self.n).collect()
         };
-        self.cases.par_iter().map(rank).collect()
+        self.cases.par_iter().map_init(|| Votes::new(self.items), rank).collect()
+    }
+}
+
+/// Sums for a few items of a catalogue, at a cost that does not grow with the rest.
+struct Votes {
+    sums: Vec<f32>,
+    voted: Vec<ItemId>,
+}
+
+impl Votes {
+    fn new(items: usize) -> Self {
+        Self { sums: vec![0.0; items], voted: Vec::new() }
+    }
+
+    fn add(&mut self, item: ItemId, vote: f32) {
+        if vote > 0.0 && self.sums[item.index()] == 0.0 {
+            self.voted.push(item);
+        }
+        self.sums[item.index()] += vote;
+    }
+
+    /// Up to `n` items by falling sum. It forgets all votes.
+    fn take_best(&mut self, n: usize) -> Vec<(ItemId, f32)> {
+        let sums: Vec<f32> = self.voted.iter().map(|item| std::mem::take(&mut self.sums[item.index()])).collect();
+        let best = forage_policy::top(&sums, n).into_iter().map(|at| (self.voted[at as usize], sums[at as usize]));
+        let best = best.collect();
+        self.voted.clear();
+        best
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variants_rank_a_worked_example() {
+        let history = |items: &[u32], start| -> Vec<Step> {
+            items.iter().zip(start..).map(|(&item, time)| Step { time, ..Step::click(ItemId(item)) }).collect()
+        };
+        let past = [history(&[0, 1, 2], 1), history(&[0, 1], 4), history(&[0, 3], 6), history(&[4], 8)];
+        let (past, asked) = (past.into_iter().collect(), history(&[1], 9));
+        let cases = [Case { history: &asked, next: ItemId(2) }];
+        let ranker = |repeats| Ranker { past: &past, cases: &cases, items: 5, n: 3, repeats };
+        let first = |rankings: Rankings| rankings[0].iter().map(|item| item.0).collect::<Vec<_>>();
+
+        assert_eq!([true, false].map(|repeats| first(ranker(repeats).popular())), [[0, 1, 2], [0, 2, 3]]);
+        assert_eq!(ranker(true).recently_popular().map(first).nth(1).unwrap(), [4, 0, 1]);
+        // Item 0 only ever comes before item 1, so it is a neighbour by the cosine but not by succession.
+        let unseen: Vec<_> = ranker(false).neighbours().map(first).collect();
+        assert_eq!(unseen, [[0, 2, 4], [0, 2, 4], [2, 4, 0], [2, 4, 0]]);
+        assert_eq!(ranker(true).neighbours().map(first).last().unwrap(), [1, 2, 4]);
     }
 }

@@ -11,6 +11,7 @@ use forage::{Engine, Progress, Recipe, Request, Settings, Store, Trained};
 use forage_data::ItemId;
 use serde::Serialize;
 
+use baselines::Rankings;
 use split::Case;
 pub use split::Split;
 
@@ -72,15 +73,17 @@ pub fn evaluate(
     let training = engine.train_on(&past, progress)?;
 
     let (n, repeats) = (options.n, training.repeats.allowed);
-    let measure = |method, rankings: Vec<Vec<ItemId>>| accuracy(method, &cases, &rankings, items.len());
+    let measure = |method, rankings: Rankings| accuracy(method, &cases, &rankings, items.len());
     let histories: Vec<_> = cases.iter().map(|case| case.history).collect();
     let ranker = baselines::Ranker { past: &past, cases: &cases, items: items.len(), n, repeats };
-    // The baseline gets the best of several spans, chosen on the held-out events, which can only flatter it.
-    let recent = [0.3, 0.1, 0.03, 0.01].map(|span| measure("recent popularity", ranker.popular(span)));
+    // Each baseline gets its best variant, chosen on the held-out events, which can only flatter it.
+    let best = |method, variants: &mut dyn Iterator<Item = Rankings>| {
+        variants.map(|rankings| measure(method, rankings)).max_by(|a, b| a.ndcg.total_cmp(&b.ndcg))
+    };
     let mut methods = vec![measure("forage", engine.rank(&histories, &Request { n, ..Request::default() })?)];
-    methods.push(measure("popularity", ranker.popular(1.0)));
-    methods.extend(recent.into_iter().max_by(|a, b| a.ndcg.total_cmp(&b.ndcg)));
-    methods.push(measure("item neighbours", ranker.neighbours()));
+    methods.push(measure("popularity", ranker.popular()));
+    methods.extend(best("recent popularity", &mut ranker.recently_popular()));
+    methods.extend(best("item neighbours", &mut ranker.neighbours()));
     Ok(Evaluation { split: options.split, n, cases: cases.len(), training, methods })
 }
 

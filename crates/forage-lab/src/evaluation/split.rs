@@ -53,9 +53,9 @@ impl Split {
 /// The time from which on the latest `share` of the likes came, or `None` if all came at once.
 pub(super) fn time_before(log: &Sequences, share: f64) -> Option<i64> {
     let mut times: Vec<i64> = log.steps().iter().filter(|step| step.is_like()).map(|step| step.time).collect();
-    times.sort_unstable();
-    let at = ((1.0 - share) * times.len() as f64) as usize;
-    times.iter().skip(at).find(|&&time| time > times[0]).copied()
+    let (first, at) = (*times.iter().min()?, ((1.0 - share) * times.len() as f64) as usize);
+    times.select_nth_unstable(at);
+    times[at..].iter().copied().filter(|&time| time > first).min()
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ pub fn paper(base: &Options, has_log: bool) -> Vec<Options> {
     let run = |world, encoder, policies| Options {
         world,
         contestants: Contestant::built_in(policies),
-        recipe: Recipe { encoder, ..base.recipe.clone() },
+        recipe: Recipe { encoder: Some(encoder), ..base.recipe.clone() },
         ..base.clone()
     };
     let mut runs = Vec::new();

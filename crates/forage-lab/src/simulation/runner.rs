@@ -57,7 +57,7 @@ pub fn simulate(options: &Options, log: Option<&Log>, progress: &(dyn Fn() + Syn
     Ok(Results {
         world: options.world,
         measure: options.world.measure(),
-        encoder: options.recipe.encoder,
+        encoder: options.recipe.encoder.unwrap_or_default(),
         seeds: options.seeds,
         policies,
         decisions_per_second,

@@ -19,9 +19,3 @@ pub(super) fn forward(values: &mut [f32], slopes: &mut [f32]) {
         *slope = (*value * (1.0 - cdf)).mul_add(steepness, cdf);
     });
 }
-
-pub(super) fn backward(gradients: &mut [f32], slopes: &[f32]) {
-    vectorized!(for (gradient, slope) in gradients.iter_mut().zip(slopes) {
-        *gradient *= slope;
-    });
-}

@@ -46,11 +46,12 @@ impl Gru {
         for time in 0..pack.starts.len() - 1 {
             let (start, end) = (pack.starts[time] * width, pack.starts[time + 1] * width);
             let (before, carried) = (&mut before[start..end], &mut carried[3 * start..3 * end]);
-            if time == 0 {
+            if time == 0 && pack.memory.is_empty() {
                 before.fill(0.0);
                 carried.chunks_exact_mut(3 * width).for_each(|row| row.copy_from_slice(self.recurrent.bias(weights)));
             } else {
-                before.copy_from_slice(&after[pack.starts[time - 1] * width..][..end - start]);
+                let earlier = time.checked_sub(1).map_or(&pack.memory[..], |time| &after[pack.starts[time] * width..]);
+                before.copy_from_slice(&earlier[..end - start]);
                 self.recurrent.forward(weights, before, carried);
             }
             let wide = gates[3 * start..3 * end].chunks_exact_mut(3 * width).zip(carried.chunks_exact(3 * width));
@@ -61,6 +62,11 @@ impl Gru {
             }
         }
         gather_add(y, after, &pack.outputs, width);
+    }
+
+    /// `h` at the last row of a pass.
+    pub fn memory(&self, trace: &GruTrace) -> Vec<f32> {
+        trace.after[trace.after.len() - self.input.inputs..].to_vec()
     }
 
     /// Adds to the gradients of the weights and of `x`.

@@ -3,7 +3,7 @@
 use forage_math::{Aligned, axpy};
 
 use super::linear::Linear;
-use super::{Dropout, Layout, Norm, NormTrace, gelu};
+use super::{Dropout, Layout, Norm, NormTrace, gelu, multiply};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Head {
@@ -60,7 +60,7 @@ impl Head {
         dropout.apply(&mut trace.branch);
         let d_hidden = trace.d_hidden.reset(2 * dx.len());
         self.narrow.backward(weights, gradients, &trace.hidden, &trace.branch, d_hidden);
-        gelu::backward(d_hidden, &trace.slopes);
+        multiply(d_hidden, &trace.slopes);
         self.widen.backward(weights, gradients, &trace.normal, d_hidden, dx);
         self.before.backward(weights, gradients, dx, &trace.before);
     }

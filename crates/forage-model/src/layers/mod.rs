@@ -4,6 +4,7 @@
 //! gradients, so that the optimiser and the model file need to know nothing about layers. What a backward pass needs
 //! from the forward pass is kept in the layer's trace, whose buffers are reused.
 
+mod attention;
 mod dropout;
 mod gelu;
 mod gru;
@@ -20,6 +21,7 @@ use forage_math::Aligned;
 use rand::RngExt;
 
 use crate::Random;
+pub(crate) use attention::{Attention, AttentionTrace};
 pub(crate) use dropout::Dropout;
 pub(crate) use gru::{Gru, GruTrace};
 pub(crate) use head::{Head, HeadTrace};
@@ -63,6 +65,13 @@ impl Layout {
         }
         weights
     }
+}
+
+/// Multiplies each value by its factor.
+fn multiply(values: &mut [f32], factors: &[f32]) {
+    forage_math::vectorized!(for (value, factor) in values.iter_mut().zip(factors) {
+        *value *= factor;
+    });
 }
 
 /// Adds the `rows` of `source`, in order, to the rows of `out`.

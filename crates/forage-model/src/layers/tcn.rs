@@ -7,7 +7,7 @@ use forage_math::inline::axpy;
 use forage_math::{Aligned, vectorized};
 
 use super::linear::Linear;
-use super::{Layout, TILE, gather_add, gelu, scatter_add};
+use super::{Layout, TILE, gather_add, gelu, multiply, scatter_add};
 use crate::pack::Pack;
 
 const KERNEL: usize = 3;
@@ -82,7 +82,7 @@ impl Tcn {
         for ([narrow, widen], block) in self.blocks.iter().zip(blocks).rev() {
             let d_hidden = d_hidden.reset(block.hidden.len());
             widen.backward(weights, gradients, &block.taps[1], (&block.hidden, d_hidden), d_stream, scratch);
-            gelu::backward(d_hidden, &block.slopes);
+            multiply(d_hidden, &block.slopes);
             // The outputs are a prefix of the inputs, so the residual's gradient is already in place.
             d_stream.resize(block.input.len());
             narrow.backward(weights, gradients, &block.taps[0], (&block.input, d_stream), d_hidden, scratch);

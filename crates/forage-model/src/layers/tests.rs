@@ -69,6 +69,36 @@ fn the_gru_follows_its_equations() {
 }
 
 #[test]
+fn attention_is_a_weighted_mean_of_all_earlier_values() {
+    let mut layout = Layout::default();
+    let attention = Attention::new(&mut layout, WIDTH);
+    let (weights, first, pack) = case(&layout);
+    let mut fast = first[STEPS - 1].clone();
+    attention.forward(&weights, &pack, (&first.concat(), &mut fast), Dropout::NONE, &mut AttentionTrace::default());
+
+    let (mut weights, mut x) = (&weights[..], first);
+    while !weights.is_empty() {
+        let (gain, bias) = weights.split_off(..2 * WIDTH).unwrap().split_at(WIDTH);
+        let normalise = |x: &Vec<f32>| {
+            let mean = x.iter().sum::<f32>() / WIDTH as f32;
+            let deviation = (x.iter().map(|x| (x - mean).powi(2)).sum::<f32>() / WIDTH as f32).sqrt();
+            (0..WIDTH).map(|at| (x[at] - mean) / deviation * gain[at] + bias[at]).collect()
+        };
+        let normal = x.iter().map(normalise).collect();
+        let (written, mut gated) = (affine(&mut weights, &normal, 2 * WIDTH), affine(&mut weights, &normal, WIDTH));
+        for (now, at) in (0..STEPS).flat_map(|now| (0..WIDTH).map(move |at| (now, at))) {
+            let keep = |time: usize| 1.0 / (1.0 + (-written[time][at]).exp());
+            let heed = |then: usize| (1.0 - keep(then)) * (then + 1..=now).map(keep).product::<f32>();
+            let mean: f32 = (0..=now).map(|then| heed(then) * written[then][WIDTH + at]).sum();
+            gated[now][at] = mean * plain_gelu(gated[now][at]);
+        }
+        let branch = affine(&mut weights, &gated, WIDTH);
+        x.iter_mut().flatten().zip(branch.concat()).for_each(|(x, branch)| *x += branch);
+    }
+    assert_close(&fast, &x[STEPS - 1], 1e-3);
+}
+
+#[test]
 fn the_tcn_matches_convolutions_over_every_step() {
     let mut layout = Layout::default();
     let tcn = Tcn::new(&mut layout, WIDTH);

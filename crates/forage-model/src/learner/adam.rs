@@ -46,7 +46,7 @@ impl Adam {
         vectorized!(self.apply(values, means, squares, gradients));
     }
 
-    /// Updates the rows in `slots`, whose gradients stand in slot order, in `tasks` parallel parts.
+    /// Updates the rows in `slots`, whose gradients stand in slot order, in `tasks` parallel parts. Biases do not decay.
     pub(super) fn update_rows(
         self,
         table: &mut Table,
@@ -81,7 +81,7 @@ impl Adam {
                 let (mean, square) = (&mut means.0[vector.clone()], &mut squares.0[vector.clone()]);
                 self.apply(&mut values.0[vector], mean, square, gradients.vector(slot));
                 let (mean, square) = (&mut means.1[at..at + 1], &mut squares.1[at..at + 1]);
-                self.apply(&mut values.1[at..at + 1], mean, square, &[gradients.biases[slot]]);
+                Self { shrink: 1.0, ..self }.apply(&mut values.1[at..at + 1], mean, square, &[gradients.biases[slot]]);
             });
         };
         if tasks == 1 { parts.into_iter().for_each(update) } else { parts.into_par_iter().for_each(update) }

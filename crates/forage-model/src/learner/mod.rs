@@ -13,6 +13,7 @@ mod tests;
 mod window;
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use forage_math::{LINE, axpy, vectorized};
 use rand::RngExt;
@@ -21,7 +22,8 @@ use rayon::prelude::*;
 use crate::layers::Dropout;
 use crate::metadata::ItemFeatures;
 use crate::table::Table;
-use crate::{Error, Model, Random};
+use crate::trend::{Period, Trend};
+use crate::{Error, Model, Random, recall};
 use adam::{Adam, Moments};
 pub(crate) use negatives::Negatives;
 use shard::{Shard, Shared};
@@ -39,6 +41,8 @@ pub(crate) struct Recipe {
     /// Adam's β₂.
     pub memory: f32,
     pub weight_decay: f32,
+    /// The weight decay of items' and features' vectors.
+    pub item_decay: f32,
     pub threads: usize,
 }
 
@@ -47,8 +51,10 @@ pub(crate) struct Recipe {
 pub(crate) struct Learner {
     /// Its item rows lack their features' share, which [`snapshot`](Self::snapshot) adds.
     pub model: Model,
-    pub item_features: ItemFeatures,
+    item_features: Arc<ItemFeatures>,
     pub features: Table,
+    /// Added to the logits, as of each target's time.
+    pub trend: Option<Arc<Trend>>,
     recipe: Recipe,
     random: Random,
     steps: usize,
@@ -68,7 +74,8 @@ impl Learner {
         Self {
             features: Table::zeros(0, model.width()),
             model,
-            item_features: ItemFeatures::default(),
+            item_features: Arc::default(),
+            trend: None,
             recipe,
             random,
             steps: 0,
@@ -84,7 +91,7 @@ impl Learner {
     }
 
     /// Also learns a row for each of `count` features, added to the row of every item that has it.
-    pub fn with_features(self, item_features: ItemFeatures, count: usize) -> Self {
+    pub fn with_features(self, item_features: Arc<ItemFeatures>, count: usize) -> Self {
         Self { item_features, features: Table::zeros(count, self.model.width()), ..self }
     }
 
@@ -116,6 +123,7 @@ impl Learner {
         let adam = Adam::new(self.steps, learning_rate, self.recipe.memory, self.recipe.weight_decay);
         let Shard { d_weights, d_items, .. } = &self.shards[0];
         adam.update(&mut self.model.weights, &mut self.weight_moments, d_weights);
+        let adam = Adam::new(self.steps, learning_rate, self.recipe.memory, self.recipe.item_decay);
         adam.update_rows(&mut self.model.items, &mut self.item_moments, &self.item_slots, d_items, tasks);
         adam.update_rows(&mut self.features, &mut self.feature_moments, &self.feature_slots, &self.d_features, tasks);
         Ok(loss)
@@ -135,12 +143,18 @@ impl Learner {
         offsets.iter_mut().zip(&self.touched.biases).for_each(|(offset, bias)| *offset += bias);
         // Rows of logits go faster as whole cache lines, so some of the next slots join them, masked.
         offsets.resize(offsets.len().next_multiple_of(LINE).min(self.touched.len()), f32::NEG_INFINITY);
+        let mut period_lifts = Vec::new();
+        for Period { lifts, .. } in self.trend.iter().flat_map(|trend| &trend.periods) {
+            period_lifts.extend(self.item_slots.ids()[..offsets.len()].iter().map(|&item| lifts[item as usize]));
+        }
         let shared = Shared {
             network: &self.model.network,
             weights: &self.model.weights,
             slots: &self.item_slots,
             items: &self.touched,
             offsets: &offsets,
+            trend: self.trend.as_deref(),
+            period_lifts: &period_lifts,
             mask_seen: self.model.masks_seen,
             total_weight: windows.iter().flat_map(|window| window.targets().map(|at| window.steps[at].weight)).sum(),
         };
@@ -161,7 +175,9 @@ impl Learner {
 
     /// Gives a slot to each item that the windows touch, and copies every slot's row, with its features.
     fn gather_items(&mut self, windows: &[Window]) {
-        for step in windows.iter().flat_map(|window| &window.steps[window.start..]) {
+        let reach = if self.model.network.recall.is_some() { recall::REACH } else { 0 };
+        let first = |window: &Window| window.start.min(window.first_target.saturating_sub(reach));
+        for step in windows.iter().flat_map(|window| &window.steps[first(window)..]) {
             self.item_slots.insert(step.item.0);
         }
         self.touched.reset(self.item_slots.ids().len(), self.model.width());

@@ -4,12 +4,14 @@ use forage_data::Step;
 use forage_math::Aligned;
 
 use super::Window;
-use super::loss::{Loss, Target};
+use super::loss::{Exact, Loss, Target};
 use super::slots::Slots;
 use crate::layers::{Dropout, HeadTrace, TILE};
 use crate::network::{Network, Pass};
 use crate::pack::{self, Pack};
+use crate::recall::{Cues, Recalled};
 use crate::table::Table;
+use crate::trend::Trend;
 
 /// How far before a window a user's items are masked. Without a limit, a long history would cost its length squared.
 const SEEN_REACH: usize = 1000;
@@ -23,6 +25,9 @@ pub(super) struct Shared<'a> {
     pub items: &'a Table,
     /// Each negative's bias plus its sampling correction.
     pub offsets: &'a [f32],
+    pub trend: Option<&'a Trend>,
+    /// For each of the trend's periods, each negative's lift.
+    pub period_lifts: &'a [f32],
     pub mask_seen: bool,
     pub total_weight: f32,
 }
@@ -38,6 +43,9 @@ pub(super) struct Shard {
     softmax: Loss,
     /// The offsets, with what the current user has seen masked.
     unseen: Vec<f32>,
+    recalled: Recalled,
+    /// The softmax's exact items that are recalled, by their place among those.
+    cues: Vec<(usize, Cues)>,
 }
 
 impl Shard {
@@ -69,12 +77,19 @@ impl Shard {
         for (at, (y, targets)) in y.chunks_mut(TILE * network.width).zip(targets.chunks(TILE)).enumerate() {
             self.softmax.logits.reuse(0);
             self.softmax.targets.clear();
+            self.softmax.exact.clear();
+            self.cues.clear();
             for &(window, previous, position) in targets {
                 self.add_target(shared, window, previous, position);
             }
             let dropout = dropout.fork(1 + at);
             network.head.forward(weights, y, dropout, &mut self.head);
             self.loss += self.softmax.backward(y, items, &mut self.d_items);
+            if let Some(recall) = &network.recall {
+                for &(at, cues) in &self.cues {
+                    recall.backward(&mut self.d_weights, cues, self.softmax.exact[at].lift);
+                }
+            }
             network.head.backward(weights, &mut self.d_weights, y, dropout, &mut self.head);
         }
         self.pass.y = y;
@@ -83,24 +98,43 @@ impl Shard {
 
     /// Adds the step at `position` to the softmax. `previous` is the position of the same window's last target.
     fn add_target(&mut self, shared: &Shared, window: &Window, previous: Option<usize>, position: usize) {
-        let mask = |offsets: &mut [f32], step: &Step| {
-            if let Some(offset) = offsets.get_mut(shared.slots.of(step.item.0)) {
-                *offset = f32::NEG_INFINITY;
-            }
-        };
         if previous.is_none() {
             shared.offsets.clone_into(&mut self.unseen);
         }
         if shared.mask_seen {
             let newly_seen = &window.steps[previous.unwrap_or(position.saturating_sub(SEEN_REACH))..position];
-            newly_seen.iter().for_each(|step| mask(&mut self.unseen, step));
+            newly_seen.iter().for_each(|step| mask(&mut self.unseen, shared.slots.of(step.item.0)));
         }
-        let (step, row) = (&window.steps[position], self.softmax.logits.len());
-        self.softmax.logits.extend_from_slice(&self.unseen);
-        // The target is counted once, exactly, and not again as a negative.
-        mask(&mut self.softmax.logits[row..], step);
-        self.softmax
-            .targets
-            .push(Target { slot: shared.slots.of(step.item.0), weight: step.weight / shared.total_weight });
+        let Loss { logits, targets, exact, .. } = &mut self.softmax;
+        let (step, row, first) = (&window.steps[position], logits.len(), exact.len());
+        logits.extend_from_slice(&self.unseen);
+        let logits = &mut logits[row..];
+        let period = shared.trend.and_then(|trend| {
+            let at = trend.period_of(step)?;
+            forage_math::axpy(logits, 1.0, &shared.period_lifts[at * logits.len()..][..logits.len()]);
+            Some(&trend.periods[at])
+        });
+        let exact_of = |met: &Step| {
+            let lifts = period.map(|period| if met.time < period.start { &period.lifts } else { &period.others_lifts });
+            Exact { slot: shared.slots.of(met.item.0), lift: lifts.map_or(0.0, |lifts| lifts[met.item.index()]) }
+        };
+        exact.push(exact_of(step));
+        if let Some(recall) = &shared.network.recall {
+            for (met, cues) in self.recalled.list(&window.steps[..position]) {
+                let at = if met.item == step.item { first } else { exact.len() };
+                exact.extend((at != first).then(|| exact_of(met)));
+                exact[at].lift += recall.lift(shared.weights, cues);
+                self.cues.push((at, cues));
+            }
+        }
+        exact[first..].iter().for_each(|exact| mask(logits, exact.slot));
+        targets.push(Target { exact: first..exact.len(), weight: step.weight / shared.total_weight });
+    }
+}
+
+/// Leaves a slot out of a row of logits, if it is among the negatives.
+fn mask(logits: &mut [f32], slot: usize) {
+    if let Some(logit) = logits.get_mut(slot) {
+        *logit = f32::NEG_INFINITY;
     }
 }

@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::*;
 use crate::metadata::Vocabulary;
+use crate::network::Network;
 use crate::{Encoder, TrainOptions};
 
 const ITEMS: u32 = 30;
@@ -27,20 +28,25 @@ fn windows(histories: &[Vec<Step>]) -> Vec<Window<'_>> {
     stretches.chain([Window::opening(&histories[0])]).map(Option::unwrap).collect()
 }
 
+/// Seen items are either masked or recalled.
 fn learner(encoder: Encoder, dropout: f32, mask_seen: bool) -> Learner {
     let item = |at: u32| serde_json::from_value(json!({"item": "", "colour": (at % 3).to_string(), "vector": [1, at]}));
     let items: Vec<Item> = (0..ITEMS).map(|at| item(at).unwrap()).collect();
-    let mut model = Model::untrained(&items, &TrainOptions { encoder, width: Some(10), ..TrainOptions::default() });
-    model.masks_seen = mask_seen;
+    let mut model = Model::untrained(&items, &TrainOptions { width: Some(10), ..TrainOptions::default() });
     let mut random = Random::seed_from_u64(2);
+    model.network = Arc::new(Network::new(encoder, 10, !mask_seen));
+    (model.weights, model.masks_seen) = (model.network.layout.initial_weights(&mut random), mask_seen);
     for value in model.weights.iter_mut().chain(&mut *model.items.vectors).chain(&mut model.items.biases) {
         *value += random.random_range(-0.3..0.3);
     }
     let vocabulary = Vocabulary::new(items.iter().map(|item| &item.fields));
-    let recipe = Recipe { dropout, memory: 0.98, weight_decay: 0.0, threads: 2 };
+    let recipe = Recipe { dropout, memory: 0.98, weight_decay: 0.0, item_decay: 0.0, threads: 2 };
     let mut learner = Learner::new(model, recipe, Random::seed_from_u64(0))
-        .with_features(ItemFeatures::new(&vocabulary, &items), vocabulary.len());
+        .with_features(ItemFeatures::new(&vocabulary, &items).into(), vocabulary.len());
     learner.features = Table::random(vocabulary.len(), 10, 0.2, &mut random);
+    let mut lifts = || (0..ITEMS).map(|_| random.random_range(-1.0..1.0)).collect();
+    let periods = [0, 900_000].map(|start| Period { start, lifts: lifts(), others_lifts: lifts() });
+    learner.trend = Some(Arc::new(Trend { periods: periods.into(), now: Vec::new() }));
     learner
 }
 
@@ -61,8 +67,8 @@ fn gradients_match_finite_differences() {
     let histories = histories();
     let windows = windows(&histories);
     let negatives = Negatives::weighted((0..ITEMS).collect(), (1..=ITEMS).map(f64::from).collect(), 20);
-    for encoder in Encoder::ALL {
-        let mut learner = learner(encoder, 0.2, true);
+    for (encoder, mask_seen) in Encoder::ALL.map(|at| (at, true)).into_iter().chain([(Encoder::Gru, false)]) {
+        let mut learner = learner(encoder, 0.2, mask_seen);
         let loss = |learner: &mut Learner| {
             learner.random = Random::seed_from_u64(3);
             learner.gradients(&windows, &negatives, 2)
@@ -97,10 +103,18 @@ fn gradients_match_finite_differences() {
 }
 
 /// The weighted mean of each target's cross-entropy, from one served state at a time.
-fn plain_loss(model: &Model, windows: &[Window], mask_seen: bool) -> f32 {
+fn plain_loss(model: &Model, trend: &Trend, windows: &[Window], mask_seen: bool) -> f32 {
     let (mut total, mut weight) = (0.0, 0.0);
     for (window, at) in windows.iter().flat_map(|window| window.targets().map(move |at| (window, at))) {
         let (target, mut logits) = (window.steps[at], model.logits(&model.state(&window.steps[window.start..at])));
+        let period = trend.periods.iter().rfind(|period| period.start <= target.time).unwrap();
+        let mut lifts = period.lifts.clone();
+        let is_own = |step: &&Step| step.item == target.item || (!mask_seen && step.time >= period.start);
+        for own in window.steps[..=at].iter().filter(is_own) {
+            lifts[own.item.index()] = period.others_lifts[own.item.index()];
+        }
+        axpy(&mut logits, 1.0, &lifts);
+        model.lifts(&window.steps[..at]).into_iter().for_each(|(item, lift)| logits[item as usize] += lift);
         for seen in window.steps[..at].iter().filter(|step| mask_seen && step.item != target.item) {
             logits[seen.item.index()] = f32::NEG_INFINITY;
         }
@@ -119,7 +133,7 @@ fn the_packed_loss_is_the_plain_softmax_of_served_states() {
     for (encoder, mask_seen, tasks) in Encoder::ALL.into_iter().flat_map(|at| [(at, false, 1), (at, true, 2)]) {
         let mut learner = learner(encoder, 0.0, mask_seen);
         let packed = learner.gradients(&windows, &Negatives::All((0..ITEMS).collect()), tasks);
-        let plain = plain_loss(&learner.snapshot(), &windows, mask_seen);
+        let plain = plain_loss(&learner.snapshot(), learner.trend.as_ref().unwrap(), &windows, mask_seen);
         assert!((packed - plain).abs() < 1e-4, "{encoder}: {packed} is not {plain}");
     }
 }

@@ -1,37 +1,30 @@
 //! Fitting a model to a log.
 //!
-//! Training has two phases. In the first the learning rate is steady, some users' last likes are held out, and they
-//! decide when to stop. The second starts from the best of those epochs and lets the rate fall to zero over the whole
-//! log. So the number of epochs need not be known in advance, and the model still learns from the newest events.
+//! The log's statistics and the effort give one or more candidate settings. Several race for the first quarter of
+//! their epochs, and the one that ranks the held-out likes best trains on from where it stands.
 
+mod run;
 mod statistics;
-mod trend;
 mod validation;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
-use std::time::Instant;
 
-use forage_data::{Item, Sequences, Step};
-use rand::seq::SliceRandom;
+use forage_data::{Item, Sequences};
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
-use crate::learner::{Learner, Negatives, Recipe, Window};
+use crate::learner::Learner;
 use crate::metadata::{ItemFeatures, Metadata, Vocabulary};
-use crate::network::Network;
-use crate::table::Table;
-use crate::{Error, Model, Random, Settings, TrainOptions, pack};
+use crate::trend::Trend;
+use crate::{Error, Model, Random, Settings, TrainOptions};
+use run::Run;
 use statistics::Statistics;
 use validation::Split;
 pub use validation::Validation;
 
-const WARM_UP_STEPS: f32 = 50.0;
-/// Before this many steps, a score that does not rise says nothing.
-const MIN_STEPS: usize = 100;
-const INITIAL_DEVIATION: f32 = 0.05;
-/// Fewer held-out events than this are too noisy to stop by.
-const MIN_HELD_OUT: usize = 30;
+/// About how much of the work a race is.
+const RACE_SHARE: f64 = 0.4;
 
 /// How far training has come. It is reported after every step.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,6 +52,27 @@ pub struct TrainReport {
     pub held_out: usize,
     /// One for each epoch of the first phase. The finished model, which has seen those events, is usually better.
     pub validation: Vec<Validation>,
+    /// The candidates that raced, if there were several. The fields above are the winner's.
+    #[serde(default)]
+    pub trials: Vec<Trial>,
+}
+
+/// One candidate of a race, and its best epoch in it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub settings: Settings,
+    pub validation: Validation,
+}
+
+/// What every run on a log shares.
+struct Log<'a> {
+    histories: &'a Sequences,
+    options: &'a TrainOptions,
+    statistics: Statistics,
+    split: Split<'a>,
+    trend: Option<Arc<Trend>>,
+    vocabulary: Vocabulary,
+    features: Arc<ItemFeatures>,
 }
 
 /// Trains on the current rayon pool. `items[i]` is `ItemId(i)`; steps of weight 0 are read but never predicted.
@@ -72,63 +86,63 @@ pub fn train(
 ) -> Result<(Model, TrainReport), Error> {
     options.check()?;
     let statistics = Statistics::new(histories, items.len())?;
-    let settings = statistics.settings(options);
     let mut random = Random::seed_from_u64(options.seed);
     let vocabulary = Vocabulary::new(statistics.active.iter().map(|&item| &items[item as usize].fields));
-    let learner = new_learner(&statistics, &settings, &mut random);
-    let weights = statistics.active.iter().map(|&item| f64::from(statistics.steps[item as usize] + 1).sqrt());
-    let split = Split::new(histories, statistics.targets, options.repeats, &mut random);
-    let mut run = Run {
-        learner: learner.with_features(ItemFeatures::new(&vocabulary, items), vocabulary.len()),
-        negatives: Negatives::weighted(statistics.active.clone(), weights.collect(), settings.negatives),
-        random,
-        planned: settings.epochs,
-        report: TrainReport {
-            settings,
-            epoch_seconds: Vec::new(),
-            epoch_losses: Vec::new(),
-            held_out: split.held_out(),
-            validation: Vec::new(),
-        },
-        progress,
+    let log = Log {
+        histories,
+        options,
+        split: Split::new(histories, &statistics, options.repeats, &mut random),
+        statistics,
+        trend: Trend::new(histories, items.len()).map(Arc::new),
+        features: Arc::new(ItemFeatures::new(&vocabulary, items)),
+        vocabulary,
     };
-
-    run.steady_phase(&split, &statistics.active, options)?;
-    let (everything, falling): (Vec<&[Step]>, _) = (histories.iter().collect(), run.planned - run.epochs_done());
-    for epoch in 0..falling {
-        run.epoch(&everything, |done| 1.0 - (epoch as f32 + done) / falling as f32)?;
-    }
-    let mut model = finish(&run.learner, vocabulary, items, &statistics)?;
-    if let Some(trends) = trend::trends(histories, items.len()) {
-        forage_math::axpy(&mut model.items.biases, 1.0, &trends);
-    }
-    Ok((model, run.report))
+    let candidates = log.statistics.candidates(options);
+    let (mut run, raced) = match candidates[0].epochs > 1 && candidates.len() > 1 && log.split.can_judge() {
+        true => (race(&log, &candidates, &mut random, progress)?, RACE_SHARE),
+        false => (Run::new(&log, candidates[0], random), 0.0),
+    };
+    run.complete(&mut |own| progress(&Progress { fraction: 1.0 - (1.0 - raced) * (1.0 - own.fraction), ..own }))?;
+    Ok((finish(run.learner, &log, items)?, run.report))
 }
 
-/// A learner whose model starts out recommending by popularity.
-fn new_learner(statistics: &Statistics, settings: &Settings, random: &mut Random) -> Learner {
-    let network = Network::new(settings.encoder, settings.width);
-    let mut items = Table::random(statistics.likes.len(), settings.width, INITIAL_DEVIATION, random);
-    let mean_likes = statistics.targets as f32 / statistics.active.len() as f32;
-    items.biases = statistics.likes.iter().map(|&likes| ((likes as f32 + 1.0) / (mean_likes + 1.0)).ln()).collect();
-    let weights = network.layout.initial_weights(random);
-    let Settings { dropout, mask_seen: masks_seen, .. } = *settings;
-    let model =
-        Model { network: Arc::new(network), weights, items, metadata: Arc::default(), scatter_seed: None, masks_seen };
-
-    let recipe = Recipe { dropout, memory: 0.98, weight_decay: 0.05, threads: rayon::current_num_threads() };
-    Learner::new(model, recipe, Random::seed_from_u64(random.random()))
+/// The run that leads after a quarter of its epochs. They take turns, so that only two are ever in memory.
+fn race<'a>(
+    log: &'a Log,
+    candidates: &[Settings],
+    random: &mut Random,
+    progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<Run<'a>, Error> {
+    let (mut trials, mut leader) = (Vec::<Trial>::new(), None);
+    for (at, &settings) in candidates.iter().enumerate() {
+        let (mut run, epochs) =
+            (Run::new(log, settings, Random::seed_from_u64(random.random())), settings.epochs.div_ceil(4));
+        run.steady_phase(epochs, &mut |own| {
+            let done = at as f64 + own.fraction * own.epochs as f64 / epochs as f64;
+            progress(&Progress { fraction: RACE_SHARE * done / candidates.len() as f64, ..own })
+        })?;
+        let best = run.report.validation.iter().max_by(|a, b| a.ndcg.total_cmp(&b.ndcg));
+        let validation = *best.expect("a race is run only where each epoch is validated");
+        if trials.iter().all(|trial| validation.ndcg > trial.validation.ndcg) {
+            leader = Some(run);
+        }
+        trials.push(Trial { settings, validation });
+    }
+    let mut leader = leader.expect("the first candidate has nobody to beat");
+    leader.report.trials = trials;
+    Ok(leader)
 }
 
-/// The learner's model, with the items that had no events placed by their metadata.
-fn finish(learner: &Learner, vocabulary: Vocabulary, items: &[Item], statistics: &Statistics) -> Result<Model, Error> {
-    let mut model = learner.snapshot();
+/// The learner's model, with the items that had no events placed by their metadata, and biases as of the log's end.
+fn finish(learner: Learner, log: &Log, items: &[Item]) -> Result<Model, Error> {
+    let (statistics, step, mut model) = (&log.statistics, learner.steps(), learner.snapshot());
+    drop(learner);
     // The last step's update has had no loss computed after it.
     let mut values = model.weights.iter().chain(&*model.items.vectors).chain(&model.items.biases);
     if let Some(&loss) = values.find(|value| !value.is_finite()) {
-        return Err(Error::Diverged { loss, step: learner.steps() });
+        return Err(Error::Diverged { loss, step });
     }
-    let metadata = Metadata::fit(vocabulary, &learner.item_features, &model.items, &statistics.active);
+    let metadata = Metadata::fit(log.vocabulary.clone(), &log.features, &model.items, &statistics.active);
     // However many items nobody has touched, together they get no more probability than the rest.
     let discount = (statistics.active.len() as f32 / items.len() as f32).ln();
     for (row, item) in items.iter().enumerate().filter(|&(row, _)| statistics.steps[row] == 0) {
@@ -136,97 +150,9 @@ fn finish(learner: &Learner, vocabulary: Vocabulary, items: &[Item], statistics:
         model.items.biases[row] = discount;
         metadata.add_to(&mut model.items, row, &item.fields);
     }
+    if let Some(trend) = &log.trend {
+        forage_math::axpy(&mut model.items.biases, 1.0, &trend.now);
+    }
     model.metadata = Arc::new(metadata);
     Ok(model)
-}
-
-struct Run<'a> {
-    learner: Learner,
-    negatives: Negatives,
-    random: Random,
-    planned: usize,
-    report: TrainReport,
-    progress: &'a mut dyn FnMut(&Progress) -> ControlFlow<()>,
-}
-
-impl Run<'_> {
-    fn epochs_done(&self) -> usize {
-        self.report.epoch_seconds.len()
-    }
-
-    /// Trains for up to half of the planned epochs. If it stops early, it goes back to its best and shortens the plan.
-    fn steady_phase(&mut self, split: &Split, active: &[u32], options: &TrainOptions) -> Result<(), Error> {
-        let mut best: Option<(Validation, Model, Table)> = None;
-        for epoch in 1..=self.planned / 2 {
-            self.epoch(&split.training, |_| 1.0)?;
-            if split.held_out() < MIN_HELD_OUT {
-                continue;
-            }
-            let score = split.validate(&self.learner.snapshot(), active, options.repeats, epoch);
-            self.report.validation.push(score);
-            if options.epochs.is_some() || self.learner.steps() < MIN_STEPS {
-                continue;
-            }
-            if best.as_ref().is_none_or(|(best, ..)| score.ndcg > best.ndcg) {
-                best = Some((score, self.learner.model.clone(), self.learner.features.clone()));
-            } else if let Some((best, model, features)) =
-                best.take_if(|(best, ..)| epoch - best.epoch >= patience(best.epoch))
-            {
-                (self.learner.model, self.learner.features) = (model, features);
-                self.planned = epoch + best.epoch.max(2);
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    /// One pass over `histories`. `schedule` maps the share of it that is done to a share of the learning rate.
-    fn epoch(&mut self, histories: &[&[Step]], schedule: impl Fn(f32) -> f32) -> Result<(), Error> {
-        let started = Instant::now();
-        let Settings { batch, learning_rate, .. } = self.report.settings;
-        let windows = cut(histories, self.learner.model.context(), &mut self.random);
-        let rows: usize = windows.iter().map(Window::rows).sum();
-        let (mut rows_done, mut loss) = (0, 0.0);
-        for (at, windows) in pack::runs(&windows, rows.div_ceil(rows.div_ceil(batch).max(1)), Window::rows).enumerate()
-        {
-            let warmth = ((self.learner.steps() + 1) as f32 / WARM_UP_STEPS).min(1.0);
-            let rate = learning_rate * warmth * schedule(rows_done as f32 / rows as f32);
-            loss += (self.learner.step(windows, &self.negatives, rate)? - loss) / (at + 1) as f32;
-            rows_done += windows.iter().map(Window::rows).sum::<usize>();
-            let progress = Progress {
-                epoch: self.epochs_done() + 1,
-                epochs: self.planned,
-                fraction: (self.epochs_done() as f64 + rows_done as f64 / rows as f64) / self.planned as f64,
-                loss,
-                validation: self.report.validation.last().copied(),
-            };
-            if (self.progress)(&progress).is_break() {
-                return Err(Error::Interrupted);
-            }
-        }
-        self.report.epoch_seconds.push(started.elapsed().as_secs_f64());
-        self.report.epoch_losses.push(loss);
-        Ok(())
-    }
-}
-
-/// How many epochs may pass without beating the `best`-th. Gains slow down, so a late best is given longer.
-fn patience(best: usize) -> usize {
-    3 + best / 3
-}
-
-/// Cuts histories into windows of up to `length` targets, in random order. The cuts fall elsewhere each time.
-fn cut<'a>(histories: &[&'a [Step]], length: usize, random: &mut Random) -> Vec<Window<'a>> {
-    let mut windows = Vec::new();
-    for history in histories {
-        windows.extend(Window::opening(history));
-        let mut first = 1;
-        let mut count = if history.len() > length + 1 { random.random_range(1..=length) } else { length };
-        while first < history.len() {
-            windows.extend(Window::new(&history[..history.len().min(first + count)], first, 1));
-            (first, count) = (first + count, length);
-        }
-    }
-    windows.shuffle(random);
-    windows
 }

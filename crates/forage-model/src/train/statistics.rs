@@ -2,12 +2,17 @@
 
 use forage_data::Sequences;
 
-use crate::{Error, Settings, TrainOptions};
+use crate::{Effort, Encoder, Error, Settings, TrainOptions};
 
 /// With fewer events that follow another, a sequence model knows less than a count does.
 const MIN_TRANSITIONS: usize = 100;
 /// What a default run may cost, which is under a minute on two cores.
 const EVENTS_PER_RUN: usize = 12_000_000;
+const EVENTS_PER_QUICK_RUN: usize = 2_000_000;
+const EVENTS_PER_BEST_RUN: usize = 15_000_000;
+/// A long log gets four epochs, or as many as make this many events.
+const EVENTS_PER_LONG_RUN: usize = 100_000_000;
+const WIDTH: usize = 64;
 const LOGITS_PER_EPOCH: usize = 400_000_000;
 
 #[derive(Debug)]
@@ -46,21 +51,55 @@ impl Statistics {
         Ok(Self { steps, likes, active, targets, repeats })
     }
 
-    pub fn settings(&self, options: &TrainOptions) -> Settings {
-        // The fewer events an item has, the sooner its vector is memorised.
+    /// The settings to try. The first is for when the log cannot tell which is best.
+    pub fn candidates(&self, options: &TrainOptions) -> Vec<Settings> {
+        let shapes: &[(Encoder, usize)] = match options.effort {
+            Effort::Quick | Effort::Normal => &[(Encoder::Gru, WIDTH)],
+            Effort::Best => &[(Encoder::Attention, WIDTH), (Encoder::Attention, 2 * WIDTH), (Encoder::Hrnn, WIDTH)],
+        };
+        let mut candidates = Vec::new();
+        for &(encoder, width) in shapes {
+            let settings = self.settings(options, options.encoder.unwrap_or(encoder), options.width.unwrap_or(width));
+            if !candidates.contains(&settings) {
+                candidates.push(settings);
+            }
+        }
+        candidates
+    }
+
+    fn settings(&self, options: &TrainOptions, encoder: Encoder, width: usize) -> Settings {
+        // The fewer events an item has for each number in its vector, the sooner those are memorised.
         let per_item = self.targets as f32 / self.active.len() as f32;
-        let dropout = (0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.5);
+        let wideness = (width as f32 / WIDTH as f32).log2().clamp(0.0, 1.0);
+        let dropout = (0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.5) + 0.1 * wideness;
         // A larger catalogue gains from more negatives, but a long log cannot afford them.
         let negatives = (self.active.len() / 8).min(LOGITS_PER_EPOCH / self.targets).clamp(512, 2048);
-        Settings {
-            encoder: options.encoder,
-            width: options.width.unwrap_or(64),
-            epochs: options.epochs.unwrap_or((EVENTS_PER_RUN / self.targets).clamp(4, 40)),
+        let fewest = (EVENTS_PER_LONG_RUN / self.targets).clamp(1, 4);
+        let epochs = |events: usize| options.epochs.unwrap_or((events / self.targets).clamp(fewest, 40));
+        let has_repeats = self.repeats * 20 >= self.targets;
+        let normal = Settings {
+            encoder,
+            width,
+            epochs: epochs(EVENTS_PER_RUN),
+            share: 1.0,
             dropout: options.dropout.unwrap_or(dropout),
             negatives: options.negatives.unwrap_or(negatives),
             batch: options.batch.unwrap_or((self.targets / 64).clamp(128, 2560)),
             learning_rate: 0.005,
-            mask_seen: !options.repeats && self.repeats * 20 < self.targets,
+            item_decay: (10.0 / per_item).clamp(0.05, 1.0),
+            mask_seen: !options.repeats && !has_repeats,
+            recall: has_repeats,
+        };
+        match options.effort {
+            Effort::Normal => normal,
+            Effort::Best => Settings { epochs: epochs(EVENTS_PER_BEST_RUN), ..normal },
+            Effort::Quick => Settings {
+                epochs: options.epochs.unwrap_or((EVENTS_PER_QUICK_RUN / self.targets).clamp(1, 8)),
+                share: options.epochs.map_or((EVENTS_PER_QUICK_RUN as f32 / self.targets as f32).min(1.0), |_| 1.0),
+                negatives: options.negatives.unwrap_or(512),
+                learning_rate: 2.0 * normal.learning_rate,
+                ..normal
+            },
         }
     }
 }

@@ -6,9 +6,14 @@ use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::{Log, Statistics};
 use crate::{Model, Random};
 
 const MAX_USERS: usize = 4000;
+/// Fewer users are held out of a large catalogue, so that a validation computes at most this many logits.
+const LOGITS_PER_VALIDATION: usize = 400_000_000;
+/// Fewer held-out events than this are too noisy to decide by.
+const MIN_HELD_OUT: usize = 30;
 /// At most one like in this many is held out.
 const SPARED: usize = 10;
 /// The most logits that a thread holds at once.
@@ -33,12 +38,13 @@ pub(super) struct Split<'a> {
 }
 
 impl<'a> Split<'a> {
-    pub fn new(histories: &'a Sequences, likes: usize, repeats: bool, random: &mut Random) -> Self {
+    pub fn new(histories: &'a Sequences, statistics: &Statistics, repeats: bool, random: &mut Random) -> Self {
         let mut training: Vec<&[Step]> = histories.iter().collect();
         training.shuffle(random);
         let mut held_out = Vec::new();
+        let wanted = MAX_USERS.min(statistics.targets / SPARED).min(LOGITS_PER_VALIDATION / statistics.likes.len());
         for history in &mut training {
-            if held_out.len() == MAX_USERS.min(likes / SPARED) {
+            if held_out.len() == wanted {
                 break;
             }
             let Some(last @ 1..) = history.iter().rposition(Step::is_like) else { continue };
@@ -54,21 +60,24 @@ impl<'a> Split<'a> {
         self.held_out.len()
     }
 
-    /// Ranks each held-out like among the `active` items.
-    pub fn validate(&self, model: &Model, active: &[u32], repeats: bool, epoch: usize) -> Validation {
+    pub fn can_judge(&self) -> bool {
+        self.held_out() >= MIN_HELD_OUT
+    }
+}
+
+impl Log<'_> {
+    /// Ranks each held-out like among the items that have events.
+    pub(super) fn validate(&self, model: &Model, epoch: usize) -> Validation {
         let (width, items) = (model.width(), model.item_count());
         let mut biases = vec![f32::NEG_INFINITY; items];
-        active.iter().for_each(|&item| biases[item as usize] = model.item_biases()[item as usize]);
-        let ranks = self.held_out.par_chunks((MAX_LOGITS / items).clamp(8, 64)).flat_map_iter(|cases| {
+        self.statistics.active.iter().for_each(|&item| biases[item as usize] = model.item_biases()[item as usize]);
+        let ranks = self.split.held_out.par_chunks((MAX_LOGITS / items).clamp(8, 64)).flat_map_iter(|cases| {
             let histories: Vec<&[Step]> = cases.iter().map(|case| &case[..case.len() - 1]).collect();
             let (mut states, mut logits) = (vec![0.0; cases.len() * width], vec![0.0; cases.len() * items]);
             model.encode(&histories, &mut states);
             matmul_bias(&mut logits, Mat::new(&states, width), Mat::new(model.item_vectors(), width).t(), &biases);
-            cases
-                .iter()
-                .zip(logits.chunks_exact_mut(items))
-                .map(|(case, logits)| rank(case, logits, repeats))
-                .collect::<Vec<_>>()
+            let rows = cases.iter().zip(logits.chunks_exact_mut(items));
+            rows.map(|(case, logits)| self.rank(model, case, logits)).collect::<Vec<_>>()
         });
         let ranks: Vec<usize> = ranks.collect();
         let mean = |gain: fn(f64) -> f64| ranks.iter().map(|&rank| gain(rank as f64)).sum::<f64>() / ranks.len() as f64;
@@ -78,13 +87,19 @@ impl<'a> Split<'a> {
             ndcg: mean(|rank| (rank + 2.0).log2().recip()),
         }
     }
-}
 
-/// How many candidates beat the last step of `case`.
-fn rank(case: &[Step], logits: &mut [f32], repeats: bool) -> usize {
-    let own = logits[case[case.len() - 1].item.index()];
-    if !repeats {
-        case.iter().for_each(|step| logits[step.item.index()] = f32::NEG_INFINITY);
+    /// How many candidates beat the last step of `case`.
+    fn rank(&self, model: &Model, case: &[Step], logits: &mut [f32]) -> usize {
+        let (like, history) = case.split_last().expect("a case ends with its like");
+        model.lifts(history).into_iter().for_each(|(item, lift)| logits[item as usize] += lift);
+        let mut own = std::mem::replace(&mut logits[like.item.index()], f32::NEG_INFINITY);
+        if let Some(period) = self.trend.as_ref().and_then(|trend| Some(&trend.periods[trend.period_of(like)?])) {
+            forage_math::axpy(logits, 1.0, &period.lifts);
+            own += period.others_lifts[like.item.index()];
+        }
+        if !self.options.repeats {
+            history.iter().for_each(|step| logits[step.item.index()] = f32::NEG_INFINITY);
+        }
+        vectorized!(logits.iter().map(|&logit| u32::from(logit > own)).sum::<u32>()) as usize
     }
-    vectorized!(logits.iter().map(|&logit| u32::from(logit > own)).sum::<u32>()) as usize
 }

@@ -2,6 +2,7 @@
 
 mod files;
 mod metadata;
+mod serving;
 mod training;
 mod tuning;
 
@@ -30,7 +31,7 @@ fn blank_items(count: u32) -> Vec<Item> {
 }
 
 fn small(encoder: Encoder) -> TrainOptions {
-    TrainOptions { encoder, width: Some(16), dropout: Some(0.1), ..TrainOptions::default() }
+    TrainOptions { encoder: Some(encoder), width: Some(16), dropout: Some(0.1), ..TrainOptions::default() }
 }
 
 fn try_fit(histories: &Sequences, items: &[Item], options: &TrainOptions) -> Result<(Model, TrainReport), Error> {

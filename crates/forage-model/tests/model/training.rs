@@ -1,7 +1,7 @@
 use std::ops::ControlFlow;
 
 use forage_data::{ItemId, KindId, Sequences, Step};
-use forage_model::{Encoder, Error, Model, TrainOptions, train};
+use forage_model::{Effort, Encoder, Error, TrainOptions, train};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -17,7 +17,7 @@ fn learns_the_next_item_from_sampled_negatives() {
 }
 
 #[test]
-fn only_hrnn_reads_gaps_sessions_and_types() {
+fn only_hrnn_and_attention_read_gaps_sessions_and_types() {
     let changes: [fn(&mut Step); 3] =
         [|step| step.time += 86_400_000, |step| step.session += 1, |step| step.kind = KindId(1)];
     for change in changes {
@@ -33,7 +33,9 @@ fn only_hrnn_reads_gaps_sessions_and_types() {
             let model = fit(&histories, &blank_items(4), &TrainOptions { epochs: Some(10), ..small(encoder) });
             let [plain, changed] = [0, 1].map(|changed| logits(&model, &history(changed)[..2]));
             match encoder {
-                Encoder::Hrnn => assert!(plain[2] > plain[3] + 1.0 && changed[3] > changed[2] + 1.0),
+                Encoder::Hrnn | Encoder::Attention => {
+                    assert!(plain[2] > plain[3] + 1.0 && changed[3] > changed[2] + 1.0)
+                }
                 _ => assert_eq!(plain, changed),
             }
         }
@@ -117,21 +119,30 @@ fn the_seed_and_thread_count_decide_the_model() {
 }
 
 #[test]
-fn a_state_reads_exactly_the_last_known_steps() {
-    for encoder in Encoder::ALL {
-        let model = Model::untrained(&blank_items(RING), &small(encoder));
-        let long = walk(0, 400);
-        let read = &long[long.len() - model.context()..];
-        let with_unknown: Vec<Step> = long.iter().flat_map(|&step| [step, Step::click(ItemId(RING))]).collect();
-        assert_eq!(model.state(&long), model.state(read));
-        assert_eq!(model.state(&with_unknown), model.state(read));
-        assert_ne!(model.state(&read[..5]), model.state(&read[1..5]));
+fn the_best_effort_trains_on_with_the_leader_of_a_race() {
+    let race = |options: TrainOptions| {
+        try_fit(&walks(), &blank_items(RING), &TrainOptions { effort: Effort::Best, ..options }).unwrap()
+    };
+    let (model, report) = race(TrainOptions { epochs: Some(8), ..TrainOptions::default() });
+    let leader = report.trials.iter().max_by(|a, b| a.validation.ndcg.total_cmp(&b.validation.ndcg)).unwrap();
+    assert_eq!((report.trials.len(), report.epoch_seconds.len(), report.settings), (3, 8, leader.settings));
+    assert_eq!((model.encoder(), model.width()), (leader.settings.encoder, leader.settings.width));
+    assert_eq!(next(&model, &walk(5, 4)), 9);
 
-        let histories: Vec<&[Step]> = (0..300).map(|at| &long[at..at + at * 7 % 90]).collect();
-        for (history, batched) in histories.iter().zip(model.states(&histories).chunks(model.width())) {
-            assert!(model.state(history).iter().zip(batched).all(|(alone, batched)| (alone - batched).abs() < 1e-4));
-        }
+    // What the caller has chosen is not searched.
+    let (_, report) = race(TrainOptions { width: None, epochs: Some(2), ..small(Encoder::Tcn) });
+    let shapes: Vec<_> = report.trials.iter().map(|trial| (trial.settings.encoder, trial.settings.width)).collect();
+    assert_eq!(shapes, [(Encoder::Tcn, 64), (Encoder::Tcn, 128)]);
+    for epochs in [1, 2] {
+        assert_eq!(race(TrainOptions { epochs: Some(epochs), ..small(Encoder::Gru) }).1.trials, []);
     }
+}
+
+#[test]
+fn a_quick_effort_is_usable_after_fewer_epochs() {
+    let options = TrainOptions { effort: Effort::Quick, ..TrainOptions::default() };
+    let (model, report) = try_fit(&walks(), &blank_items(RING), &options).unwrap();
+    assert_eq!((report.epoch_seconds.len(), next(&model, &walk(5, 4))), (8, 9));
 }
 
 #[test]
@@ -152,11 +163,14 @@ fn refuses_what_it_cannot_learn_from() {
 
 #[test]
 fn progress_rises_to_one_and_can_interrupt() {
-    let (items, options, mut fractions) = (blank_items(RING), small(Encoder::Gru), Vec::new());
-    let finished = train(&walks(), &items, &options, &mut |progress| {
-        fractions.push(progress.fraction);
-        ControlFlow::Continue(())
-    });
-    assert!(finished.is_ok() && fractions.is_sorted() && fractions.last() == Some(&1.0), "{fractions:?}");
-    assert!(matches!(train(&walks(), &items, &options, &mut |_| ControlFlow::Break(())), Err(Error::Interrupted)));
+    for effort in [Effort::Normal, Effort::Best] {
+        let (items, mut fractions) = (blank_items(RING), Vec::new());
+        let options = TrainOptions { effort, encoder: None, ..small(Encoder::Gru) };
+        let finished = train(&walks(), &items, &options, &mut |progress| {
+            fractions.push(progress.fraction);
+            ControlFlow::Continue(())
+        });
+        assert!(finished.is_ok() && fractions.is_sorted() && fractions.last() == Some(&1.0), "{fractions:?}");
+        assert!(matches!(train(&walks(), &items, &options, &mut |_| ControlFlow::Break(())), Err(Error::Interrupted)));
+    }
 }

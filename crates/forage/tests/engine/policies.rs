@@ -40,7 +40,7 @@ fn every_encoder_learns_what_comes_next() {
     for encoder in Encoder::ALL {
         let engine = empty();
         engine.observe(&walks()).unwrap();
-        engine.set_recipe(Recipe { encoder, width: Some(16), ..Recipe::default() }).unwrap();
+        engine.set_recipe(Recipe { encoder: Some(encoder), width: Some(16), ..Recipe::default() }).unwrap();
         engine.train(&mut forage::silently).unwrap();
         let hits =
             (0..ITEMS).filter(|user| best(&engine, &format!("u{user}"), 1) == [format!("i{}", (user + 8) % ITEMS)]);
