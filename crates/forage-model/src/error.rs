@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-/// Why a model could not be trained, saved or loaded.
+/// Why a model could not be trained or read.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
@@ -20,8 +20,6 @@ pub enum Error {
     UnknownName { what: &'static str, name: String, choices: String },
     #[error("a history names item {item}, but the catalogue has {items} items")]
     UnknownItem { item: u32, items: usize },
-    #[error("cannot {action} the model file {path}")]
-    Io { action: &'static str, path: PathBuf, source: std::io::Error },
     #[error("the model file {path} is damaged ({reason}); train again to replace it")]
     Damaged { path: PathBuf, reason: String },
     #[error("the model file {path} has format {found}, which is newer than this Forage's {supported}; upgrade Forage")]

@@ -1,7 +1,5 @@
 //! The model file: safetensors, with a format version and a checksum in its header.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -35,7 +33,6 @@ struct Stamp {
 struct Description<V> {
     encoder: Encoder,
     width: usize,
-    #[serde(default)]
     recall: bool,
     scatter_seed: Option<u64>,
     masks_seen: bool,
@@ -45,16 +42,6 @@ struct Description<V> {
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 impl Model {
-    /// Writes the model to `path`. Whatever was there stays whole until the new file is safely on disk.
-    pub fn save(&self, path: &Path) -> Result<(), Error> {
-        replace(path, &self.to_bytes()).map_err(|source| Error::Io { action: "write", path: path.into(), source })
-    }
-
-    pub fn load(path: &Path) -> Result<Self, Error> {
-        let bytes = fs::read(path).map_err(|source| Error::Io { action: "read", path: path.into(), source })?;
-        Self::from_bytes(&bytes, path)
-    }
-
     /// The content of the model's file.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.serialise().expect("each tensor has the shape that is given for it")
@@ -135,19 +122,4 @@ fn checksum(tensors: &[TensorView]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     tensors.iter().for_each(|tensor| hasher.update(tensor.data()));
     hasher.finalize()
-}
-
-fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let directory = path.parent().unwrap_or(&path);
-    // Made by `File`, so that it has the permissions of any other file and not a temporary file's.
-    let mut file = tempfile::Builder::new().make_in(directory, |path| File::create_new(path))?;
-    file.write_all(bytes)?;
-    file.as_file().sync_all()?;
-    file.persist(&path)?;
-    // The rename itself is durable only once the directory is. Windows cannot open one.
-    if cfg!(unix) {
-        File::open(directory)?.sync_all()?;
-    }
-    Ok(())
 }

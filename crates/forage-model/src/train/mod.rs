@@ -53,7 +53,6 @@ pub struct TrainReport {
     /// One for each epoch of the first phase. The finished model, which has seen those events, is usually better.
     pub validation: Vec<Validation>,
     /// The candidates that raced, if there were several. The fields above are the winner's.
-    #[serde(default)]
     pub trials: Vec<Trial>,
 }
 
