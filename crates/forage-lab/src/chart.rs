@@ -110,7 +110,11 @@ impl Chart<'_> {
             .x_label_area_size(44)
             .y_label_area_size(68)
             .build_cartesian_2d(x, y)?;
-        let tick = |value: &f64| ((value * 1e6).round() / 1e6 + 0.0).to_string();
+        let tick = |value: &f64| {
+            let (unit, suffix) =
+                [(1e6, "M"), (1e3, "k")].into_iter().find(|unit| value.abs() >= unit.0).unwrap_or((1.0, ""));
+            format!("{}{suffix}", (value / unit * 1e6).round() / 1e6 + 0.0)
+        };
         (chart.configure_mesh().x_desc(self.x_label).y_desc(self.y_label))
             .x_labels(7)
             .y_labels(6)

@@ -32,7 +32,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let timed = (0..USERS).map(|at| milliseconds(|| engine.recommend(&rules(ask(at)))));
         let (slates, mut times): (Vec<Recommendation>, Vec<f64>) = timed.collect::<forage::Result<_>>()?;
         times.sort_by(f64::total_cmp);
-        forage::Result::Ok((slates, times[USERS / 2]))
+        Ok::<_, forage::Error>((slates, times[USERS / 2]))
     };
     let (_, slate_ms) = each(&|request| request)?;
     let compare = |filter: Option<&str>| {
@@ -43,7 +43,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             usual.items.iter().filter(|one| exact.items.iter().any(|other| other.item == one.item)).count()
         };
         let overlap = usual.iter().zip(&exact).map(shared).sum::<usize>() as f64 / (10 * USERS) as f64;
-        forage::Result::Ok(json!({"ms": ms, "exact_ms": exact_ms, "overlap": overlap}))
+        Ok::<_, forage::Error>(json!({"ms": ms, "exact_ms": exact_ms, "overlap": overlap}))
     };
     let (plain, narrow) = (compare(None)?, compare(Some("price = 7 AND brand < 'brand-2'"))?);
 

@@ -76,7 +76,9 @@ pub fn copy(store: &Store, into: &mut Store) -> Result<()> {
 impl Lineage {
     /// The numbers of the model files that are in use.
     fn files(&self) -> Vec<u64> {
-        Vec::from_iter(self.versions.iter().map(|version| version.file).chain(self.file).collect::<BTreeSet<_>>())
+        Vec::from_iter(
+            self.versions.iter().filter_map(|version| version.file).chain(self.file).collect::<BTreeSet<_>>(),
+        )
     }
 }
 
@@ -119,7 +121,7 @@ impl Engine {
                 (None, Some(file)) if !lineage.files().contains(&file) => return Err(StoreError::NoModel(file).into()),
                 _ => {}
             }
-            lineage.record(change, file);
+            lineage.record(change, self.state.read().snapshot.is_some(), file);
             saved.map(|saved| store.set_setting(KEY, &saved)).transpose()?;
             store.set_setting(versions::KEY, &serde_json::to_vec(&lineage).expect("it is plain data"))?;
             Ok::<_, Error>(Some((lineage, older)))

@@ -21,7 +21,8 @@ pub struct Version {
     pub time: Millis,
     /// How many events it was trained on.
     pub events: usize,
-    pub(crate) file: u64,
+    /// A store in memory keeps no files.
+    pub(crate) file: Option<u64>,
     /// How many users had been erased before it was trained.
     erasures: u64,
 }
@@ -65,7 +66,7 @@ impl Lineage {
     }
 
     /// Records a change whose model, if there is one, is in this `file`.
-    pub fn record(&mut self, change: Change, file: Option<u64>) {
+    pub fn record(&mut self, change: Change, has_model: bool, file: Option<u64>) {
         self.file = file;
         match change {
             Change::Tuned => return,
@@ -74,9 +75,9 @@ impl Lineage {
                 let number = self.versions.last().map_or(1, |last| last.number + 1);
                 // An earlier model may hold users that this one has forgotten, and a rollback would bring them back.
                 self.versions.retain(|version| version.erasures >= erasures);
-                self.versions.extend(file.map(|file| Version { number, time: now(), events, file, erasures }));
+                self.versions.extend(has_model.then(|| Version { number, time: now(), events, file, erasures }));
                 self.versions.drain(..self.versions.len().saturating_sub(KEPT));
-                (self.serving, self.events, self.erasures) = (file.map(|_| number), events, erasures);
+                (self.serving, self.events, self.erasures) = (has_model.then_some(number), events, erasures);
             }
         }
         (self.revision, self.time) = (self.revision + 1, now());
@@ -147,18 +148,18 @@ impl Engine {
             Some(to) => kept.find(|version| version.number == to),
             None => kept.find(|version| Some(version.number) < lineage.serving),
         };
-        let Some(version) = version else {
+        let Some(&Version { number, file: Some(file), .. }) = version else {
             return Err(Error::NoVersion {
                 wanted: to,
-                kept: lineage.versions.iter().map(|kept| kept.number).collect(),
+                kept: lineage.versions.iter().filter(|kept| kept.file.is_some()).map(|kept| kept.number).collect(),
             });
         };
-        let model = self.read(|store| saved::load_model(store, version.file))?;
+        let model = self.read(|store| saved::load_model(store, file))?;
         self.read(|store| self.adopt_names(store))?;
         let audience = self.measure_audience(&model)?;
         let events = self.swap_model(&mut learner, Some(Snapshot::new(model, audience)), true);
-        self.persist(Change::RolledBack { to: version.number, events })?;
-        Ok(version.number)
+        self.persist(Change::RolledBack { to: number, events })?;
+        Ok(number)
     }
 
     /// Returns the number of events.

@@ -23,7 +23,7 @@ pub(super) async fn page(State(service): Shared) -> Answer<Response> {
                     @if let Some(experiment) = &experiment { (results(engine, experiment)) } @else {
                         h2 { "No experiment has been run" }
                         p { "Start the server with an arm for each policy, and its share of the users. A user stays in one arm." }
-                        pre { "forage serve --dir shop --arm control=greedy:50 --arm curious=default@0.2:50" }
+                        pre { "forage serve --dir shop \\\n  --arm control=greedy:50 \\\n  --arm curious=default@0.2:50" }
                     }
                 }
                 section.card {

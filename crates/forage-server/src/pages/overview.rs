@@ -124,6 +124,7 @@ fn tiles(engine: &Engine, Activity { totals, items_shown, items, .. }: &Activity
 
 fn charts(activity: &Activity, now: Millis) -> [Chart<'static>; 4] {
     let (unit, x_label, per) = match activity.periods.first().map_or(0, |(start, _)| now - start) {
+        age if age < 4 * MINUTE => (1000, "seconds ago", "a second"),
         age if age < 3 * HOUR => (MINUTE, "minutes ago", "a minute"),
         age if age < 3 * DAY => (HOUR, "hours ago", "an hour"),
         _ => (DAY, "days ago", "a day"),

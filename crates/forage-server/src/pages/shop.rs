@@ -43,13 +43,15 @@ pub(super) async fn page(State(service): Shared, Query(place): Query<Place>) -> 
         let user = Request { user: Some(visitor.clone()), n: RECOMMENDED, placement: "shop".into(), ..Request::default() };
         let slate = engine.recommend(&user)?;
         let most = slate.items.iter().map(|item| item.score).fold(f32::MIN_POSITIVE, f32::max);
-        let shelf = engine.recommend(&Request {
+        let mut shelf = engine.recommend(&Request {
             n: SHELF,
             explore: Some(0.0),
             filter: Some("category = ?".into()),
             filter_values: json!([aisle]),
             ..Request::default()
         })?;
+        // So that goods do not jump about between clicks.
+        shelf.items.sort_by(|a, b| a.item.cmp(&b.item));
         let events = engine.events_of(&Name::User(visitor.clone()), None, usize::MAX).map(|history| history.events);
         let events = events.unwrap_or_default();
         let place = html! { input type="hidden" name="visitor" value=(visitor); input type="hidden" name="aisle" value=(aisle); };

@@ -36,7 +36,7 @@ pub(super) async fn page(State(service): Shared, Query(Ask { id, filter }): Quer
                 h1 { @if id.is_empty() { "Users" } @else { (id) } }
                 form.ask {
                     input name="id" value=(id) placeholder="A user or session" aria-label="User or session" required;
-                    input name="filter" value=(filter) placeholder="Filter, as in price < 20" aria-label="Filter";
+                    input name="filter" value=(filter) placeholder="Filter: price < 20" aria-label="Filter";
                     button.main { "Look up" }
                 }
             }
