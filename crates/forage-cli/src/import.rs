@@ -3,26 +3,26 @@
 mod account;
 
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::ensure;
 use forage_data::{DateOrder, Delimiter, ReadOptions, Role, TextEncoding};
-use forage_store::{ImportReport, Sources, Store};
+use forage_store::{ImportReport, Location, Sources, Store};
 use indicatif::{HumanCount, ProgressBar};
 
 use crate::output::{self, Cell, Format};
+use crate::place::PlaceArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The recommender's directory, created if need be
-    #[arg(long, env = "FORAGE_DIR", required_unless_present = "dry_run")]
-    dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub place: PlaceArgs,
     /// Show how the files would be read, and store nothing
     #[arg(long)]
-    dry_run: bool,
+    pub dry_run: bool,
     #[command(flatten)]
-    input: InputArgs,
+    pub input: InputArgs,
 }
 
 /// Files to import, and how to read them.
@@ -106,19 +106,22 @@ fn finite(text: &str) -> Result<f32, &'static str> {
 }
 
 pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
-    match args.dir.filter(|_| !args.dry_run) {
-        Some(dir) => {
-            require_files(&args.input)?;
-            let (_, report) = open_and_load(&dir, &args.input.sources(), &args.input.options())?;
-            print_totals(&report, common.format)
-        }
-        None => dry_run(&args.input, common.format),
+    if args.dry_run {
+        return dry_run(&args.input, common.format);
     }
+    require_files(&args.input)?;
+    print_totals(&open_and_load(&args)?.1, common.format)
 }
 
-/// Imports into the store in `dir`. If that is new and the files are refused, nothing is left behind.
-pub fn open_and_load(dir: &Path, sources: &Sources, options: &ReadOptions) -> anyhow::Result<(Store, ImportReport)> {
-    Store::open_with(dir, |store| load(store, sources, options))
+/// If the store's directory is new and the files are refused, nothing is left behind.
+pub fn open_and_load(Args { place, input, .. }: &Args) -> anyhow::Result<(Store, ImportReport)> {
+    let fill = |store: &mut Store| load(store, &input.sources(), &input.options());
+    match place.location()? {
+        Location::Dir(dir) => Store::open_with(dir, fill),
+        database => {
+            database.open().map_err(Into::into).and_then(|mut store| fill(&mut store).map(|report| (store, report)))
+        }
+    }
 }
 
 /// Imports the files, and tells standard error how each was read.

@@ -1,28 +1,22 @@
 //! `forage train`, and the training options that other commands share.
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::ensure;
-use forage::{Effort, Encoder, Engine, Progress, Recipe, Settings, Store, Trained};
+use forage::{Effort, Encoder, Engine, Progress, Recipe, Settings, Trained};
 use forage_store::ImportReport;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
-use crate::import::{self, InputArgs};
+use crate::import;
 use crate::output::{self, Cell};
 
 #[derive(clap::Args)]
+#[group(id = "train")]
 pub struct Args {
-    /// The recommender's directory, created if need be
-    #[arg(long, env = "FORAGE_DIR", required_unless_present = "dry_run")]
-    dir: Option<PathBuf>,
-    /// Show how the files would be read, and neither store nor train
-    #[arg(long)]
-    dry_run: bool,
     #[command(flatten)]
-    input: InputArgs,
+    import: import::Args,
     #[command(flatten)]
     recipe: RecipeArgs,
 }
@@ -65,15 +59,18 @@ fn type_and_weight(text: &str) -> Result<(String, f32), &'static str> {
 }
 
 pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
-    let (recipe, sources, started) = (args.recipe.recipe()?, args.input.sources(), Instant::now());
-    let Some(dir) = args.dir.filter(|_| !args.dry_run) else { return import::dry_run(&args.input, common.format) };
-    let (store, imported) = if sources.is_empty() {
-        (Store::open_existing(&dir)?, ImportReport::default())
+    let (recipe, started, args) = (args.recipe.recipe()?, Instant::now(), args.import);
+    if args.dry_run {
+        return import::dry_run(&args.input, common.format);
+    }
+    let location = args.place.location()?;
+    let (store, imported) = if args.input.sources().is_empty() {
+        (location.open_existing()?, ImportReport::default())
     } else {
-        import::open_and_load(&dir, &sources, &args.input.options())?
+        import::open_and_load(&args)?
     };
     let (total, users, items) = (store.event_count()?, store.identity_count()?, store.item_count()?);
-    ensure!(items > 0, "{} has no events or items to train on: give an event log", dir.display());
+    ensure!(items > 0, "{location} has no events or items to train on: give an event log");
     let kinds = store.kinds()?;
     if kinds.len() > 1 {
         let weights: Vec<String> = kinds.iter().map(|kind| format!("{kind:?} {}", recipe.weight(kind))).collect();

@@ -4,6 +4,8 @@ use forage_data::Step;
 use forage_model::Model;
 use serde::Serialize;
 
+use crate::snapshot::Outlook;
+
 /// How two models did at predicting likes that neither had learned from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Comparison {
@@ -40,7 +42,7 @@ pub(crate) fn is_case(history: &[Step], repeats: bool) -> bool {
 fn gains(model: &Model, cases: &[&[Step]], repeats: bool) -> Vec<f64> {
     let histories: Vec<&[Step]> = cases.iter().map(|case| &case[..case.len() - 1]).collect();
     let gain = |(case, state): (&&[Step], &[f32])| {
-        let mut logits = model.logits(state);
+        let mut logits = Outlook::new(model, &case[..case.len() - 1], state).logits(model);
         let Some(&own) = logits.get(case[case.len() - 1].item.index()).filter(|own| own.is_finite()) else {
             return 0.0;
         };

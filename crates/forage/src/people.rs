@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use forage_data::{ItemId, MAX_ID_BYTES, Step, UserId};
+use forage_model::Carry;
 use forage_policy::click::{Trial, Visitor};
 use forage_policy::papers::LinUcb;
 use forage_store::Store;
@@ -13,10 +14,12 @@ use quick_cache::sync::Cache;
 
 use crate::impressions::{is_open, trial};
 use crate::recipe::weigh;
+use crate::snapshot::Outlook;
 use crate::{Engine, Error, Request, Result};
 
 const CACHE_BYTES: u64 = 128 << 20;
 const CACHED_NAMES: usize = 50_000;
+const CARRIES: usize = 8192;
 const SHOWN_BYTES: u64 = 16 << 20;
 /// Users share this many counts of changes.
 const STRIPES: usize = 1024;
@@ -59,8 +62,7 @@ pub(crate) struct Person {
     pub seen: Vec<(u32, bool)>,
     /// Their latest likes, ascending and each once.
     pub likes: Vec<u32>,
-    /// The sequence model's state.
-    pub theta: Memo<Vec<f32>>,
+    pub outlook: Memo<Outlook>,
     pub visitor: Memo<Visitor>,
     /// Without friends and with them.
     pub linear: [Memo<(LinUcb, usize)>; 2],
@@ -201,6 +203,8 @@ pub(crate) struct People {
     renamings: Changes,
     persons: Cache<UserId, Arc<Person>, Bytes>,
     changes: Vec<Changes>,
+    /// Where the model of some epoch stopped reading each user, so that their next event costs one step.
+    pub carries: Cache<UserId, (u64, Arc<Carry>)>,
     /// The items of each user's latest slates, so that most events need not search those. Only writes use it.
     pub shown: Cache<UserId, Arc<[ItemId]>, Bytes>,
 }
@@ -212,6 +216,7 @@ impl Default for People {
             renamings: Changes::default(),
             persons: Cache::with_weighter(CACHED_NAMES / 4, CACHE_BYTES, Bytes),
             changes: std::iter::repeat_with(Changes::default).take(STRIPES).collect(),
+            carries: Cache::new(CARRIES),
             shown: Cache::with_weighter(CACHED_NAMES / 4, SHOWN_BYTES, Bytes),
         }
     }
@@ -243,9 +248,9 @@ impl People {
         self.changes[user.index() % STRIPES].make(|| {
             if let Some(old) = self.persons.peek(&user) {
                 let (recent, seen, likes) = (old.recent.clone(), old.seen.clone(), old.likes.clone());
-                let theta = Memo(Mutex::new(old.theta.0.lock().clone()));
+                let outlook = Memo(Mutex::new(old.outlook.0.lock().clone()));
                 self.persons
-                    .insert(user, Arc::new(Person { id: old.id, recent, seen, likes, theta, ..Person::default() }));
+                    .insert(user, Arc::new(Person { id: old.id, recent, seen, likes, outlook, ..Person::default() }));
             }
         });
     }

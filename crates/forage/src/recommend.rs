@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use crate::people::{Name, Person};
 use crate::policies::Context;
 use crate::settings::check_explore;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Outlook, Snapshot};
 use crate::{Arm, Basis, Engine, Recommendation, Recommended, Request, Result, experiment};
 
 /// How many users are answered at a time, and how many of their histories one thread encodes together.
@@ -89,10 +89,10 @@ impl Engine {
         people.par_chunks(ENCODED).for_each(|people| {
             let state = self.state.read();
             let (Some(Snapshot { model, .. }), epoch) = (&state.snapshot, state.model_epoch) else { return };
-            let stale: Vec<&Arc<Person>> = people.iter().filter(|person| person.theta.get(epoch).is_none()).collect();
+            let stale: Vec<&Arc<Person>> = people.iter().filter(|person| person.outlook.get(epoch).is_none()).collect();
             let states = model.states_here(&stale.iter().map(|person| &*person.recent).collect::<Vec<_>>());
             for (person, theta) in stale.iter().zip(states.chunks_exact(model.width())) {
-                person.theta.set(epoch, theta.to_vec());
+                person.outlook.set(epoch, Outlook::new(model, &person.recent, theta));
             }
         });
     }
@@ -125,7 +125,7 @@ impl Engine {
     }
 
     fn pick(&self, person: &Person, request: &Request, arm: Option<&Arm>, shown: &[u32]) -> Result<Choice> {
-        let settings = &self.settings;
+        let (settings, people) = (&self.settings, &self.people);
         let explore = request.explore.or(arm.and_then(|arm| arm.explore)).unwrap_or(settings.explore);
         check_explore(explore)?;
         let policy = self.prepare(request.policy.or(arm.map(|arm| arm.policy)).unwrap_or(settings.policy), person)?;
@@ -138,7 +138,18 @@ impl Engine {
         let seed = foldhash::quality::FixedState::default().hash_one(occasion);
         let state = &*self.state.read();
         Ok(self.eligibility(state, person, request, shown)?.within_limits(request.n, |eligibility, n| {
-            policy.pick(&Context { state, settings, person, request, eligibility, n, explore, randomises, seed })
+            policy.pick(&Context {
+                state,
+                settings,
+                people,
+                person,
+                request,
+                eligibility,
+                n,
+                explore,
+                randomises,
+                seed,
+            })
         }))
     }
 }

@@ -1,5 +1,7 @@
 //! A sequence model, with what serving needs to know of it.
 
+use std::ops::Range;
+
 use forage_data::{Item, Step};
 use forage_math::{Quantised, axpy, dot, exp, gemv, inline, log_sum_exp, softmax, vectorized};
 use forage_model::Model;
@@ -10,6 +12,35 @@ use serde::{Deserialize, Serialize};
 pub(crate) const AUDIENCE: usize = 128;
 /// A catalogue of more items is scanned roughly before a few are scored, and is tuned a part at a time.
 pub(crate) const LARGE: usize = 50_000;
+
+/// What a model makes of one history.
+pub(crate) struct Outlook {
+    pub state: Vec<f32>,
+    /// What is added to the logits of the items that may come again, by ascending item.
+    lifts: Vec<(u32, f32)>,
+}
+
+impl Outlook {
+    pub fn new(model: &Model, history: &[Step], state: &[f32]) -> Self {
+        let mut lifts = model.lifts(history);
+        lifts.sort_unstable_by_key(|lift| lift.0);
+        Self { state: state.to_vec(), lifts }
+    }
+
+    /// Every item's logit.
+    pub fn logits(&self, model: &Model) -> Vec<f32> {
+        let mut logits = model.logits(&self.state);
+        self.lifts.iter().for_each(|&(item, lift)| logits[item as usize] += lift);
+        logits
+    }
+}
+
+/// The entries of a list by ascending item that fall in `run`, each with its place there.
+fn within<T: Copy>(list: &[(u32, T)], run: Range<usize>) -> impl Iterator<Item = (usize, T)> {
+    let rest = list[list.partition_point(|entry| (entry.0 as usize) < run.start)..].iter();
+    rest.map(move |&(item, value)| (item as usize - run.start, value))
+        .take_while(move |(at, _)| *at < run.end - run.start)
+}
 
 /// How likely a model finds each item for the average user. Dividing by it leaves what is personal, and the click
 /// model can then replace the rest with measured click rates.
@@ -29,7 +60,8 @@ impl Audience {
         let states = model.states(&histories);
         let (mut normalisers, mut means) = (Vec::new(), vec![0.0; model.item_count()]);
         for (state, history) in states.chunks_exact(model.width()).zip(&histories) {
-            let mut chances = logits(model, state, history.iter().map(|step| step.item.0));
+            let outlook = Outlook::new(model, history, state);
+            let mut chances = logits(model, &outlook, history.iter().map(|step| step.item.0));
             normalisers.push(softmax(&mut chances));
             axpy(&mut means, 1.0 / histories.len() as f32, &chances);
         }
@@ -55,8 +87,8 @@ fn log_chance(chance: f32) -> f32 {
 
 /// Every item's logit. A model that was trained with `seen` items left out may rate them without bound, so they
 /// are held to the level of a typical item, where they cannot swamp the softmax.
-fn logits(model: &Model, state: &[f32], seen: impl Iterator<Item = u32>) -> Vec<f32> {
-    let mut logits = model.logits(state);
+fn logits(model: &Model, outlook: &Outlook, seen: impl Iterator<Item = u32>) -> Vec<f32> {
+    let mut logits = outlook.logits(model);
     if model.masks_seen() {
         let typical = vectorized!(inline::sum(&logits)) / logits.len() as f32;
         for item in seen {
@@ -111,9 +143,9 @@ impl Snapshot {
         self.file = None;
     }
 
-    /// The log of how much likelier each item is for a user in this state than for the average one.
-    pub fn affinities(&self, state: &[f32], seen: impl Iterator<Item = u32>) -> Vec<f32> {
-        let mut logits = logits(&self.model, state, seen);
+    /// The log of how much likelier each item is for a user with this outlook than for the average one.
+    pub fn affinities(&self, outlook: &Outlook, seen: impl Iterator<Item = u32>) -> Vec<f32> {
+        let mut logits = logits(&self.model, outlook, seen);
         let normaliser = log_sum_exp(&logits);
         vectorized!(for (logit, average) in logits.iter_mut().zip(&self.audience.log_chances) {
             *logit -= normaliser + average;
@@ -122,12 +154,12 @@ impl Snapshot {
     }
 
     /// Starts to work out the same for a large catalogue. `seen` is ascending.
-    pub fn scan<'a>(&'a self, state: &'a [f32], seen: &'a [(u32, bool)]) -> Option<Scan<'a>> {
+    pub fn scan<'a>(&'a self, outlook: &'a Outlook, seen: &'a [(u32, bool)]) -> Option<Scan<'a>> {
         let (rough, biases) = (self.rough.as_ref()?, self.model.item_biases());
-        let (query, sample) = (rough.query(state), biases.iter().step_by(biases.len() / 64));
+        let (query, sample) = (rough.query(&outlook.state), biases.iter().step_by(biases.len() / 64));
         let typical = query.mean + sample.clone().sum::<f32>() / sample.len() as f32;
         let seen = if self.model.masks_seen() { seen } else { &[] };
-        Some(Scan { snapshot: self, rough, query, state, seen, typical, normalisers: Vec::new() })
+        Some(Scan { snapshot: self, rough, query, outlook, seen, typical, normalisers: Vec::new() })
     }
 }
 
@@ -136,7 +168,7 @@ pub(crate) struct Scan<'a> {
     snapshot: &'a Snapshot,
     rough: &'a Quantised,
     query: forage_math::Query,
-    state: &'a [f32],
+    outlook: &'a Outlook,
     seen: &'a [(u32, bool)],
     typical: f32,
     normalisers: Vec<f32>,
@@ -148,10 +180,8 @@ impl Scan<'_> {
         let (Snapshot { model, audience, .. }, run) = (self.snapshot, first..first + out.len());
         self.rough.products(&self.query, first, out);
         axpy(out, 1.0, &model.item_biases()[run.clone()]);
-        let seen = self.seen[self.seen.partition_point(|seen| (seen.0 as usize) < first)..].iter();
-        for at in seen.map(|seen| seen.0 as usize - first).take_while(|&at| at < run.len()) {
-            out[at] = out[at].min(self.typical);
-        }
+        within(&self.outlook.lifts, run.clone()).for_each(|(at, lift)| out[at] += lift);
+        within(self.seen, run.clone()).for_each(|(at, _)| out[at] = out[at].min(self.typical));
         self.normalisers.push(log_sum_exp(out));
         axpy(out, -1.0, &audience.log_chances[run]);
     }
@@ -165,8 +195,10 @@ impl Scan<'_> {
         let (Snapshot { model, audience, .. }, normaliser) = (self.snapshot, self.normaliser());
         let affinity = |&item: &u32| {
             let (at, width) = (item as usize, model.width());
-            let logit = dot(&model.item_vectors()[at * width..][..width], self.state) + model.item_biases()[at];
-            let is_seen = self.seen.binary_search_by_key(&item, |seen| seen.0).is_ok();
+            let lift: f32 = within(&self.outlook.lifts, at..at + 1).map(|(_, lift)| lift).sum();
+            let logit =
+                dot(&model.item_vectors()[at * width..][..width], &self.outlook.state) + model.item_biases()[at] + lift;
+            let is_seen = within(self.seen, at..at + 1).next().is_some();
             (if is_seen { logit.min(self.typical) } else { logit }) - normaliser - audience.log_chances[at]
         };
         items.iter().map(affinity).collect()

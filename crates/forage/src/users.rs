@@ -148,6 +148,7 @@ impl Engine {
         steps.iter().for_each(|step| state.set_priors(step.item.index()..step.item.index() + 1));
         self.people.forget_names();
         self.people.forget(user);
+        self.people.carries.remove(&user);
         followers.into_iter().for_each(|follower| self.people.forget_answers(follower));
     }
 

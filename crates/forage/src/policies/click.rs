@@ -79,16 +79,16 @@ pub(super) fn pick(context: &Context, visitor: &Visitor, explores: bool) -> Choi
         randomises,
         seed,
     };
-    let model = state.snapshot.as_ref().map(|snapshot| (snapshot, context.theta(snapshot)));
+    let model = state.snapshot.as_ref().map(|snapshot| (snapshot, context.outlook(snapshot)));
     if state.catalogue.len() <= LARGE || request.exhaustive {
         let sequence = match model {
-            Some((snapshot, theta)) => snapshot.affinities(&theta, person.seen.iter().map(|seen| seen.0)),
+            Some((snapshot, outlook)) => snapshot.affinities(&outlook, person.seen.iter().map(|seen| seen.0)),
             None => vec![0.0; state.catalogue.len()],
         };
         return clicks.slate(&ask, None, &sequence, &eligibility.offsets());
     }
 
-    let mut scan = model.as_ref().and_then(|(snapshot, theta)| snapshot.scan(theta, &person.seen));
+    let mut scan = model.as_ref().and_then(|(snapshot, outlook)| snapshot.scan(outlook, &person.seen));
     let fill = |first, sequence: &mut [f32], offsets: &mut [f32]| {
         match &mut scan {
             Some(scan) => scan.roughly(first, sequence),

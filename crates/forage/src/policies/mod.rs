@@ -12,8 +12,8 @@ use forage_policy::papers::RenWeights;
 use forage_policy::top;
 
 use crate::eligibility::Eligibility;
-use crate::people::{Experience, Name, Person};
-use crate::snapshot::Snapshot;
+use crate::people::{Experience, Name, People, Person};
+use crate::snapshot::{Outlook, Snapshot};
 use crate::state::State;
 use crate::{Engine, Policy, Request, Result, Settings};
 
@@ -21,6 +21,7 @@ use crate::{Engine, Policy, Request, Result, Settings};
 pub(crate) struct Context<'a> {
     pub state: &'a State,
     pub settings: &'a Settings,
+    pub people: &'a People,
     pub person: &'a Person,
     pub request: &'a Request,
     pub eligibility: &'a Eligibility<'a>,
@@ -33,10 +34,15 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// The user's state in the model in service.
-    fn theta(&self, snapshot: &Snapshot) -> Arc<Vec<f32>> {
-        let (memo, epoch) = (&self.person.theta, self.state.model_epoch);
-        memo.get(epoch).unwrap_or_else(|| memo.set(epoch, snapshot.model.state(&self.person.recent)))
+    /// What the model in service makes of the user.
+    fn outlook(&self, Snapshot { model, .. }: &Snapshot) -> Arc<Outlook> {
+        let (Person { id, recent, outlook, .. }, epoch) = (self.person, self.state.model_epoch);
+        outlook.get(epoch).unwrap_or_else(|| {
+            let earlier = id.and_then(|id| self.people.carries.get(&id)).filter(|(made, _)| *made == epoch);
+            let carry = Arc::new(model.resume(earlier.as_ref().map(|(_, carry)| &**carry), recent));
+            id.inspect(|&id| self.people.carries.insert(id, (epoch, carry.clone())));
+            outlook.set(epoch, Outlook::new(model, recent, carry.state()))
+        })
     }
 
     /// The eligible items with the best scores, where `explain` gives any item's parts.

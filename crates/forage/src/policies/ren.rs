@@ -15,7 +15,7 @@ const DELTA: f32 = 0.05;
 
 pub(super) fn pick(context: &Context, weights: RenWeights) -> Vec<Pick> {
     let Some(snapshot) = &context.state.snapshot else { return counts::popular(context) };
-    let mut relevance = snapshot.model.logits(&context.theta(snapshot));
+    let mut relevance = context.outlook(snapshot).logits(&snapshot.model);
     let offsets = context.eligibility.offsets();
     axpy(&mut relevance, 1.0, &offsets);
     softmax(&mut relevance);
@@ -50,8 +50,9 @@ pub(super) fn bounded(context: &Context, experience: &Experience, levels: bool) 
     let (width, tallies) = (snapshot.model.width(), &context.state.known.tallies);
     // The bound assumes that no context, nor the user's vector, is longer than 1.
     let shrunk = |values: &[f32], norm: f32| values.iter().map(|value| value / norm.max(1.0)).collect::<Vec<f32>>();
-    let (contexts, theta) = (shrunk(snapshot.model.item_vectors(), max(&snapshot.norms)), context.theta(snapshot));
-    let theta = shrunk(&theta, forage_math::dot(&theta, &theta).sqrt());
+    let (contexts, theta) =
+        (shrunk(snapshot.model.item_vectors(), max(&snapshot.norms)), &context.outlook(snapshot).state);
+    let theta = shrunk(theta, forage_math::dot(theta, theta).sqrt());
     let theta = (!context.settings.ridge).then_some(&*theta);
     let sigmas: Vec<f32> = tallies.iter().map(|tally| tally.exposure().sqrt().recip()).collect();
     let vector = |item: u32| &contexts[item as usize * width..][..width];
