@@ -9,8 +9,8 @@ take files, and pandas, Polars and Arrow tables.
 """
 
 from forage._forage import VERSION as __version__
-from forage._lab import evaluate, simulate
+from forage._lab import estimate, evaluate, simulate
 from forage._recommender import Recommender
 from forage._slate import Slate
 
-__all__ = ["Recommender", "Slate", "__version__", "evaluate", "simulate"]
+__all__ = ["Recommender", "Slate", "__version__", "estimate", "evaluate", "simulate"]

@@ -10,7 +10,8 @@ from typing_extensions import Unpack
 
 from forage import _forage, _tables
 from forage._job import running
-from forage._options import Training, to_json
+from forage._options import Reading, Training, to_json
+from forage._recommender import Recommender
 from forage._tables import Data, Output, Table
 
 
@@ -89,4 +90,47 @@ def simulate(
         Path(report).write_text(page, encoding="utf-8")
     result = json.loads(text)
     rows = [{"policy": name, "measure": result["measure"], **summary} for name, summary in result["policies"].items()]
+    return _tables.from_rows(rows, output)
+
+
+def estimate(
+    log: Recommender | Data,
+    policy: str = "default",
+    *,
+    explore: float | None = None,
+    within_shortlist: bool = False,
+    seed: int = 0,
+    output: Output | None = None,
+    threads: int | None = None,
+    verbose: bool = True,
+    **options: Unpack[Reading],
+) -> Table:
+    """What another policy would have earned on logged traffic, as `forage estimate` says.
+
+    It counts immediate clicks alone, and not what exploring would have taught.
+
+    Args:
+        log: A recommender, for the slates that it or its server tracked; or an outside log with a row for each item
+            shown, and its position, click and propensity.
+        policy: The policy to ask about, at this `explore`. "random" is the uniform one.
+        within_shortlist: Let the policy choose only among each request's logged shortlist.
+
+    Returns:
+        A row for what was `logged`, and one for each estimator (`ips`, `snips` and `dr`): the `click_rate` of an
+        impression, the `low` and `high` ends of its 95% interval, and the `effective_sample_size`.
+
+    Raises:
+        ValueError: The log cannot support an estimate. The message says why.
+    """
+    output = _tables.check_output(output) or _tables.library_of(log)
+    own, table = (log._engine, None) if isinstance(log, Recommender) else (None, log)
+    chosen = {"policy": policy, "explore": explore, "within_shortlist": within_shortlist, "seed": seed, **options}
+    with running(threads, verbose) as job:
+        result = json.loads(_forage.estimate(job, own, _tables.all_sources(table, None, None), to_json(chosen)))
+    rows = []
+    for name in ("logged", "ips", "snips", "dr"):
+        size = result["impressions" if name == "logged" else "effective_sample_size"]
+        rows.append(
+            {"estimator": name, "click_rate": result[name].pop("value"), **result[name], "effective_sample_size": size}
+        )
     return _tables.from_rows(rows, output)

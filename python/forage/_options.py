@@ -75,7 +75,7 @@ def in_python_terms(message: str) -> str:
     """The engine's messages name the command line's options."""
     message = re.sub(r'--column (\w+)=("[^"]*"|\w*)', lambda found: _columns(*found.groups()), message)
     message = re.sub(r"--(date-order|split) (day-first|month-first|last)", r'--\1="\2"', message)
-    options = r"--(min-rating|date-order|mutual-friends|encoding|split|events|liked)\b"
+    options = r"--(min-rating|date-order|mutual-friends|encoding|split|events|liked|within-shortlist)\b"
     return re.sub(options, lambda found: found[1].replace("-", "_"), message)
 
 

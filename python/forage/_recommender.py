@@ -27,6 +27,7 @@ class Recommender:
     Args:
         dir: Where it is kept, created if need be. `forage serve --dir` serves the same directory. By default it is a
             temporary one, which `save` copies.
+        database: A PostgreSQL URL, in place of `dir`. Tracking and `learn` are then left to its servers.
         output: The kind of table to return: "pandas", "polars" or "arrow". By default the kind that `fit` was given,
             and failing that pandas.
         threads: For training and batches. By default one per core.
@@ -42,6 +43,7 @@ class Recommender:
         self,
         dir: str | os.PathLike[str] | None = None,
         *,
+        database: str | None = None,
         output: Output | None = None,
         threads: int | None = None,
         verbose: bool = True,
@@ -51,17 +53,18 @@ class Recommender:
         self.report: dict[str, Any] = {}
         self._fitted_from: Output | None = None
         self._settings = to_json(settings)
-        self.dir = self._make_temporary_dir() if dir is None else _absolute(dir)
-        self._engine = _forage.Engine(self.dir, self._settings)
+        place = self._make_temporary_dir() if dir is None and database is None else _place(dir, database)
+        self.dir = place if isinstance(place, Path) else None
+        self._engine = _forage.Engine(place, self._settings)
 
     @classmethod
-    def open(cls, dir: str | os.PathLike[str], **options: Any) -> Self:  # noqa: ANN401
-        """Opens what `save`, `fit` or `forage train` left in `dir`, with the options of `Recommender`.
+    def open(cls, dir: str | os.PathLike[str] | None = None, **options: Any) -> Self:  # noqa: ANN401
+        """Opens what `save`, `fit` or `forage train` left in `dir` or `database`, with the options of `Recommender`.
 
         Raises:
             FileNotFoundError: There is no recommender there.
         """
-        _forage.require(_absolute(dir))
+        _forage.require(_place(dir, options.get("database")))
         return cls(dir, **options)
 
     def fit(
@@ -125,7 +128,7 @@ class Recommender:
         rules["n"] = n
         if isinstance(user, str) or not hasattr(user, "__iter__"):
             rules["user"] = user
-            return Slate(self._engine.recommend(rules), bool(rules.get("track")))
+            return Slate(self._engine.recommend(rules))
         given, users = _tables.user_column(user)
         with self._job() as job:
             batches = self._engine.recommend_many(job, users, rules)
@@ -226,8 +229,8 @@ class Recommender:
         self._engine = _forage.Engine(self.dir, self._settings)
 
     def __repr__(self) -> str:
-        events, items, has_model = self._engine.status()
-        return f"<Recommender in {self.dir}: {events:,} events, {items:,} items, {'a' if has_model else 'no'} model>"
+        place, events, items, has_model = self._engine.status()
+        return f"<Recommender in {place}: {events:,} events, {items:,} items, {'a' if has_model else 'no'} model>"
 
     def _make_temporary_dir(self) -> Path:
         dir = _absolute(tempfile.mkdtemp(prefix="forage-"))
@@ -246,8 +249,18 @@ class Recommender:
             self.report = json.loads(self._engine.fit(job, tables, trains, to_json(options)))
 
 
+def _place(dir: str | os.PathLike[str] | None, database: str | None) -> Path | str:
+    if dir is not None and database is None:
+        return _absolute(dir)
+    if dir is None and database is not None:
+        return database
+    raise TypeError("give one of dir and database")
+
+
 def _absolute(dir: str | os.PathLike[str]) -> Path:
     """A notebook may change its working directory at any time."""
+    if "://" in os.fspath(dir):
+        raise ValueError("dir: must be a local directory, not a URL; PostgreSQL is opened with database=")
     return Path(dir).expanduser().resolve()
 
 

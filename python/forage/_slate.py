@@ -9,10 +9,10 @@ from forage._tables import Table
 class Slate:
     """One user's recommendations, best first. Iterating gives the items' ids."""
 
-    __slots__ = ("_slate", "tracked")
+    __slots__ = ("_slate",)
 
-    def __init__(self, slate: _forage.Slate, tracked: bool) -> None:
-        self._slate, self.tracked = slate, tracked
+    def __init__(self, slate: _forage.Slate) -> None:
+        self._slate = slate
 
     @property
     def items(self) -> list[str]:
@@ -33,6 +33,11 @@ class Slate:
     def basis(self) -> str:
         """`history`; `newcomer` if the user has no likes yet; or `popularity` if there is no model."""
         return self._slate.basis
+
+    @property
+    def tracked(self) -> bool:
+        """Whether it was recorded as shown."""
+        return self._slate.tracked
 
     def to_arrow(self) -> Table:
         """A row for each item: its `rank`, id, `score`, the parts of that, and its `title`."""

@@ -41,9 +41,12 @@ def run_shell(block: str) -> None:
     assert server is None or server.returncode == 0
 
 
-def run_page(page: str) -> dict[str, Any]:
+def run_page(page: str, replaced: dict[str, str] | None = None) -> dict[str, Any]:
     """Runs a page's shell and Python blocks in order, and returns Python's variables."""
-    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.M | re.S)
+    text = (ROOT / page).read_text(encoding="utf-8")
+    for old, new in (replaced or {}).items():
+        text = text.replace(old, new)
+    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", text, re.M | re.S)
     assert blocks
     variables: dict[str, Any] = {}
     for language, block in blocks:

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from shop import forage_command
@@ -41,3 +42,27 @@ def test_simulate_refuses_what_cannot_be_played(events: pd.DataFrame) -> None:
         forage.simulate("syn-s", events)
     with pytest.raises(ValueError, match="policies"):
         forage.simulate("syn-s", policies=[])
+
+
+def test_estimate_undoes_the_bias_of_an_outside_log(tmp_path: Path) -> None:
+    random, chances, rates = np.random.default_rng(0), np.array([0.7, 0.2, 0.1]), np.array([0.3, 0.1, 0.05])
+    items = random.choice(3, 20_000, p=chances)
+    log = pd.DataFrame({"item": items, "click": random.random(len(items)) < rates[items], "propensity": chances[items]})
+    table = forage.estimate(log, "random").set_index("estimator")
+    assert table.loc["dr", "low"] < rates.mean() < table.loc["dr", "high"] < table.loc["logged", "low"]
+
+    log.to_csv(tmp_path / "log.csv", index=False)
+    expected = json.loads(forage_command("estimate", tmp_path / "log.csv", "--policy", "random", "--format", "json"))
+    assert table["click_rate"].to_dict() == {name: expected[name]["value"] for name in table.index}
+
+
+def test_estimate_reads_a_recommender_s_own_slates(own: forage.Recommender) -> None:
+    with pytest.raises(ValueError, match="no impressions"):
+        forage.estimate(own)
+    for user in range(200):
+        slate = own.recommend(user, 5, track=True)
+        own.feedback(slate, slate.items[:1])
+    assert slate.to_pandas()["probability"].between(0, 1, inclusive="right").all()
+    rates = forage.estimate(own).set_index("estimator")["click_rate"]
+    assert rates["logged"] == pytest.approx(0.2)
+    assert rates["snips"] == pytest.approx(0.2, abs=0.03)

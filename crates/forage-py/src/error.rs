@@ -4,10 +4,11 @@ use std::io;
 
 use forage::{Error, StoreError};
 use forage_data::{Problem, ReadError};
-use forage_lab::{evaluation, simulation};
+use forage_lab::{estimation, evaluation, simulation};
 use pyo3::PyTypeInfo;
 use pyo3::exceptions::{
-    PyFileExistsError, PyFileNotFoundError, PyKeyError, PyOSError, PyRuntimeError, PyTimeoutError, PyValueError,
+    PyConnectionError, PyFileExistsError, PyFileNotFoundError, PyKeyError, PyOSError, PyRuntimeError, PyTimeoutError,
+    PyValueError,
 };
 use pyo3::prelude::*;
 
@@ -56,7 +57,8 @@ impl From<StoreError> for Failure {
             Missing(_) => Self::new::<PyFileNotFoundError>(error),
             Occupied(_) => Self::new::<PyFileExistsError>(error),
             Busy => Self::new::<PyTimeoutError>(error),
-            IdLength { .. } | Nobody | TooManyKinds | TooManyEvents | NothingToImport { .. } => {
+            Unreachable(_) => Self::new::<PyConnectionError>(error),
+            BadAddress(_) | IdLength { .. } | Nobody | TooManyKinds | TooManyEvents | NothingToImport { .. } => {
                 Self::new::<PyValueError>(error)
             }
             _ => Self::new::<PyOSError>(error),
@@ -90,6 +92,16 @@ impl From<simulation::Error> for Failure {
         match error {
             simulation::Error::Engine(error) => error.into(),
             simulation::Error::Store(error) => error.into(),
+            _ => Self::new::<PyValueError>(error),
+        }
+    }
+}
+
+impl From<estimation::Error> for Failure {
+    fn from(error: estimation::Error) -> Self {
+        match error {
+            estimation::Error::Engine(error) => error.into(),
+            estimation::Error::Store(error) => error.into(),
             _ => Self::new::<PyValueError>(error),
         }
     }

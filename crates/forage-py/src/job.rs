@@ -8,7 +8,7 @@ use std::time::Duration;
 use forage::{Progress, Store};
 use forage_data::ReadOptions;
 use forage_store::Sources;
-use pyo3::exceptions::PyRuntimeError;
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::prelude::*;
 
 use crate::error::Result;
@@ -100,6 +100,12 @@ impl Watch {
 
     pub fn training(&self, Progress { epoch, epochs, fraction, loss, .. }: &Progress) -> ControlFlow<()> {
         self.show("training", Some(*fraction), format!("epoch {epoch} of {epochs}, loss {loss:.3}"))
+    }
+
+    /// Says that `done` users have had their turn, and fails if the work is to stop.
+    pub fn users(&self, stage: &'static str, done: usize, of: usize) -> Result<()> {
+        let flow = self.show(stage, Some(done as f64 / of as f64), format!("{done} users"));
+        flow.continue_value().ok_or_else(|| PyKeyboardInterrupt::new_err(()).into())
     }
 
     /// Imports into `store`, notes how each source was read, and returns the report.

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use forage::{Recipe, Settings, Store};
 use forage_data::ReadOptions;
+use forage_lab::estimation;
 use forage_lab::evaluation::{self, Split};
 use forage_lab::simulation::{self, Log};
 use forage_store::Sources;
@@ -14,6 +15,7 @@ use crate::error::Result;
 use crate::frame::{self, Tables};
 use crate::job::{Job, Watch};
 use crate::options::{Options, invalid};
+use crate::recommender::Engine;
 
 fn load(sources: &Sources, reading: &ReadOptions, watch: &Watch) -> Result<Store> {
     let mut store = Store::in_memory()?;
@@ -75,5 +77,17 @@ pub fn simulate(
         let results = [simulation::simulate(&plan, log.as_ref(), &|| show(finished.fetch_add(1, Relaxed) + 1))?];
         let page = command.map(|command| simulation::report(&results, command)).transpose()?;
         Ok((json!(results[0]).to_string(), page))
+    })
+}
+
+/// From the impressions that `own` has logged, or else from those in the tables.
+#[pyfunction]
+pub fn estimate(py: Python, job: &Job, own: Option<&Engine>, tables: Tables, options: &str) -> Result<String> {
+    let (reading, options) =
+        Options::read(options, |options| Ok((options.reading()?, options.over(estimation::Options::default())?)))?;
+    let sources = frame::sources(tables)?;
+    job.run(py, |watch| {
+        let store = own.map_or_else(|| load(&sources, &reading, watch), Engine::saved_store)?;
+        Ok(json!(estimation::estimate(&store, &options)?).to_string())
     })
 }

@@ -10,6 +10,7 @@ mod job;
 mod lab;
 mod observing;
 mod options;
+mod portable;
 mod recommender;
 mod request;
 mod slates;
@@ -30,7 +31,8 @@ mod module {
     use super::{
         command,
         job::Job,
-        lab::{evaluate, simulate},
+        lab::{estimate, evaluate, simulate},
+        portable::Ranker,
         recommender::{Engine, require, restore},
         slates::Slate,
     };

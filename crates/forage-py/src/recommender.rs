@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::{RecordBatch, StringArray};
 use arrow_pyarrow::PyArrowType;
-use forage::{Name, Recipe, Recommendation, RecommendationId, Request, Settings, Store};
+use forage::{Item, Location, Name, Recipe, Recommendation, RecommendationId, Request, Settings, Store};
 use forage_data::{Input, ReadOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -16,19 +16,31 @@ use crate::error::{Failure, Result};
 use crate::frame::{self, Column, Source, Tables};
 use crate::job::{Job, Watch};
 use crate::observing::{self, NewEvent};
-use crate::options::Options;
+use crate::options::{Options, invalid};
+use crate::portable;
 use crate::request::{self, request};
-use crate::slates::{Slate, Tabulator};
+use crate::slates::{Batches, Slate, Tabulator};
 
-/// Users between two looks for Ctrl-C.
-const BATCH: usize = 1024;
+/// A string is a database's URL, and a `Path` a directory.
+#[derive(FromPyObject)]
+pub enum Place {
+    Database(String),
+    Dir(PathBuf),
+}
 
-type Batches = Vec<PyArrowType<RecordBatch>>;
+impl Place {
+    fn location(self) -> Result<Location> {
+        Ok(match self {
+            Self::Database(url) => Location::Database(url.parse()?),
+            Self::Dir(dir) => Location::Dir(dir),
+        })
+    }
+}
 
 #[pyclass(frozen)]
 pub struct Engine {
     engine: Arc<forage::Engine>,
-    dir: PathBuf,
+    location: Location,
     /// One that has only read must not save, or it would replace what a server on its directory has learned since.
     has_changed: AtomicBool,
 }
@@ -36,11 +48,12 @@ pub struct Engine {
 #[pymethods]
 impl Engine {
     #[new]
-    fn open(py: Python, dir: PathBuf, options: &str) -> Result<Self> {
+    fn open(py: Python, place: Place, options: &str) -> Result<Self> {
         let settings = Options::read(options, |options| options.over(Settings::default()))?;
         py.detach(|| {
-            let engine = Arc::new(forage::Engine::open(&dir, settings)?);
-            Ok(Self { engine, dir, has_changed: false.into() })
+            let location = place.location()?;
+            let engine = Arc::new(forage::Engine::with_store(location.open()?, settings)?);
+            Ok(Self { engine, location, has_changed: false.into() })
         })
     }
 
@@ -51,7 +64,7 @@ impl Engine {
         })?;
         let sources = frame::sources(tables)?;
         job.run(py, |watch| {
-            let import = || watch.import(&mut Store::open(&self.dir)?, &sources, &reading);
+            let import = || watch.import(&mut self.location.open()?, &sources, &reading);
             let imported = (!sources.is_empty()).then(import).transpose()?;
             self.engine.refresh()?;
             let trained = recipe.map(|recipe| self.train(recipe, watch)).transpose()?;
@@ -62,7 +75,7 @@ impl Engine {
     fn recommend(&self, py: Python, rules: &Bound<PyDict>) -> Result<Slate> {
         let request = Request { pageable: true, ..self.request(rules)? };
         let recommendation = py.detach(|| self.engine.recommend(&request))?;
-        Ok(Slate { engine: self.engine.clone(), recommendation })
+        Ok(Slate { engine: self.engine.clone(), recommendation, tracked: request.track })
     }
 
     /// For the ids in the first column of `users`.
@@ -75,7 +88,7 @@ impl Engine {
     ) -> Result<Batches> {
         let (request, column) = (self.request(rules)?, Column::new(users.0.column(0))?);
         let rows: Vec<usize> = (0..users.0.num_rows()).collect();
-        self.in_batches(py, job, &rows, |rows| {
+        self.tabulator(&request).in_batches(py, job, &rows, |rows| {
             self.recommend_to(rows.iter().map(|&row| Name::User(column.text(row))), &request)
         })
     }
@@ -88,14 +101,16 @@ impl Engine {
         rules: &Bound<PyDict>,
     ) -> Result<(PyArrowType<RecordBatch>, Batches)> {
         let (request, names) = (self.request(rules)?, py.detach(|| self.engine.users())?);
-        let batches = self.in_batches(py, job, &names, |names| self.recommend_to(names.iter().cloned(), &request))?;
+        let batches = self
+            .tabulator(&request)
+            .in_batches(py, job, &names, |names| self.recommend_to(names.iter().cloned(), &request))?;
         let users = Arc::new(StringArray::from_iter_values(names.iter().map(Name::text)));
         Ok((PyArrowType(RecordBatch::try_from_iter([("user", users as _)]).map_err(Failure::value)?), batches))
     }
 
     fn similar(&self, py: Python, item: &Bound<PyAny>, rules: &Bound<PyDict>) -> Result<PyArrowType<RecordBatch>> {
         let (item, request) = (request::id(item)?, request(rules)?);
-        py.detach(|| Ok(PyArrowType(Tabulator::new(&self.engine).neighbours(&self.engine.similar(&item, &request)?))))
+        py.detach(|| Ok(PyArrowType(self.tabulator(&request).neighbours(&self.engine.similar(&item, &request)?))))
     }
 
     fn observe_one(&self, py: Python, event: NewEvent) -> Result<usize> {
@@ -107,7 +122,7 @@ impl Engine {
         let reading = Options::read(options, Options::reading)?;
         let inputs = events.into_iter().map(Input::try_from).collect::<PyResult<Vec<_>>>()?;
         job.run(py, |watch| {
-            let reading = ReadOptions { earlier_min_rating: Store::open_existing(&self.dir)?.min_rating()?, ..reading };
+            let reading = ReadOptions { earlier_min_rating: self.location.open_reader()?.min_rating()?, ..reading };
             let mut events = Vec::new();
             for input in &inputs {
                 events.extend(observing::read(input, &reading, watch)?);
@@ -122,36 +137,63 @@ impl Engine {
     }
 
     fn learn(&self, py: Python, job: &Job) -> Result<()> {
+        self.refuse_if_shared("learn")?;
         job.run(py, |_| Ok(self.changing().settle(forage::now()).and_then(|()| self.engine.learn())?))
     }
 
     fn save(&self, py: Python) -> Result<()> {
-        if self.has_changed.swap(false, Relaxed) {
-            py.detach(|| self.engine.save()).inspect_err(|_| self.has_changed.store(true, Relaxed))?;
-        }
-        Ok(())
+        py.detach(|| self.saved_store().map(drop))
     }
 
     fn back_up(&self, py: Python, file: PathBuf) -> Result<()> {
-        self.save(py)?;
-        py.detach(|| Ok(forage::back_up(&Store::open_existing(&self.dir)?, &file)?))
+        py.detach(|| Ok(forage::back_up(&self.saved_store()?, &file)?))
     }
 
-    /// The numbers of events and items, and whether there is a model.
-    fn status(&self, py: Python) -> Result<(usize, usize, bool)> {
-        Ok(py.detach(|| self.engine.status()).map(|status| (status.events, status.items, status.has_model))?)
+    /// Calls `write` with each batch of users' profiles, and returns the model.
+    fn export(&self, py: Python, job: &Job, write: Py<PyAny>) -> Result<Vec<u8>> {
+        job.run(py, |watch| portable::export(&self.engine, &write, watch))
+    }
+
+    /// Where it is, the numbers of events and items, and whether there is a model.
+    fn status(&self, py: Python) -> Result<(String, usize, usize, bool)> {
+        let status = py.detach(|| self.engine.status())?;
+        Ok((self.location.to_string(), status.events, status.items, status.has_model))
     }
 }
 
 impl Engine {
+    /// A connection of its own, to a store that has all that this engine has learned.
+    pub fn saved_store(&self) -> Result<Store> {
+        if self.has_changed.swap(false, Relaxed) && !self.engine.is_shared() {
+            self.engine.save().inspect_err(|_| self.has_changed.store(true, Relaxed))?;
+        }
+        Ok(self.location.open_reader()?)
+    }
+
+    /// Only the leader of a database's replicas may tune and save.
+    fn refuse_if_shared(&self, what: &str) -> Result<()> {
+        if self.engine.is_shared() {
+            Err(invalid(what, "on a database, that is left to `forage serve`"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn tabulator(&self, request: &Request) -> Tabulator<impl Fn(&str) -> Option<Item> + Send> {
+        Tabulator::new(|item| self.engine.item(item), request.track)
+    }
+
     fn changing(&self) -> &forage::Engine {
         self.has_changed.store(true, Relaxed);
         &self.engine
     }
 
-    fn request(&self, rules: &Bound<PyDict>) -> PyResult<Request> {
+    fn request(&self, rules: &Bound<PyDict>) -> Result<Request> {
         let request = request(rules)?;
-        self.has_changed.fetch_or(request.track, Relaxed);
+        if request.track {
+            self.refuse_if_shared("track")?;
+            self.changing();
+        }
         Ok(request)
     }
 
@@ -170,34 +212,12 @@ impl Engine {
         let requests: Vec<Request> = names.map(|name| request.clone().addressed_to(Some(name))).collect();
         Ok(self.engine.recommend_many(&requests)?)
     }
-
-    /// There is always a batch, so that a table of no rows has its columns.
-    fn in_batches<T: Sync>(
-        &self,
-        py: Python,
-        job: &Job,
-        users: &[T],
-        recommend: impl Fn(&[T]) -> Result<Vec<Recommendation>> + Sync,
-    ) -> Result<Batches> {
-        job.run(py, |watch| {
-            let mut tabulator = Tabulator::new(&self.engine);
-            let mut batches = vec![PyArrowType(tabulator.slates(0, &[]))];
-            for (first, batch) in (0..).step_by(BATCH).zip(users.chunks(BATCH)) {
-                let fraction = first as f64 / users.len() as f64;
-                if watch.show("recommending", Some(fraction), format!("{first} users")).is_break() {
-                    break;
-                }
-                batches.push(PyArrowType(tabulator.slates(first, &recommend(batch)?)));
-            }
-            Ok(batches)
-        })
-    }
 }
 
-/// Refuses a `dir` that holds no recommender.
+/// Refuses a place that holds no recommender.
 #[pyfunction]
-pub fn require(py: Python, dir: PathBuf) -> Result<()> {
-    Ok(py.detach(|| Store::open_existing(dir).map(drop))?)
+pub fn require(py: Python, place: Place) -> Result<()> {
+    py.detach(|| Ok(place.location()?.open_existing().map(drop)?))
 }
 
 /// Makes a recommender in `dir` from a backup.

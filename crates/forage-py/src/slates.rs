@@ -5,24 +5,34 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float32Array, Int32Array, Int64Array, RecordBatch, StringArray};
 use arrow_pyarrow::PyArrowType;
-use forage::{Engine, Recommendation, Recommended};
+use forage::{Engine, Item, Recommendation, Recommended};
 use pyo3::prelude::*;
 
-type Part = fn(&Recommended) -> f32;
+use crate::error::Result;
+use crate::job::Job;
 
-const PARTS: [(&str, Part); 5] = [
-    ("score", |item| item.score),
-    ("relevance", |item| item.relevance),
-    ("diversity", |item| item.diversity),
-    ("uncertainty", |item| item.uncertainty),
-    ("friends", |item| item.friends),
+/// Users between two looks for Ctrl-C.
+const BATCH: usize = 1024;
+
+pub type Batches = Vec<PyArrowType<RecordBatch>>;
+type Part = (&'static str, fn(&Recommended) -> Option<f32>);
+
+const PARTS: [Part; 5] = [
+    ("score", |item| Some(item.score)),
+    ("relevance", |item| Some(item.relevance)),
+    ("diversity", |item| Some(item.diversity)),
+    ("uncertainty", |item| Some(item.uncertainty)),
+    ("friends", |item| Some(item.friends)),
 ];
+const TRACKED_PARTS: [Part; 2] = [("random", |item| Some(item.random)), ("probability", |item| item.probability)];
 
 /// One recommendation. Its parts become Python's only when they are asked for.
 #[pyclass(frozen)]
 pub struct Slate {
     pub engine: Arc<Engine>,
     pub recommendation: Recommendation,
+    #[pyo3(get)]
+    pub tracked: bool,
 }
 
 #[pymethods]
@@ -48,28 +58,49 @@ impl Slate {
     }
 
     fn table(&self) -> PyArrowType<RecordBatch> {
-        PyArrowType(Tabulator::new(&self.engine).slates(0, std::slice::from_ref(&self.recommendation)))
+        let mut tabulator = Tabulator::new(|item| self.engine.item(item), self.tracked);
+        PyArrowType(tabulator.slates(0, std::slice::from_ref(&self.recommendation)))
     }
 }
 
 /// Makes tables, and looks each item's title up only once.
-pub struct Tabulator<'a> {
-    engine: &'a Engine,
+pub struct Tabulator<F> {
+    find: F,
+    tracked: bool,
     titles: HashMap<String, Option<String>>,
 }
 
-impl<'a> Tabulator<'a> {
-    pub fn new(engine: &'a Engine) -> Self {
-        Self { engine, titles: HashMap::new() }
+impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
+    pub fn new(find: F, tracked: bool) -> Self {
+        Self { find, tracked, titles: HashMap::new() }
+    }
+
+    /// There is always a batch, so that a table of no rows has its columns.
+    pub fn in_batches<T: Sync>(
+        mut self,
+        py: Python,
+        job: &Job,
+        users: &[T],
+        recommend: impl Fn(&[T]) -> Result<Vec<Recommendation>> + Sync,
+    ) -> Result<Batches> {
+        job.run(py, |watch| {
+            let mut batches = vec![PyArrowType(self.slates(0, &[]))];
+            for (first, batch) in (0..).step_by(BATCH).zip(users.chunks(BATCH)) {
+                watch.users("recommending", first, users.len())?;
+                batches.push(PyArrowType(self.slates(first, &recommend(batch)?)));
+            }
+            Ok(batches)
+        })
     }
 
     /// A row for each item. The column `slate` numbers the slates from `first`, for Python to put users in its place.
-    pub fn slates(&mut self, first: usize, slates: &[Recommendation]) -> RecordBatch {
+    fn slates(&mut self, first: usize, slates: &[Recommendation]) -> RecordBatch {
         let items = || slates.iter().flat_map(|slate| &slate.items);
         let numbers = (first as i64..).zip(slates).flat_map(|(number, slate)| slate.items.iter().map(move |_| number));
         let ranks = slates.iter().flat_map(|slate| 1..=slate.items.len() as i32);
         let names: Vec<&str> = items().map(|item| &*item.item).collect();
-        let parts = PARTS.map(|(name, part)| (name, items().map(part).collect()));
+        let more = if self.tracked { &TRACKED_PARTS[..] } else { &[] };
+        let parts = PARTS.iter().chain(more).copied().map(|(name, part)| (name, items().map(part).collect()));
         self.table(numbers.collect(), ranks.collect(), &names, parts)
     }
 
@@ -87,7 +118,7 @@ impl<'a> Tabulator<'a> {
     ) -> RecordBatch {
         for &item in items {
             if !self.titles.contains_key(item) {
-                let title = || Some(self.engine.item(item)?.fields.get("title")?.as_str()?.to_owned());
+                let title = || Some((self.find)(item)?.fields.get("title")?.as_str()?.to_owned());
                 self.titles.insert(item.to_owned(), title());
             }
         }

@@ -79,7 +79,11 @@ impl Engine {
         Self::assemble(store.copy_in_memory()?, (state, Lineage::read(&store)?), settings)
     }
 
-    fn assemble(mut store: Store, (mut state, lineage): (State, Lineage), settings: Settings) -> Result<Self> {
+    pub(crate) fn assemble(
+        mut store: Store,
+        (mut state, lineage): (State, Lineage),
+        settings: Settings,
+    ) -> Result<Self> {
         settings.check()?;
         state.known.books.experiment.follow(&settings.arms, now());
         let shared = store.location().filter(|_| store.is_shared());

@@ -13,6 +13,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 
 use crate::impressions::{is_open, trial};
+use crate::portable::Surroundings;
 use crate::recipe::weigh;
 use crate::snapshot::Outlook;
 use crate::{Engine, Error, Request, Result};
@@ -67,7 +68,9 @@ pub(crate) struct Person {
     /// Without friends and with them.
     pub linear: [Memo<(LinUcb, usize)>; 2],
     /// How many more impressions may time out before the memos are made again.
-    slack: AtomicUsize,
+    pub slack: AtomicUsize,
+    /// Only for one who was made from a profile, where there is no store to ask.
+    pub surroundings: Option<Box<Surroundings>>,
 }
 
 impl Person {
@@ -89,7 +92,7 @@ impl Person {
 }
 
 /// A user's surroundings, which only some policies need.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Experience {
     /// Oldest first, each with its placement.
     pub trials: Vec<(Trial, Arc<str>)>,
@@ -317,7 +320,8 @@ impl Engine {
     }
 
     pub(crate) fn experience(&self, person: &Person) -> Result<Experience> {
-        let Some(id) = person.id else { return Ok(Experience::default()) };
+        let given = || person.surroundings.as_ref().map(|given| given.experience.clone());
+        let Some(id) = person.id else { return Ok(given().unwrap_or_default()) };
         let (slates, edges) =
             self.read(|store| Ok((store.slates_of(id, RECENT_SLATES)?, store.friends_of(id, HEARD_FRIENDS)?)))?;
         let (mut trials, items) = (Vec::new(), self.item_count());

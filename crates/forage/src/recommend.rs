@@ -57,6 +57,15 @@ impl Engine {
         self.in_batches(&turns, |turn| self.addressee(&turn.request), |person, turn| self.recommend_to(person, turn))
     }
 
+    /// The same for people who are not looked up.
+    pub(crate) fn recommend_to_these(&self, asked: &[(Request, Arc<Person>)]) -> Result<Vec<Recommendation>> {
+        self.in_batches(
+            asked,
+            |(_, person)| Ok(person.clone()),
+            |person, (request, _)| self.recommend_to(person, &self.turn(request)?),
+        )
+    }
+
     /// The items that `request` would give after each of these weighted histories of the catalogue's items.
     pub fn rank(&self, histories: &[&[Step]], request: &Request) -> Result<Vec<Vec<ItemId>>> {
         self.in_batches(

@@ -11,7 +11,7 @@ use super::appeal::ItemPrior;
 use super::gaussian::Gaussian;
 
 /// What is known about one user and one item, beyond the item's appeal to everybody.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Signals {
     /// The log of how much likelier the sequence model finds the item for this user than for the average one.
     pub sequence: f32,

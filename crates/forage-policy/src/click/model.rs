@@ -7,7 +7,7 @@ use super::blend::Blend;
 use super::{ItemBelief, ItemPrior, Observation, Signals, sigmoid};
 
 /// One impression and its answer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Trial {
     pub item: u32,
     /// Counted from 0 at the top.

@@ -38,7 +38,10 @@ impl Engine {
 
     /// The friends of friends who fill up a small circle, with their starting weights. Those whom more friends
     /// know come first, and a friend who knows everybody says less about each.
-    fn acquaintances(&self, person: &Person, experience: &Experience) -> Result<Vec<(Arc<Person>, f32)>> {
+    pub(crate) fn acquaintances(&self, person: &Person, experience: &Experience) -> Result<Vec<(Arc<Person>, f32)>> {
+        if let Some(given) = &person.surroundings {
+            return Ok(given.acquaintances.clone());
+        }
         let room = FULL_CIRCLE.saturating_sub(experience.friends.len());
         let mut ties: BTreeMap<UserId, f32> = BTreeMap::new();
         for (friend, weight) in experience.friends.iter().filter(|(_, weight)| room > 0 && *weight > 0.0) {

@@ -6,6 +6,7 @@ mod friends;
 mod insight;
 mod large;
 mod policies;
+mod portable;
 #[path = "../../../forage-store/tests/store/postgres.rs"]
 mod postgres;
 mod replicas;
