@@ -68,25 +68,31 @@ impl Statistics {
     }
 
     fn settings(&self, options: &TrainOptions, encoder: Encoder, width: usize) -> Settings {
-        // The fewer events an item has for each number in its vector, the sooner those are memorised.
-        let per_item = self.targets as f32 / self.active.len() as f32;
+        let (has_repeats, per_item) =
+            (self.repeats * 20 >= self.targets, self.targets as f32 / self.active.len() as f32);
+        // The fewer events an item has, and the wider its vector, the sooner that is memorised.
         let wideness = (width as f32 / WIDTH as f32).log2().clamp(0.0, 1.0);
         let dropout = (0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.5) + 0.1 * wideness;
         // A larger catalogue gains from more negatives, but a long log cannot afford them.
-        let negatives = (self.active.len() / 8).min(LOGITS_PER_EPOCH / self.targets).clamp(512, 2048);
+        let negatives = (self.active.len() / 8).min(LOGITS_PER_EPOCH / self.targets);
+        // Lifts are learned on events that the vectors may have memorised, and then come out too low. Decay guards
+        // against that better than dropout does. What is left to learn is among a few rivals, which must be drawn.
+        let (dropout, item_decay, negatives) = match has_repeats {
+            true => (dropout.min(0.3), (40.0 / per_item).min(2.0), LOGITS_PER_EPOCH / 3 / self.targets),
+            false => (dropout, (10.0 / per_item).min(1.0), negatives),
+        };
         let fewest = (EVENTS_PER_LONG_RUN / self.targets).clamp(1, 4);
         let epochs = |events: usize| options.epochs.unwrap_or((events / self.targets).clamp(fewest, 40));
-        let has_repeats = self.repeats * 20 >= self.targets;
         let normal = Settings {
             encoder,
             width,
             epochs: epochs(EVENTS_PER_RUN),
             share: 1.0,
             dropout: options.dropout.unwrap_or(dropout),
-            negatives: options.negatives.unwrap_or(negatives),
+            negatives: options.negatives.unwrap_or(negatives.clamp(512, 2048)),
             batch: options.batch.unwrap_or((self.targets / 64).clamp(128, 2560)),
             learning_rate: 0.005,
-            item_decay: (10.0 / per_item).clamp(0.05, 1.0),
+            item_decay: item_decay.max(0.05),
             mask_seen: !options.repeats && !has_repeats,
             recall: has_repeats,
         };
