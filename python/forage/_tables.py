@@ -46,9 +46,12 @@ def sources(name: str, data: Data) -> list[Path | tuple[str, Table]]:
     if isinstance(data, str | os.PathLike):
         path = Path(data).expanduser()
         return [(str(path), plain_table(read_parts(path)))] if any(path.glob("**/*.parquet")) else [path]
-    if isinstance(data, list | tuple) and not all(isinstance(row, Mapping) for row in data):
+    if isinstance(data, list | tuple) and not (data and all(isinstance(row, Mapping) for row in data)):
         return [source for at, part in enumerate(data) for source in sources(f"{name}[{at}]", part)]
-    return [(name, plain_table(to_arrow(name, data)))]
+    table = plain_table(to_arrow(name, data))
+    if table.num_columns == 0:
+        raise ValueError(f"{name}: the table has no columns")
+    return [(name, table)]
 
 
 def all_sources(events: Data, items: Data, friends: Data) -> list[list[Path | tuple[str, Table]]]:

@@ -71,6 +71,7 @@ def test_similar_items_share_an_aisle(trained: Recommender) -> None:
 
 
 def test_an_observed_event_shapes_the_next_slate(own: Recommender) -> None:
+    assert own.observe([]) == 0
     assert own.recommend("ann").basis == "newcomer"
     assert [own.observe(user="ann", item=44, id="once") for _ in range(2)] == [1, 0]
     assert own.observe(pl.DataFrame({"user": ["bo", "cy"], "item": [44, 44], "rating": [5, 1]})) == 2
