@@ -89,6 +89,7 @@ def measure(program: Path) -> None:
 
     events = pd.read_csv(DATA / "ml-1m" / "events.csv.gz")
     trained = Recommender(threads=THREADS, verbose=False).fit(events, epochs=1)
+    assert trained.dir is not None
     calls = call_microseconds(trained.dir, program)
     batches = {"forage": forage_seconds(trained.dir, events), "rectools": rectools_seconds(events)}
     for name, rounds in calls.items():
