@@ -8,6 +8,8 @@ const BLOCK: usize = 64;
 const STEP: f32 = 0.335;
 /// The columns' means and spreads are taken from about this many rows.
 const SAMPLE: usize = 16_384;
+/// In bytes.
+const AHEAD: usize = 4096;
 
 /// A table at four bits a value, which is an eighth of the memory to read. A product's error is about a ninth of the
 /// products' spread.
@@ -101,6 +103,7 @@ impl Quantised {
         vectorized!(for (out, (words, steps)) in out.chunks_mut(BLOCK).zip(blocks) {
             let mut sums = [(-8.0 * query.total) as i32 as u16; BLOCK];
             for (words, &[a, b, c, d]) in words.iter().zip(&query.factors) {
+                fetch_ahead(words);
                 for (sum, &word) in sums.iter_mut().zip(words) {
                     let low = word.wrapping_mul(a).wrapping_add((word >> 4).wrapping_mul(b));
                     let high = (word >> 8).wrapping_mul(c).wrapping_add((word >> 12).wrapping_mul(d));
@@ -112,4 +115,18 @@ impl Quantised {
             }
         });
     }
+}
+
+/// Asks for the memory some way past `words`. The processor does not look ahead by itself across pages.
+#[inline(always)]
+fn fetch_ahead(words: &[u16; BLOCK]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = pulp::x86::V1::try_new() {
+        for line in [0, 64] {
+            let ahead = words.as_ptr().cast::<i8>().wrapping_add(AHEAD + line);
+            simd.sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(ahead);
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (words, AHEAD);
 }

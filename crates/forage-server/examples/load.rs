@@ -17,6 +17,10 @@ use rand::{RngExt, SeedableRng};
 use serde_json::json;
 use tokio::net::TcpStream;
 
+/// The server's, so that the calls in process are as quick as they are there.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USERS: u32 = 6040;
 const ITEMS: u32 = 3952;
 const BATCH: usize = 100;

@@ -1,10 +1,12 @@
 //! The items by name, and what has happened to each.
 
 use std::collections::BTreeSet;
+use std::hash::BuildHasher;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use forage_data::{Item, ItemId, Step};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,7 +16,7 @@ pub(crate) const HIDDEN: &str = "hidden";
 /// How many edits are remembered. A filter that has missed more is judged afresh.
 const REMEMBERED_EDITS: usize = 1 << 14;
 /// How many recent values are remembered, so that the items that have the same can share it.
-const SHARED_VALUES: usize = 1 << 16;
+const SHARED_VALUES: usize = 1 << 15;
 
 /// An item in about a third of the memory of an [`Item`], since fields' names and common values are shared.
 #[derive(Clone, PartialEq)]
@@ -42,7 +44,8 @@ pub(crate) struct Catalogue {
     hidden: BTreeSet<ItemId>,
     /// The name of every field that an item has had.
     fields: BTreeSet<Arc<str>>,
-    values: HashSet<Arc<Value>>,
+    /// Each at the place that its hash gives, and with that hash.
+    values: Vec<Option<(u64, Arc<Value>)>>,
     edited: Vec<ItemId>,
     forgotten_edits: usize,
 }
@@ -62,7 +65,7 @@ impl Catalogue {
 
     /// A copy of the items from `first` on.
     pub fn items_from(&self, first: usize) -> Vec<Item> {
-        self.items[first..].iter().map(Entry::to_item).collect()
+        self.items.iter().skip(first).map(Entry::to_item).collect()
     }
 
     pub fn find(&self, name: &str) -> Option<ItemId> {
@@ -132,24 +135,19 @@ impl Catalogue {
         } else {
             self.hidden.remove(&id);
         }
-        if self.values.len() >= SHARED_VALUES {
-            self.values.retain(|value| Arc::strong_count(value) > 2);
-            if self.values.len() >= SHARED_VALUES / 2 {
-                self.values.clear();
-            }
-        }
+        let places = (4 * self.len()).next_power_of_two().clamp(64, SHARED_VALUES);
+        self.values.resize(places, None);
         let share = |(name, value): (String, Value)| {
             let name = self.fields.get(&*name).cloned().unwrap_or_else(|| {
                 let name = Arc::from(name);
                 self.fields.insert(Arc::clone(&name));
                 name
             });
-            let value = self.values.get(&value).cloned().unwrap_or_else(|| {
-                let value = Arc::new(value);
-                self.values.insert(Arc::clone(&value));
-                value
-            });
-            (name, value)
+            let hash = FixedState::default().hash_one(&value);
+            match &mut self.values[hash as usize % places] {
+                Some((its_hash, known)) if *its_hash == hash && **known == value => (name, known.clone()),
+                place => (name, place.insert((hash, Arc::new(value))).1.clone()),
+            }
         };
         // Collecting would reuse the far larger allocation of the map.
         let mut fields = Vec::with_capacity(item.fields.len());

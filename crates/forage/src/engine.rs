@@ -1,12 +1,9 @@
-//! Opening an engine, and keeping it in step with its store.
-
-use std::path::Path;
+//! The engine, and keeping it in step with its store.
 
 use forage_data::{ItemId, Sequences};
 use forage_store::{Location, Store};
 use parking_lot::{Mutex, RwLock};
 
-use crate::catalogue::Tally;
 use crate::filter::Filters;
 use crate::learning::Learner;
 use crate::outbox::Outbox;
@@ -17,7 +14,7 @@ use crate::state::State;
 use crate::unlearned::Unlearned;
 use crate::updates::Feed;
 use crate::versions::Lineage;
-use crate::{Recipe, Result, Settings, now, saved};
+use crate::{Recipe, Result, Settings, now};
 
 /// How many items are read from the store at a time.
 pub(crate) const ITEM_PAGE: usize = 1024;
@@ -49,36 +46,6 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Opens the recommender in `dir`, creating it if need be.
-    pub fn open(dir: impl AsRef<Path>, settings: Settings) -> Result<Self> {
-        Self::with_store(Store::open(dir)?, settings)
-    }
-
-    /// A recommender that keeps nothing on disk.
-    pub fn in_memory(settings: Settings) -> Result<Self> {
-        Self::with_store(Store::in_memory()?, settings)
-    }
-
-    /// The recommender that `store` holds, as it was last saved.
-    pub fn with_store(store: Store, settings: Settings) -> Result<Self> {
-        let loaded = saved::load(&store)?;
-        Self::resume(store, loaded, settings)
-    }
-
-    /// The same without its model, for one that is about to be trained. That also mends a damaged model.
-    pub fn for_training(store: Store, settings: Settings) -> Result<Self> {
-        let loaded = saved::load_without_model(&store)?;
-        Self::resume(store, loaded, settings)
-    }
-
-    /// An independent copy in memory, with other settings.
-    pub fn fork(&self, settings: Settings) -> Result<Self> {
-        let mut store = self.store.lock();
-        self.flush_impressions(&mut store)?;
-        let state = self.state.read().clone();
-        Self::assemble(store.copy_in_memory()?, (state, Lineage::read(&store)?), settings)
-    }
-
     pub(crate) fn assemble(
         mut store: Store,
         (mut state, lineage): (State, Lineage),
@@ -106,28 +73,6 @@ impl Engine {
             filters: Filters::default(),
             readers: Readers::default(),
         })
-    }
-
-    fn resume(store: Store, loaded: (State, Lineage), settings: Settings) -> Result<Self> {
-        let engine = Self::assemble(store, loaded, settings)?;
-        let (store, mut feed, mut state) = (engine.store.lock(), engine.feed.lock(), engine.state.write());
-        let events = store.snapshot(|| {
-            feed.position = store.last_change()?;
-            state.weights = state.known.recipe.weights_of(&store.kinds()?);
-            let items = store.item_count()?;
-            state.catalogue.reserve(items);
-            for first in (0..items as u32).step_by(ITEM_PAGE) {
-                state.push_items(store.items(ItemId(first), ITEM_PAGE)?);
-            }
-            store.event_count()
-        })?;
-        state.refresh_priors();
-        let is_counted = events == state.known.events;
-        drop((store, feed, state));
-        if !is_counted {
-            engine.recount()?;
-        }
-        Ok(engine)
     }
 
     /// Writes the slates that are waiting, and gives the store back.
@@ -213,16 +158,18 @@ impl Engine {
                     (state.known.tallies.clone(), state.known.events, state.weights.clone())
                 };
                 drop(feed);
-                let mut counted = vec![Tally::default(); before.len()];
-                store.for_each_step(|mut step| {
-                    step.weight *= weights[step.kind.index()];
-                    counted[step.item.index()].count(&step);
+                // Not whole tallies, since every event lands at a random place in this.
+                let mut counted = vec![(0_u64, 0.0_f64); before.len()];
+                store.for_each_step(|step| {
+                    let (likes, worth) = &mut counted[step.item.index()];
+                    let weight = step.weight * weights[step.kind.index()];
+                    (*likes, *worth) = (*likes + u64::from(weight > 0.0), *worth + f64::from(weight));
                 })?;
                 let stored = store.event_count()?;
                 let mut state = self.state.write();
-                for ((tally, before), counted) in state.known.tallies.iter_mut().zip(before).zip(counted) {
-                    tally.likes = (counted.likes + tally.likes).saturating_sub(before.likes);
-                    tally.worth = (counted.worth + (tally.worth - before.worth)).max(0.0);
+                for ((tally, before), (likes, worth)) in state.known.tallies.iter_mut().zip(before).zip(counted) {
+                    tally.likes = (likes + tally.likes).saturating_sub(before.likes);
+                    tally.worth = (worth + (tally.worth - before.worth)).max(0.0);
                 }
                 state.known.events = (stored + state.known.events).saturating_sub(events);
                 state.refresh_priors();

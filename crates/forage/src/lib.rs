@@ -55,6 +55,7 @@ mod insight;
 mod items;
 mod learning;
 mod observe;
+mod opening;
 mod outbox;
 mod part;
 mod people;

@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::catalogue::Catalogue;
 use crate::people::{Experience, Person};
 use crate::snapshot::{Audience, Snapshot};
 use crate::state::{Knowledge, State};
@@ -92,8 +93,9 @@ impl Ranker {
         };
         let mut state = State::new(known, model.map(load).transpose()?);
         state.weights = weights;
-        state.push_items(items);
-        state.refresh_priors();
+        let mut catalogue = Catalogue::default();
+        items.into_iter().for_each(|item| catalogue.push(item));
+        state.adopt(catalogue);
         Engine::assemble(Store::in_memory()?, (state, Default::default()), settings).map(Self)
     }
 

@@ -68,7 +68,8 @@ impl State {
     /// Adds items, which can be recommended at once.
     pub fn add_items(&mut self, items: Vec<Item>) {
         let first = self.catalogue.len();
-        self.push_items(items);
+        items.into_iter().for_each(|item| self.catalogue.push(item));
+        self.cover();
         if self.catalogue.len() > first + first / 50 {
             self.refresh_priors();
         } else {
@@ -76,12 +77,18 @@ impl State {
         }
     }
 
-    /// The same, for a caller who will [`refresh_priors`](Self::refresh_priors) before anything is served.
-    pub fn push_items(&mut self, items: Vec<Item>) {
+    /// Takes its first items, of which the model and the tallies may know already.
+    pub fn adopt(&mut self, catalogue: Catalogue) {
+        self.catalogue = catalogue;
+        self.cover();
+        self.refresh_priors();
+    }
+
+    /// Gives each item a vector and a tally.
+    fn cover(&mut self) {
         if let Some(snapshot) = &mut self.snapshot {
-            snapshot.add_items(items.get(snapshot.model.item_count() - self.catalogue.len()..).unwrap_or_default());
+            snapshot.add_items(&self.catalogue.items_from(snapshot.model.item_count()));
         }
-        items.into_iter().for_each(|item| self.catalogue.push(item));
         let Knowledge { tallies, books, .. } = &mut self.known;
         if self.catalogue.len() > tallies.len() {
             books.note_arrivals(now(), ItemId(tallies.len() as u32));

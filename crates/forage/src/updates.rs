@@ -39,6 +39,8 @@ pub(crate) struct Feed {
     pub position: i64,
     /// Whether updates were lost, so that the next [`Engine::refresh`] must count and load everything again.
     pub has_missed: bool,
+    /// Whether it must only count.
+    pub is_uncounted: bool,
 }
 
 impl Engine {

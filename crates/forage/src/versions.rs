@@ -185,6 +185,10 @@ impl Engine {
             self.reload().inspect_err(|_| self.feed.lock().has_missed = true)?;
             *self.imports.lock() = imports;
         }
+        if self.feed.lock().is_uncounted {
+            self.recount()?;
+            self.feed.lock().is_uncounted = false;
+        }
         let mut learner = self.learner.lock();
         let (stored, ours) = (self.stored_lineage()?, self.lineage.lock().clone());
         let is_new = stored.revision != ours.revision;

@@ -1,6 +1,6 @@
 //! Scoring a catalogue for one visitor.
 
-use forage_math::{axpy, log_sum_exp, vectorized};
+use forage_math::{Aligned, axpy, log_sum_exp, vectorized};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
@@ -8,8 +8,8 @@ use super::lottery::boldness;
 use super::{ClickModel, Contender, Shortlist, Signals, Tastes, Visitor, sigmoid};
 use crate::top::{Top, top};
 
-/// How many items are scanned at a time, so that their scores stay in the nearest cache.
-const STRIDE: usize = 1024;
+/// How many items are scanned at a time, so that their scores stay in a near cache.
+const STRIDE: usize = 4096;
 /// A pool has this many of the likeliest items and of the most hoped for, and four more of each for every position.
 const POOL: usize = 256;
 
@@ -98,7 +98,7 @@ impl ClickModel {
         let &ClickRequest { tastes, visitor, n, explore, .. } = request;
         let (weights, boldness) = (self.weights(), boldness(explore));
         let [mut likeliest, mut hoped] = [(); 2].map(|()| Top::new(POOL + 4 * n.min(self.items())));
-        let (mut logits, mut offsets, mut normalisers) = ([0.0; STRIDE], [0.0; STRIDE], Vec::new());
+        let (mut logits, mut offsets, mut normalisers) = (Aligned::zeros(STRIDE), Aligned::zeros(STRIDE), Vec::new());
         let runs = self.appeal.means.chunks(STRIDE).zip(self.appeal.hopes.chunks(STRIDE));
         for (first, (means, hopes)) in (0..).step_by(STRIDE).zip(runs) {
             let (logits, offsets) = (&mut logits[..means.len()], &mut offsets[..means.len()]);
