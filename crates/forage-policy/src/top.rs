@@ -39,6 +39,31 @@ impl Top {
         self.admit(first + blocks.len() * BLOCK, rest, &allows);
     }
 
+    /// The same for `scores` plus `scale` times `bonuses`. No bonus is over `most`, so few of them need be read.
+    pub fn offer_with(
+        &mut self,
+        first: usize,
+        scores: &[f32],
+        (scale, bonuses, most): (f32, &[f32], f32),
+        allows: impl Fn(u32) -> bool,
+    ) {
+        vectorized!(for (at, (block, bonuses)) in scores.chunks(BLOCK).zip(bonuses.chunks(BLOCK)).enumerate() {
+            let bar = self.bar - scale * most;
+            if block
+                .first_chunk::<BLOCK>()
+                .is_none_or(|block| block.iter().fold(false, |any, &score| any | (score > bar)))
+            {
+                let mut sums = [f32::NEG_INFINITY; BLOCK];
+                for ((sum, score), bonus) in sums.iter_mut().zip(block).zip(bonuses) {
+                    *sum = bonus.mul_add(scale, *score);
+                }
+                if sums.iter().fold(false, |any, &sum| any | (sum > self.bar)) {
+                    self.admit(first + at * BLOCK, &sums, &allows);
+                }
+            }
+        });
+    }
+
     #[inline(always)]
     fn admit(&mut self, first: usize, scores: &[f32], allows: impl Fn(u32) -> bool) {
         self.kept

@@ -11,6 +11,10 @@ use std::time::Instant;
 use forage::{Engine, Item, Recommendation, Request, Settings};
 use serde_json::json;
 
+/// The server's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USERS: usize = 300;
 
 fn milliseconds<T>(work: impl FnOnce() -> forage::Result<T>) -> forage::Result<(T, f64)> {

@@ -68,7 +68,12 @@ pub(crate) struct Occasion {
 
 impl Occasion {
     pub fn of(slate: &Slate) -> Self {
-        Self { time: slate.token.map(|_| slate.time), user: slate.user.unwrap_or_default(), arm: slate.arm.clone() }
+        // Periods in the future, from a wrong clock, would push out the real ones.
+        Self {
+            time: slate.token.map(|_| slate.time.min(crate::now())),
+            user: slate.user.unwrap_or_default(),
+            arm: slate.arm.clone(),
+        }
     }
 }
 

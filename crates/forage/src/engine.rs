@@ -2,7 +2,7 @@
 
 use forage_data::{ItemId, Sequences};
 use forage_store::{Location, Store};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 use crate::filter::Filters;
 use crate::learning::Learner;
@@ -130,8 +130,18 @@ impl Engine {
                 state.add_items(items);
             }
             if count < ITEM_PAGE {
+                self.finish_passes();
                 return Ok(());
             }
+        }
+    }
+
+    /// Finishes what a change to a large catalogue's beliefs has started, and lets requests in between the slices.
+    pub(crate) fn finish_passes(&self) {
+        while self.state.read().is_in_a_pass() {
+            let mut state = self.state.write();
+            state.go_on();
+            RwLockWriteGuard::unlock_fair(state);
         }
     }
 
@@ -173,6 +183,8 @@ impl Engine {
                 }
                 state.known.events = (stored + state.known.events).saturating_sub(events);
                 state.refresh_priors();
+                drop(state);
+                self.finish_passes();
                 Ok(())
             })
         })

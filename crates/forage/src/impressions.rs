@@ -167,6 +167,7 @@ impl Engine {
         size: usize,
         has_waited: impl Fn(SlateId, &Slate) -> bool,
     ) -> Result<bool> {
+        self.finish_passes();
         let (page, ledger, skipping) = self.in_turn(store, |store| {
             let mut ledger = self.state.read().known.ledger.clone();
             let mut page = store.slates_after(ledger.settled, size)?;
@@ -199,11 +200,8 @@ impl Engine {
                     }
                 }
             }
-            while state.known.clicks.is_ageing() {
-                RwLockWriteGuard::bump(&mut state);
-                state.known.clicks.go_on_ageing();
-            }
             RwLockWriteGuard::unlock_fair(state);
+            self.finish_passes();
         }
         let (Ledger { answered, clicked, drought, .. }, current) = (ledger, &mut self.state.write().known.ledger);
         *current = Ledger { settled: Some(last), answered, clicked, drought, ..*current };

@@ -60,6 +60,7 @@ impl Engine {
     pub fn learn(&self) -> Result<()> {
         let mut learner = self.learner.lock();
         self.tune(&mut learner)?;
+        self.finish_passes();
         let reads_tastes = matches!(self.settings.policy, Policy::Default | Policy::Greedy);
         if reads_tastes && has_grown(learner.fitted_at, self.state.read().known.clicks.trials(), 20_000) {
             self.fit_tastes(&mut learner, TASTE_ROUNDS)?;

@@ -45,7 +45,7 @@ impl Engine {
         let (now, events) = (now(), || batches.iter().copied().flatten());
         if self.is_shared() {
             // Whatever can be done beforehand keeps the other replicas waiting less.
-            events().filter_map(|event| event.recommendation).try_for_each(|token| self.await_slate(token))?;
+            events().filter_map(|event| event.recommendation).try_for_each(|token| self.await_slate(token, now))?;
             let mut names = events().filter_map(|event| Name::new(&event.user, &event.session));
             names.try_for_each(|name| self.user_id(&name).map(drop))?;
         }
@@ -69,7 +69,7 @@ impl Engine {
 
     /// Answers a whole recommendation at once: these items were clicked, in this order, and the others skipped.
     pub fn feedback(&self, id: RecommendationId, clicked: &[impl AsRef<str>]) -> Result<()> {
-        self.await_slate(id.0)?;
+        self.await_slate(id.0, now())?;
         self.commit(|batch| {
             let unknown = || Error::invalid("recommendation", format!("{} is not in the log", id.0));
             let (slate_id, mut slate) = batch.store.find_slate(id.0)?.ok_or_else(unknown)?;

@@ -172,11 +172,12 @@ impl Engine {
         Ok(users)
     }
 
-    /// Waits a moment for a slate that another replica has served and may not yet have written.
-    pub(crate) fn await_slate(&self, token: i64) -> Result<()> {
+    /// Waits a moment for a slate that another replica has served and may not yet have written, for a
+    /// request that was `asked` at that time.
+    pub(crate) fn await_slate(&self, token: i64, asked: Millis) -> Result<()> {
         let is_theirs = self.is_shared() && token % REPLICAS != self.outbox.lock().replica;
         // Their clock may be ahead of ours.
-        let is_recent = || ((token >> 20) - now()).abs() < IN_FLIGHT;
+        let is_recent = || now() - asked.min(token >> 20) < IN_FLIGHT;
         while is_theirs && is_recent() && self.read(|store| Ok(store.find_slate(token)?))?.is_none() {
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -197,9 +198,10 @@ impl Engine {
     /// Whom a slate was for, and the items of it and of the pages before it.
     pub(crate) fn pages_up_to(&self, last: RecommendationId) -> Result<(Option<Name>, Vec<u32>)> {
         let (mut name, mut items, mut next) = (None, Vec::new(), Some(last.0));
+        let asked = now();
         for _ in 0..MAX_PAGED_ITEMS {
             let Some(token) = next else { return Ok((name, items)) };
-            self.await_slate(token)?;
+            self.await_slate(token, asked)?;
             let remembered = self.outbox.lock().page(token);
             let page = remembered.map_or_else(|| self.read(|store| logged_page(store, token)), Ok)?;
             items.extend(page.items);

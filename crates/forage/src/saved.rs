@@ -92,6 +92,7 @@ impl Engine {
 
     /// Says whether it saved. The caller holds the learner, so that the model saved is the one that `change` means.
     pub(crate) fn persist(&self, change: Change) -> Result<bool> {
+        self.finish_passes();
         // Before the store is locked, so that events do not wait for a large model to reach the disk.
         let kept = self.stored_lineage()?.files();
         let (mut file, bytes) = match self.state.read().snapshot.as_ref().filter(|_| self.location.is_some()) {

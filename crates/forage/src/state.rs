@@ -13,6 +13,9 @@ use crate::impressions::Ledger;
 use crate::snapshot::Snapshot;
 use crate::{Recipe, now};
 
+/// How many items' priors are set at a time, since requests wait meanwhile.
+const SLICE: usize = 1 << 14;
+
 /// What has been learned outside the sequence model. It is saved as one piece.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Knowledge {
@@ -58,6 +61,8 @@ pub(crate) struct State {
     scale: Scale,
     /// The likes since `scale` was taken.
     recent_likes: u64,
+    /// The first item whose prior is still of an earlier `scale` or model, while a pass is under way.
+    stale_priors: Option<usize>,
 }
 
 impl State {
@@ -70,10 +75,9 @@ impl State {
         let first = self.catalogue.len();
         items.into_iter().for_each(|item| self.catalogue.push(item));
         self.cover();
+        self.set_priors(first..self.catalogue.len());
         if self.catalogue.len() > first + first / 50 {
             self.refresh_priors();
-        } else {
-            self.set_priors(first..self.catalogue.len());
         }
     }
 
@@ -81,7 +85,8 @@ impl State {
     pub fn adopt(&mut self, catalogue: Catalogue) {
         self.catalogue = catalogue;
         self.cover();
-        self.refresh_priors();
+        self.take_scale();
+        self.set_priors(self.known.clicks.items()..self.catalogue.len());
     }
 
     /// Gives each item a vector and a tally.
@@ -128,8 +133,27 @@ impl State {
         self.model_epoch += 1;
     }
 
-    /// Tells the click model anew what the log says about every item.
+    /// Tells the click model anew what the log says about every item. For a large catalogue this only starts a pass,
+    /// which [`Engine::finish_passes`](crate::Engine::finish_passes) finishes.
     pub fn refresh_priors(&mut self) {
+        self.take_scale();
+        self.stale_priors = Some(0);
+        self.go_on();
+    }
+
+    pub fn is_in_a_pass(&self) -> bool {
+        self.stale_priors.is_some() || self.known.clicks.is_ageing()
+    }
+
+    /// Does a slice more of the passes over the catalogue.
+    pub fn go_on(&mut self) {
+        let Some(first) = self.stale_priors else { return self.known.clicks.go_on_ageing() };
+        let end = self.catalogue.len().min(first + SLICE);
+        self.set_priors(first..end);
+        self.stale_priors = Some(end).filter(|&end| end < self.catalogue.len());
+    }
+
+    fn take_scale(&mut self) {
         let tallies = &self.known.tallies;
         let likes: u64 = tallies.iter().map(|tally| tally.likes).sum();
         let items = tallies.len().max(1) as f64;
@@ -140,7 +164,6 @@ impl State {
             items: items.ln() as f32,
         };
         self.recent_likes = 0;
-        self.set_priors(0..self.catalogue.len());
     }
 
     pub fn set_priors(&mut self, items: std::ops::Range<usize>) {

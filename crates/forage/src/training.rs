@@ -101,6 +101,7 @@ impl Engine {
         let previous = state.publish(snapshot);
         state.refresh_priors();
         drop((state, previous));
+        self.finish_passes();
         self.settle_answered(&mut self.store.lock())?;
         self.fit_tastes(learner, TASTE_ROUNDS)
     }

@@ -171,6 +171,7 @@ impl Engine {
         state.refresh_priors();
         let events = state.known.events;
         drop((state, previous));
+        self.finish_passes();
         events
     }
 

@@ -40,7 +40,21 @@ const OPTIMISM: f32 = 2.7;
 /// The speeds of ageing are compared over about this many of the latest trials.
 const JUDGED_TRIALS: f32 = 50_000.0;
 /// How many items are aged at a time, since requests wait meanwhile.
-const SLICE: usize = 1 << 15;
+const SLICE: usize = 1 << 14;
+
+/// A gamma's upper quantile over its mean, after Wilson and Hilferty.
+fn upside(shape: f32) -> f32 {
+    (1.0 + OPTIMISM / (3.0 * shape.sqrt())).powi(3)
+}
+
+/// The hope of an item that nothing is known about, which no other's exceeds.
+pub(super) fn most_hope() -> f32 {
+    upside(prior_shape(0.0)).ln()
+}
+
+fn prior_shape(likes: f32) -> f32 {
+    1.0 / (1.0 / (LEAST_SHAPE + likes) + 1.0 / MOST_SHAPE)
+}
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Gamma {
@@ -106,7 +120,7 @@ impl Appeal {
 
     fn start(&self, item: usize, blend: &Blend) -> Gamma {
         let prior = self.prior(item);
-        let shape = 1.0 / (1.0 / (LEAST_SHAPE + prior.likes) + 1.0 / MOST_SHAPE);
+        let shape = prior_shape(prior.likes);
         Gamma { shape, rate: shape * self.len() as f32 * (-blend.prior(prior)).clamp(-40.0, 40.0).exp() }
     }
 
@@ -120,12 +134,10 @@ impl Appeal {
     fn summarise(&mut self, item: usize, blend: &Blend) {
         let record = &self.records[item];
         let belief = self.start(item, blend).plus(record.evidence[self.speed]);
-        // The gamma's upper quantile over its mean, after Wilson and Hilferty.
-        let upside = (1.0 + OPTIMISM / (3.0 * belief.shape.sqrt())).powi(3);
         // Waiting impressions count as skips here, or an item would be tried by everybody until the first answer came.
         let caution = 1.0 + record.waiting as f32 / belief.rate;
         self.means[item] = belief.mean().ln();
-        self.hopes[item] = (upside / caution).ln().max(0.0);
+        self.hopes[item] = (upside(belief.shape) / caution).ln().max(0.0);
     }
 
     /// Changes the number of impressions that wait for an answer.

@@ -90,7 +90,7 @@ impl ClickModel {
         self.appeal.is_ageing()
     }
 
-    /// Does about a millisecond more of that pass.
+    /// Does a few milliseconds more of that pass.
     pub fn go_on_ageing(&mut self) {
         self.appeal.go_on_ageing(&self.blend);
     }

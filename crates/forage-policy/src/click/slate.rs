@@ -4,6 +4,7 @@ use forage_math::{Aligned, axpy, log_sum_exp, vectorized};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
+use super::appeal::most_hope;
 use super::lottery::boldness;
 use super::{ClickModel, Contender, Shortlist, Signals, Tastes, Visitor, sigmoid};
 use crate::top::{Top, top};
@@ -113,8 +114,7 @@ impl ClickModel {
             tastes.add_lifts(&visitor.taste, first, weights.taste, logits);
             likeliest.offer(first, logits, &allows);
             if explore > 0.0 {
-                axpy(logits, boldness, hopes);
-                hoped.offer(first, logits, &allows);
+                hoped.offer_with(first, logits, (boldness, hopes, most_hope()), &allows);
             }
         }
         let own = visitor.streaks.iter().map(|streak| streak.0).chain(visitor.circle.favourites());

@@ -26,7 +26,7 @@ pub(super) fn random(context: &Context) -> Vec<Pick> {
     let eligible = || context.eligibility.offsets().iter().filter(|offset| offset.is_finite()).count();
     let probability = context.randomises.then(|| 1.0 / eligible() as f32);
     let luck = |item| (hasher.hash_one(item) >> 40) as f32 / (1 << 24) as f32;
-    context.best(|item| Pick { random: luck(item), probability, ..Pick::default() })
+    context.best(|item| Pick { uncertainty: luck(item), probability, ..Pick::default() })
 }
 
 pub(super) fn click_ucb(context: &Context) -> Vec<Pick> {
