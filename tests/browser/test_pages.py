@@ -115,7 +115,7 @@ def test_a_narrow_or_wrong_filter_is_explained(page, demo):
         expect(page.locator(".notice")).to_contain_text(words)
 
 
-@pytest.mark.parametrize("path", ["/shop", "/", "/users?id=customer-7", "/items?id=classic-tent", "/experiments"])
+@pytest.mark.parametrize("path", ["/shop", "/", "/users?id=customer-70", "/items?id=classic-tent", "/experiments"])
 def test_no_page_is_wider_than_a_phone(page, demo, path):
     page.set_viewport_size(PHONE)
     page.goto(f"http://{demo}{path}")

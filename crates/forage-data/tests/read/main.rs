@@ -2,6 +2,7 @@
 
 mod events;
 mod formats;
+mod fuzz;
 mod items;
 mod times;
 

@@ -197,3 +197,34 @@ fn similar_items_are_neighbours_on_the_ring() {
         "{names:?}"
     );
 }
+
+#[test]
+fn a_filter_of_random_words_is_applied_or_refused_by_name() {
+    use rand::seq::IndexedRandom;
+    use rand::{RngExt, SeedableRng};
+
+    let words = "price item tags nothing ( ) , 'a%' '' \"price\" 1 -0.5 1e999 :x ? $1 $0 $99999999999 = <> < >= + - AND OR NOT \
+                 IN LIKE ILIKE ESCAPE BETWEEN IS NULL TRUE SELECT ; -- /* [ ] . é \\";
+    let (words, mut random) = (Vec::from_iter(words.split(' ')), rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1));
+    let goods =
+        ["price BETWEEN 1 AND :x", "NOT ( tags IN ( 'a%' , 1 ) OR item LIKE 'a%' )", "price >= ? AND tags IS NOT NULL"];
+    let (engine, mut applied) = (empty(), 0);
+    engine
+        .put_items(&[serde_json::from_value(serde_json::json!({"item": "a", "price": 1, "tags": ["é"]})).unwrap()])
+        .unwrap();
+    for round in 0..20_000 {
+        let mut filter = Vec::from_iter(goods[round % 3].split(' '));
+        for _ in 0..random.random_range(1..4) {
+            let at = random.random_range(0..filter.len());
+            filter.splice(at..at + random.random_range(0..2), words.choose(&mut random).copied());
+        }
+        let filter_values = [serde_json::json!({"x": 2}), serde_json::json!([1, [2]])][round % 2].clone();
+        match engine.recommend(&Request { filter: Some(filter.join(" ")), filter_values, ..Request::default() }) {
+            Ok(_) => applied += 1,
+            Err(error) => {
+                assert!(matches!(error, forage::Error::Invalid { field: "filter", .. }), "{filter:?}: {error}")
+            }
+        }
+    }
+    assert!(applied > 200, "{applied}");
+}
