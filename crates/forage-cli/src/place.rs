@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use forage::Location;
 
 #[derive(clap::Args)]
@@ -10,19 +10,22 @@ pub struct PlaceArgs {
     /// The recommender's directory
     #[arg(long, env = "FORAGE_DIR")]
     pub dir: Option<PathBuf>,
-    /// A PostgreSQL database to use in its place, as postgres://USER:PASSWORD@HOST/NAME; other users can see flags, so prefer the environment
-    #[arg(long, env = "FORAGE_DATABASE", value_name = "URL", hide_env_values = true)]
+    /// A PostgreSQL database to use in its place, as postgres://USER:PASSWORD@HOST/NAME; other users can see flags, so prefer FORAGE_DATABASE
+    #[arg(long, value_name = "URL")]
     pub database: Option<String>,
 }
 
 impl PlaceArgs {
     pub fn location(&self) -> anyhow::Result<Location> {
-        let Some(url) = &self.database else {
-            return self
-                .dir
-                .clone()
-                .map(Location::Dir)
-                .context("say where the recommender is, with --dir or --database");
+        let inherited = std::env::var("FORAGE_DATABASE").ok().filter(|url| !url.is_empty());
+        let url = match (&self.database, &inherited, &self.dir) {
+            // A variable that was forgotten must not turn work on a directory into work on the live database.
+            (None, Some(_), Some(dir)) => {
+                bail!("both FORAGE_DATABASE and the directory {} are given; leave one of them out", dir.display())
+            }
+            (Some(url), ..) | (None, Some(url), None) => url,
+            (None, None, Some(dir)) => return Ok(Location::Dir(dir.clone())),
+            (None, None, None) => bail!("say where the recommender is, with --dir or --database"),
         };
         // Not by clap, whose error would repeat the password.
         let location = Location::Database(url.parse()?);

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use forage::{Retrained, now};
+use forage::{Error, Retrained, StoreError, now};
 use thread_priority::{ThreadPriority, set_current_thread_priority};
 use tracing::{error, info, warn};
 
@@ -18,6 +18,7 @@ const SAVE_EVERY: Duration = Duration::from_secs(60);
 const SHARE_EVERY: Duration = Duration::from_secs(5);
 /// ...but either way it waits this many times as long as the last save took.
 const SAVE_REST: u32 = 100;
+const RETRY_AFTER: Duration = Duration::from_secs(10);
 const ELECT_EVERY: Duration = Duration::from_secs(1);
 /// A failure that lasts, such as a full disk, is logged no more often than this.
 const COMPLAIN_EVERY: Duration = Duration::from_secs(60);
@@ -59,6 +60,9 @@ pub(crate) fn elect(service: &Service) {
         let leads = service.engine.leads().unwrap_or(false);
         if service.leads.swap(leads, Relaxed) != leads {
             info!(leads, "{}", if leads { "this replica now trains" } else { "this replica no longer trains" });
+        }
+        if leads && service.engine.prune_feed().is_err() {
+            service.metrics.count_failure("prune");
         }
         if !service.rest(ELECT_EVERY) {
             return;
@@ -115,13 +119,10 @@ pub(crate) fn retrain(service: &Service) {
         if !service.leads.load(Relaxed) {
             return Ok(());
         }
-        if engine.is_shared() && engine.is_training_wanted()? {
-            service.wants_training.store(true, Relaxed);
-            engine.want_training(false)?;
-        }
         let mut status = engine.status()?;
         let is_due = is_training_due(&status, attempt, now(), service.config.retrain_every);
-        if !(service.wants_training.load(Relaxed) || is_due && !service.inbox.is_loading()) {
+        let is_wanted = service.wants_training.load(Relaxed) || engine.is_shared() && engine.is_training_wanted()?;
+        if !(is_wanted || is_due && !service.inbox.is_loading()) {
             return Ok(());
         }
         let started = Instant::now();
@@ -143,12 +144,17 @@ pub(crate) fn retrain(service: &Service) {
             if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         service.holds_events.store(false, Relaxed);
-        if outcome.is_err() && engine.is_shared() && !service.leads.load(Relaxed) {
-            // It was cut short and not refused, so it is due again if this replica is elected again.
+        let is_cut_off = matches!(outcome, Err(Error::Store(StoreError::Unreachable(_))));
+        if is_cut_off || outcome.is_err() && !service.leads.load(Relaxed) {
+            // It was not refused, so it is still due.
             attempt = Attempt::default();
         }
         let outcome = outcome.map(|outcome| report(service, outcome, started.elapsed()));
         service.is_training.store(false, Relaxed);
+        if outcome.is_err() && is_wanted && engine.is_shared() {
+            // The wish stands, and a training that always fails must not run without a pause.
+            service.rest(RETRY_AFTER);
+        }
         outcome
     };
     giving_way(service.config.threads, || repeat(service, "retrain", step));

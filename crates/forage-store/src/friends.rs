@@ -34,9 +34,4 @@ impl Store {
                    ORDER BY coalesce(weight, 1) DESC, friend_id LIMIT ?2 + 0";
         self.collect(sql, (user.0, sql_limit(limit)), |row| Ok((UserId(row.get(0)?), row.get(1)?)))
     }
-
-    /// Whether anybody has a friend.
-    pub fn has_friends(&self) -> Result<bool> {
-        Ok(self.value::<u32>("SELECT user_id FROM friends LIMIT 1", ())?.is_some())
-    }
 }

@@ -1,6 +1,7 @@
 //! Opening a store, and transactions.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
@@ -189,8 +190,14 @@ impl Store {
             return work(self);
         }
         self.begin(true)?;
-        let result = work(self);
-        self.end(result)
+        // Left open by a panic, it would take in every later write and commit none.
+        match catch_unwind(AssertUnwindSafe(|| work(self))) {
+            Ok(result) => self.end(result),
+            Err(panic) => {
+                let _ = self.end::<(), _>(Err(Error::Busy));
+                resume_unwind(panic)
+            }
+        }
     }
 
     /// Runs `read`, in which every query sees the store as the first one found it.

@@ -1,5 +1,8 @@
 //! The engine, and keeping it in step with its store.
 
+use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::AtomicI64;
+
 use forage_data::{ItemId, Sequences};
 use forage_store::{Location, Store};
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
@@ -14,7 +17,7 @@ use crate::state::State;
 use crate::unlearned::Unlearned;
 use crate::updates::Feed;
 use crate::versions::Lineage;
-use crate::{Recipe, Result, Settings, now};
+use crate::{Arm, Recipe, Result, Settings, now};
 
 /// How many items are read from the store at a time.
 pub(crate) const ITEM_PAGE: usize = 1024;
@@ -29,6 +32,7 @@ pub struct Engine {
     // Locks are taken in the order of these fields. Whatever changes the store also changes `state` and `people`
     // before it lets go of it, so that those never hold anything older than a finished write.
     pub(crate) retraining: Mutex<()>,
+    pub(crate) factoring: Mutex<()>,
     pub(crate) learner: Mutex<Learner>,
     pub(crate) store: Mutex<Store>,
     pub(crate) feed: Mutex<Feed>,
@@ -42,6 +46,8 @@ pub struct Engine {
     pub(crate) filters: Filters,
     /// The connection by which it leads the engines that share its store.
     pub(crate) lease: Option<Mutex<Store>>,
+    /// While the database is away, when a request is next to try it. Otherwise 0.
+    pub(crate) next_probe: AtomicI64,
     readers: Readers,
 }
 
@@ -52,10 +58,16 @@ impl Engine {
         settings: Settings,
     ) -> Result<Self> {
         settings.check()?;
-        state.known.books.experiment.follow(&settings.arms, now());
+        let resolved = |arm: &Arm| Arm { explore: arm.explore.or(Some(settings.explore)), ..arm.clone() };
+        state.known.books.experiment.follow(&Vec::from_iter(settings.arms.iter().map(resolved)), now());
         let shared = store.location().filter(|_| store.is_shared());
         let lease = shared.map(Location::open_reader).transpose()?.map(Mutex::new);
-        let outbox = Outbox::new(if store.is_shared() { store.join()? } else { 0 });
+        let outbox = Outbox::new(match (store.is_shared(), settings.settles_often) {
+            (false, _) => 0,
+            (true, true) => store.join()?,
+            // A program that is no server may only be allowed to read, and seldom tracks anything.
+            (true, false) => (RandomState::new().hash_one(()) >> 1) as i64,
+        });
         Ok(Self {
             settings,
             location: store.location().cloned(),
@@ -63,6 +75,8 @@ impl Engine {
             feed: Mutex::default(),
             imports: Mutex::new(store.import_count()?),
             retraining: Mutex::default(),
+            factoring: Mutex::default(),
+            next_probe: AtomicI64::default(),
             learner: Mutex::default(),
             store: Mutex::new(store),
             state: RwLock::new(state),

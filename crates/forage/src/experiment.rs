@@ -139,7 +139,7 @@ impl Engine {
     pub fn experiment(&self) -> Option<Experiment> {
         let Results { since, arms } = &self.state.read().known.books.experiment;
         let result = |(arm, groups): &(Arm, Vec<(Counts, f64)>)| {
-            let seen = groups.iter().filter(|(counts, _)| counts.impressions > 0);
+            let seen = groups.iter().filter(|(counts, _)| *counts != Counts::default());
             let is_telling = seen.clone().filter(|(counts, _)| counts.clicks > 0).count() >= ArmResult::FEWEST_USERS;
             let rate = |earned: fn(&(Counts, f64)) -> f64| {
                 Estimate::ratio(seen.clone().map(|group| (earned(group), group.0.impressions as f64)))

@@ -10,7 +10,7 @@ use crate::snapshot::Outlook;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Comparison {
     pub cases: usize,
-    /// Each model's NDCG over the whole catalogue.
+    /// Each model's NDCG, over the whole catalogue or a sample of a large one.
     pub serving: f64,
     pub candidate: f64,
     /// The standard error of their difference.

@@ -189,6 +189,11 @@ impl Engine {
             Ok((page, ledger, skipping))
         })?;
         let Some(&(last, _)) = page.last() else { return Ok(false) };
+        // At once, so that a click that another replica has just taken is seen to reverse a skip.
+        {
+            let (Ledger { answered, clicked, drought, .. }, current) = (ledger, &mut self.state.write().known.ledger);
+            *current = Ledger { settled: Some(last), answered, clicked, drought, ..*current };
+        }
         skipping.into_iter().for_each(|(user, skips)| self.people.note_skips(user, skips));
         for lesson in page.chunks(LESSON) {
             let mut state = self.state.write();
@@ -203,8 +208,6 @@ impl Engine {
             RwLockWriteGuard::unlock_fair(state);
             self.finish_passes();
         }
-        let (Ledger { answered, clicked, drought, .. }, current) = (ledger, &mut self.state.write().known.ledger);
-        *current = Ledger { settled: Some(last), answered, clicked, drought, ..*current };
         Ok(page.len() == size)
     }
 }

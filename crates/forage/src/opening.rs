@@ -7,7 +7,6 @@ use forage_store::{Location, Store};
 
 use crate::catalogue::Catalogue;
 use crate::engine::ITEM_PAGE;
-use crate::state::State;
 use crate::versions::Lineage;
 use crate::{Engine, Result, Settings, saved};
 
@@ -44,13 +43,12 @@ impl Engine {
         Self::assemble(store.copy_in_memory()?, (state, Lineage::read(&store)?), settings)
     }
 
-    fn resume(store: Store, load: fn(&Store) -> Result<(State, Lineage)>, settings: Settings) -> Result<Self> {
+    fn resume(store: Store, load: fn(&Store) -> Result<saved::Loaded>, settings: Settings) -> Result<Self> {
         // First, so that whatever is written while the rest is read is in the feed.
-        let (position, events) =
-            store.snapshot(|| Ok::<_, crate::Error>((store.last_change()?, store.event_count()?)))?;
+        let start = store.last_change()?;
         let mut catalogue = Catalogue::default();
         catalogue.reserve(store.item_count()?);
-        let (mut state, lineage) = std::thread::scope(|scope| {
+        let (mut state, lineage, saved_at) = std::thread::scope(|scope| {
             let aside = |location: Location| scope.spawn(move || load(&location.open_reader()?));
             let loading = store.location().cloned().map(aside);
             read_items(&store, &mut catalogue)?;
@@ -61,9 +59,19 @@ impl Engine {
         state.weights = state.known.recipe.weights_of(&store.kinds()?);
         state.adopt(catalogue);
 
-        let uncounted = events.abs_diff(state.known.events);
+        // What was answered since the last save is only in the feed, for as long as that keeps it.
+        let next = store.changes_after(saved_at, 1)?;
+        let has_all = next.first().is_some_and(|(number, change)| *number == saved_at + 1 && !change.is_empty());
         let engine = Self::assemble(store, (state, lineage), settings)?;
-        engine.feed.lock().position = position;
+        let (events, uncounted) = {
+            let (store, mut feed) = (engine.store.lock(), engine.feed.lock());
+            feed.position = if has_all { saved_at.min(start) } else { start };
+            store.snapshot(|| {
+                engine.catch_up_alone(&store, &mut feed)?;
+                let events = store.event_count()?;
+                Ok::<_, crate::Error>((events, events.abs_diff(engine.state.read().known.events)))
+            })?
+        };
         if events > LONG_LOG && uncounted < events / 100 {
             engine.feed.lock().is_uncounted = uncounted > 0;
         } else if uncounted > 0 {

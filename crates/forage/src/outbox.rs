@@ -78,12 +78,8 @@ impl Outbox {
         std::mem::take(&mut self.slates)
     }
 
-    pub fn forget(&mut self, name: &Name) {
-        self.pages.iter_mut().filter(|page| page.name.as_ref() == Some(name)).for_each(|page| page.name = None);
-    }
-
-    pub fn forget_pages(&mut self) {
-        (self.pages, self.remembered) = Default::default();
+    pub fn forget(&mut self, is_gone: impl Fn(&Name) -> bool) {
+        self.pages.iter_mut().for_each(|page| _ = page.name.take_if(|name| is_gone(name)));
     }
 
     fn remember(&mut self, page: Page) {
@@ -126,7 +122,8 @@ impl Engine {
         };
         let contender = |&Contender { item, logit, doubt, hope }: &Contender| (ItemId(item), [logit, doubt, hope]);
         let (after, items) = (request.after.map(|id| id.0), picks.iter().map(|pick| pick.item).collect());
-        let slate = viewer.as_ref().map(|_| Slate {
+        let slate = viewer.as_ref().map(|viewer| Slate {
+            user: self.people.id(viewer),
             time: request.time.unwrap_or_else(now),
             placement: request.placement.clone(),
             arm: arm.unwrap_or_default().to_owned(),
@@ -161,13 +158,16 @@ impl Engine {
     pub(crate) fn add_slates(&self, store: &mut Store, slates: &mut [(Name, Slate)]) -> Result<Vec<UserId>> {
         let mut users = Vec::with_capacity(slates.len());
         for (name, slate) in &mut *slates {
-            let user = self.people.id(name).map_or_else(|| name.intern(store), Ok)?;
-            self.people.shown.remove(&user);
-            slate.user = Some(user);
-            users.push(user);
+            slate.user = match self.people.id(name) {
+                None if slate.user.is_none() => Some(name.intern(store)?),
+                // Another replica may have erased them since, and their slate must not bring them back.
+                None => name.find(store)?,
+                known => known,
+            };
+            users.extend(slate.user.inspect(|user| drop(self.people.shown.remove(user))));
         }
-        if !slates.is_empty() {
-            store.add_slates(slates.iter().map(|(_, slate)| slate))?;
+        if !users.is_empty() {
+            store.add_slates(slates.iter().map(|(_, slate)| slate).filter(|slate| slate.user.is_some()))?;
         }
         Ok(users)
     }

@@ -9,7 +9,7 @@ use crate::gate::{Comparison, is_case};
 use crate::part::Part;
 use crate::unlearned::News;
 use crate::versions::Change;
-use crate::{Engine, Result};
+use crate::{Engine, Result, now};
 
 /// The most likes that are held out, and the least number of events to each.
 const MOST_CASES: usize = 2000;
@@ -29,17 +29,18 @@ pub enum Retrained {
     Superseded,
 }
 
-const WANTED: &str = "training.wanted";
+/// When a training was last asked for, and which such time the last one to finish answered.
+const WISH: [&str; 2] = ["training.wanted", "training.done"];
 
 impl Engine {
-    /// Leaves word in the store that a training is wanted, or takes it back.
-    pub fn want_training(&self, is_wanted: bool) -> Result<()> {
-        Ok(self.store.lock().set_setting(WANTED, &[is_wanted.into()])?)
+    /// Leaves word in the store that a training is wanted. It stands until one that began later has finished.
+    pub fn want_training(&self) -> Result<()> {
+        Ok(self.store.lock().set_setting(WISH[0], &now().to_be_bytes())?)
     }
 
     /// Whether any engine on this store has left that word.
     pub fn is_training_wanted(&self) -> Result<bool> {
-        self.read(|store| Ok(store.setting(WANTED)?.is_some_and(|flag| flag == [1])))
+        self.read(|store| Ok(store.setting(WISH[0])? != store.setting(WISH[1])?))
     }
 
     /// Trains a new model, and serves and saves it unless it validates worse than the one in service.
@@ -48,8 +49,12 @@ impl Engine {
     /// new model too. After a user was deleted the new model is always published, since the old one holds their data.
     pub fn retrain(&self, progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>) -> Result<Retrained> {
         let _alone = self.retraining.lock();
+        let wish = self.read(|store| Ok(store.setting(WISH[0])?))?;
         let outcome = self.train_candidate(progress);
         self.unlearned.lock().for_candidate = None;
+        if let Some(wish) = wish.filter(|_| outcome.is_ok()) {
+            self.store.lock().set_setting(WISH[1], &wish)?;
+        }
         outcome
     }
 

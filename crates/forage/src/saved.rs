@@ -18,7 +18,10 @@ const KEY: &str = "engine";
 /// Written before the rest. Any change to the layout of [`Saved`], at any depth, needs a new one and a migration.
 const FORMAT_VERSION: u32 = 1;
 
-type Saved = (Knowledge, Option<Audience>);
+/// The last is how far in the feed the first had got.
+type Saved = (Knowledge, Option<Audience>, i64);
+
+pub(crate) type Loaded = (State, Lineage, i64);
 
 fn read(store: &Store) -> Result<Saved> {
     let Some(bytes) = store.setting(KEY)? else { return Ok(Saved::default()) };
@@ -42,24 +45,24 @@ pub(crate) fn load_model(store: &Store, number: u64) -> Result<Model> {
     Ok(Model::from_bytes(&bytes, &name)?)
 }
 
-pub(crate) fn load(store: &Store) -> Result<(State, Lineage)> {
+pub(crate) fn load(store: &Store) -> Result<Loaded> {
     with_model_files(store, |lineage| {
         let model = lineage.file.map(|number| load_model(store, number)).transpose()?;
-        let (known, audience) = read(store)?;
+        let (known, audience, position) = read(store)?;
         let snapshot = match model.zip(audience) {
             Some((model, audience)) if model.item_count() > audience.log_chances.len() => return Err(Error::Damaged),
             parts => parts.map(|(model, audience)| Snapshot { file: lineage.file, ..Snapshot::new(model, audience) }),
         };
-        Ok((State::new(known, snapshot), lineage.clone()))
+        Ok((State::new(known, snapshot), lineage.clone(), position))
     })
 }
 
-pub(crate) fn load_without_model(store: &Store) -> Result<(State, Lineage)> {
-    let state = match read(store) {
-        Err(Error::Damaged) => State::default(),
-        saved => State::new(saved?.0, None),
+pub(crate) fn load_without_model(store: &Store) -> Result<Loaded> {
+    let (known, _, position) = match read(store) {
+        Err(Error::Damaged) => Saved::default(),
+        saved => saved?,
     };
-    Ok((state, Lineage::read(store)?))
+    Ok((State::new(known, None), Lineage::read(store)?, position))
 }
 
 /// Writes the recommender in `store`, with its models, to one new file. Another process may be serving it.
@@ -93,21 +96,24 @@ impl Engine {
     /// Says whether it saved. The caller holds the learner, so that the model saved is the one that `change` means.
     pub(crate) fn persist(&self, change: Change) -> Result<bool> {
         self.finish_passes();
-        // Before the store is locked, so that events do not wait for a large model to reach the disk.
         let kept = self.stored_lineage()?.files();
+        // With the store locked no writer queues for the state, and so no request queues behind one.
+        let no_writes = self.store.lock();
         let (mut file, bytes) = match self.state.read().snapshot.as_ref().filter(|_| self.location.is_some()) {
             None => (None, None),
             Some(Snapshot { file: Some(file), .. }) if kept.contains(file) => (Some(*file), None),
             Some(snapshot) => (None, Some(snapshot.model.to_bytes())),
         };
+        // Events need not also wait for a large model to reach the disk.
+        drop(no_writes);
         let staged = bytes.map(|bytes| self.read(|store| Ok(store.stage_model(&bytes)?))).transpose()?;
 
         let mut store = self.store.lock();
         self.flush_impressions(&mut store)?;
         let saved = {
-            let state = self.state.read();
+            let (feed, state) = (self.feed.lock(), self.state.read());
             let audience = state.snapshot.as_ref().map(|snapshot| &snapshot.audience);
-            let saved = self.location.as_ref().map(|_| (FORMAT_VERSION, &state.known, audience));
+            let saved = self.location.as_ref().map(|_| (FORMAT_VERSION, &state.known, audience, feed.position));
             saved.map(|saved| postcard::to_stdvec(&saved).expect("every length is known"))
         };
         let ours = self.lineage.lock().revision;

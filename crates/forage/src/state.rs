@@ -41,7 +41,8 @@ struct Scale {
     unprompted: f32,
     /// The log of the mean item's unprompted worth.
     mean_worth: f32,
-    /// The log of the number of items.
+    /// The number of items, and its log.
+    count: usize,
     items: f32,
 }
 
@@ -76,7 +77,7 @@ impl State {
         items.into_iter().for_each(|item| self.catalogue.push(item));
         self.cover();
         self.set_priors(first..self.catalogue.len());
-        if self.catalogue.len() > first + first / 50 {
+        if self.catalogue.len() > self.scale.count + self.scale.count / 50 {
             self.refresh_priors();
         }
     }
@@ -161,6 +162,7 @@ impl State {
             likes,
             unprompted: tallies.iter().map(Tally::unprompted).sum::<u64>() as f32 / likes.max(1) as f32,
             mean_worth: (tallies.iter().map(Tally::unprompted_worth).sum::<f64>() / items).ln_1p() as f32,
+            count: tallies.len(),
             items: items.ln() as f32,
         };
         self.recent_likes = 0;

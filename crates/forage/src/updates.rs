@@ -3,6 +3,8 @@
 //! Every write says what it changed. Alone on a store, an engine applies that at once. On a shared store it goes into
 //! a feed, in the write's own transaction, and every replica applies the feed in order, its own writes included.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use forage_data::{Item, ItemId, Millis, UserId};
 use forage_store::Store;
 use serde::{Deserialize, Serialize};
@@ -16,6 +18,7 @@ const VERSION: u8 = 1;
 const PAGE: usize = 256;
 /// How long the feed keeps an update. A replica that falls further behind reads the store afresh.
 const KEPT_FOR: Millis = 5 * 60 * 1000;
+const PROBE_EVERY: Millis = 5000;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Update {
@@ -76,10 +79,25 @@ impl Engine {
 
     /// Takes in all that other replicas have acknowledged. While the database is away, memory serves as it is.
     pub(crate) fn sync(&self) -> Result<()> {
-        match self.is_shared().then(|| self.read(|store| self.catch_up(store))) {
-            None | Some(Err(Error::Store(StoreError::Unreachable(_)))) => Ok(()),
-            Some(result) => result,
+        // A machine that has vanished is slow to say so, and only one request in a while waits to hear it.
+        let claim = |probe| (probe == 0 || now() >= probe).then(|| if probe == 0 { 0 } else { now() + PROBE_EVERY });
+        if !self.is_shared() || self.next_probe.fetch_update(Relaxed, Relaxed, claim).is_err() {
+            return Ok(());
         }
+        match self.follow() {
+            Err(Error::Store(StoreError::Unreachable(_))) => Ok(()),
+            // A server's chores do this. Any other program has been idle for longer than the feed lasts.
+            Ok(()) if !self.settings.settles_often && self.feed.lock().has_missed => self.refresh().map(drop),
+            result => result,
+        }
+    }
+
+    /// Catches up with a shared store, and notes whether it could be reached.
+    pub(crate) fn follow(&self) -> Result<()> {
+        let result = if self.is_shared() { self.read(|store| self.catch_up(store)) } else { Ok(()) };
+        let is_away = matches!(result, Err(Error::Store(StoreError::Unreachable(_))));
+        self.next_probe.store(if is_away { now() + PROBE_EVERY } else { 0 }, Relaxed);
+        result
     }
 
     fn catch_up(&self, store: &Store) -> Result<()> {
@@ -138,12 +156,11 @@ impl Engine {
     /// Whether this is the engine, of those that share a store, that is to tune, train and save. The first to ask
     /// leads until it loses its connection, so each should ask every second or so.
     pub fn leads(&self) -> Result<bool> {
-        let Some(lease) = &self.lease else { return Ok(true) };
-        let mut store = lease.lock();
-        let leads = store.leads()?;
-        if leads {
-            store.prune_changes(now() - KEPT_FOR)?;
-        }
-        Ok(leads)
+        self.lease.as_ref().map_or(Ok(true), |lease| Ok(lease.lock().leads()?))
+    }
+
+    /// Removes what is old from a shared store's feed. The leader does this now and then.
+    pub fn prune_feed(&self) -> Result<()> {
+        self.lease.as_ref().map_or(Ok(()), |lease| Ok(lease.lock().prune_changes(now() - KEPT_FOR)?))
     }
 }

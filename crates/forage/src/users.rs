@@ -112,7 +112,7 @@ impl Engine {
     pub fn delete_user(&self, name: &Name) -> Result<()> {
         let mut store = self.store.lock();
         self.flush_impressions(&mut store)?;
-        self.outbox.lock().forget(name);
+        self.outbox.lock().forget(|other| other == name);
         self.write(&mut store, |store| {
             let erasure = name.find(store)?.map(|user| store.erase_user(user).map(|erased| Erasure::new(user, erased)));
             Ok(((), Update::Erased(erasure.transpose()?.unwrap_or_default())))
@@ -130,7 +130,7 @@ impl Engine {
     pub(crate) fn apply_erasure(&self, Erasure { user, steps, impressions, followers }: Erasure) {
         let Some(user) = user else { return };
         if self.is_shared() {
-            self.outbox.lock().forget_pages();
+            self.outbox.lock().forget(|name| self.people.id(name) == Some(user));
         }
         let state = &mut *self.state.write();
         let known = &mut state.known;

@@ -166,7 +166,7 @@ impl Engine {
     pub(crate) fn swap_model(&self, learner: &mut Learner, snapshot: Option<Snapshot>, is_trained: bool) -> usize {
         *learner = Learner::default();
         let mut state = self.state.write();
-        (state.known.trained, state.factors) = (is_trained, None);
+        state.known.trained = is_trained;
         let previous = state.publish(snapshot);
         state.refresh_priors();
         let events = state.known.events;
@@ -178,7 +178,7 @@ impl Engine {
     /// Takes in what other processes have imported, trained or rolled back, and says whether there was any. On a
     /// shared store it also takes in the other replicas' writes, and the model that their leader has tuned.
     pub fn refresh(&self) -> Result<bool> {
-        self.sync()?;
+        self.follow()?;
         let imports = self.read(|store| Ok(store.import_count()?))?;
         let has_missed = std::mem::take(&mut self.feed.lock().has_missed);
         let has_imported = imports != *self.imports.lock() || has_missed;
@@ -196,7 +196,7 @@ impl Engine {
         if !(is_new || self.is_shared() && stored.file != ours.file) {
             return Ok(has_imported);
         }
-        let (theirs, lineage) = self.read(|store| {
+        let (theirs, lineage, _) = self.read(|store| {
             let loaded = saved::load(store)?;
             self.adopt_names(store).map(|()| loaded)
         })?;
@@ -210,6 +210,9 @@ impl Engine {
             (known.repeats, known.tastes) = (theirs.known.repeats, theirs.known.tastes);
         }
         self.swap_model(&mut learner, theirs.snapshot, theirs.known.trained);
+        if is_new {
+            self.state.write().factors = None;
+        }
         self.unlearned.lock().take();
         *self.lineage.lock() = lineage;
         Ok(is_new || has_imported)

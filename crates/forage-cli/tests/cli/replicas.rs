@@ -10,7 +10,7 @@ use super::*;
 use crate::postgres::{POSTGRES, Postgres};
 
 fn replica(folder: &Path, url: &str) -> Server {
-    Server::start(folder, &format!("export FORAGE_DATABASE={url}"))
+    Server::start(folder, &format!("set -- --database {url}"))
 }
 
 fn leader(replicas: &[Server]) -> usize {
@@ -101,6 +101,9 @@ fn a_directory_moves_to_the_database_with_one_command_and_comes_back_by_backup()
     let slates = ["--dir shop", "--database URL", "--dir back"]
         .map(|place| stdout(run(&format!("recommend --all-users {place}"))));
     assert!(slates[0] == slates[1] && slates[0] == slates[2]);
+    let mut ambiguous = run("rollback --dir back");
+    ambiguous.env("FORAGE_DATABASE", &url);
+    assert!(failure(ambiguous).contains("leave one of them out"));
     let refusal = failure(run("export out --database postgres://ann:hush@localhost:1/shop"));
     assert!(refusal.contains("cannot be reached") && !refusal.contains("hush"), "{refusal}");
 }

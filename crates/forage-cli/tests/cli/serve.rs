@@ -28,7 +28,7 @@ impl Drop for Server {
 impl Server {
     /// Serves `shop` in `folder`, after the shell has run `prelude`.
     pub fn start(folder: &Path, prelude: &str) -> Self {
-        let script = format!("{prelude}\nexec \"$0\" serve --dir shop --listen 127.0.0.1:0");
+        let script = format!("{prelude}\nexec \"$0\" serve --dir shop --listen 127.0.0.1:0 \"$@\"");
         let mut shell = std::process::Command::new("sh");
         shell.args(["-c", &script, env!("CARGO_BIN_EXE_forage")]).current_dir(folder).stderr(Stdio::piped());
         let mut process = shell.spawn().unwrap();

@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use axum::response::Response;
-use forage::{ArmResult, Engine, Estimate, Experiment, now};
+use forage::{ArmResult, Estimate, Experiment, now};
 use maud::{Markup, html};
 
 use super::widgets::{ago, count, percent, table};
@@ -20,7 +20,7 @@ pub(super) async fn page(State(service): Shared) -> Answer<Response> {
             div.heading { h1 { "Experiments" } }
             div.grid data-live="/experiments" {
                 section.card.wide {
-                    @if let Some(experiment) = &experiment { (results(engine, experiment)) } @else {
+                    @if let Some(experiment) = &experiment { (results(experiment)) } @else {
                         h2 { "No experiment has been run" }
                         p { "Start the server with an arm for each policy, and its share of the users. A user stays in one arm." }
                         pre { "forage serve --dir shop \\\n  --arm control=greedy:50 \\\n  --arm curious=default@0.2:50" }
@@ -41,7 +41,7 @@ pub(super) async fn page(State(service): Shared) -> Answer<Response> {
     .await
 }
 
-fn results(engine: &Engine, Experiment { since, is_running, arms }: &Experiment) -> Markup {
+fn results(Experiment { since, is_running, arms }: &Experiment) -> Markup {
     let shares: f32 = arms.iter().map(|result| result.arm.share).sum();
     let rate = |rate: Option<Estimate>, show: fn(f64) -> String| match rate
         .map(|rate| (rate.value, rate.rate_interval()))
@@ -56,7 +56,7 @@ fn results(engine: &Engine, Experiment { since, is_running, arms }: &Experiment)
                     b { (arm.name) } br;
                     span.faint {
                         (arm.policy)
-                        @if arm.policy == forage::Policy::Default { ", explore " (arm.explore.unwrap_or(engine.settings().explore)) }
+                        @if arm.policy == forage::Policy::Default { ", explore " (arm.explore.unwrap_or_default()) }
                     }
                 }
                 td { (percent((arm.share / shares).into())) }

@@ -88,10 +88,10 @@ pub(super) async fn status(State(service): Shared) -> Answer<Json<Status>> {
 /// The training runs in the background, and is validated like any other.
 #[utoipa::path(post, path = "/v1/train", tag = "operator", responses((status = ACCEPTED, description = "It will start shortly")))]
 pub(super) async fn train(State(service): Shared) -> Answer<StatusCode> {
-    if service.leads.load(Relaxed) {
-        service.wants_training.store(true, Relaxed);
+    if service.engine.is_shared() {
+        service.blocking(Engine::want_training).await?;
     } else {
-        service.blocking(|engine| engine.want_training(true)).await?;
+        service.wants_training.store(true, Relaxed);
     }
     Ok(StatusCode::ACCEPTED)
 }

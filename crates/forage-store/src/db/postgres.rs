@@ -19,8 +19,9 @@ use crate::{Error, Result};
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 
-/// The first number of each advisory lock is "Forg".
-const WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(1181708903, 0)";
+/// The first number of each advisory lock is "Forg". The timeout frees it from a process that has hung.
+const WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '30s';
+    SELECT pg_advisory_xact_lock(1181708903, 0)";
 const READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ";
 pub(crate) const LEAD: &str = "SELECT pg_try_advisory_lock(1181708903, 1)::int";
 /// The keepalives free the locks of a machine that has vanished. Every query is a lookup by key or a whole scan, and
@@ -206,7 +207,9 @@ impl From<postgres::Error> for Error {
             Some(&SqlState::DISK_FULL) => Self::Full,
             Some(&SqlState::LOCK_NOT_AVAILABLE) => Self::Busy,
             // After a failover, the old primary may answer as a standby.
-            Some(&SqlState::READ_ONLY_SQL_TRANSACTION) => Self::Unreachable(explain(&error)),
+            Some(&SqlState::READ_ONLY_SQL_TRANSACTION | &SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT) => {
+                Self::Unreachable(explain(&error))
+            }
             // A failed connection, or a server that is stopping.
             Some(code) if code.code().starts_with("08") || code.code().starts_with("57P") => {
                 Self::Unreachable(explain(&error))

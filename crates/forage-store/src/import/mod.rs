@@ -114,6 +114,10 @@ impl Store {
         let mut report = ImportReport::default();
         self.set_cache(8 * CACHE_KIB)?;
         let rejects = self.transaction(|store| {
+            if store.is_shared() {
+                // Reading a file may leave the database waiting for long.
+                store.execute("SET LOCAL idle_in_transaction_session_timeout = 0", ())?;
+            }
             store.fold_fresh_runs()?;
             let newest_slate = store.last_slate()?.0;
             let (mut names, mut rejects) = (NameCache::default(), Vec::new());

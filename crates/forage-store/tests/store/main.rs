@@ -82,6 +82,16 @@ fn a_failed_batch_is_undone() {
     }
 }
 
+#[test]
+fn a_panic_undoes_its_transaction_and_later_ones_commit() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut store = Store::open(&dir).unwrap();
+    let doomed = || store.transaction(|store| append(store, &[("u", "a", 0)]).inspect(|()| panic!("on purpose")));
+    assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(doomed)).is_err());
+    append(&mut store, &[("u", "b", 0)]).unwrap();
+    assert_eq!(history(&Store::open(&dir).unwrap(), "u"), "b");
+}
+
 /// With enough users for the indexes to be rebalanced many times, which is what strews copies of a name about.
 #[test]
 fn an_erased_user_leaves_no_trace_in_the_files() {

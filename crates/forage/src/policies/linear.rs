@@ -23,8 +23,11 @@ pub(crate) struct Fitted {
 
 impl Engine {
     pub(super) fn factors(&self) -> Result<Arc<Factors>> {
-        if let Some(factors) = &self.state.read().factors {
-            return Ok(factors.clone());
+        let made = || self.state.read().factors.clone();
+        // It reads the whole log, so one request does it while the others wait.
+        let _alone = made().is_none().then(|| self.factoring.lock());
+        if let Some(factors) = made() {
+            return Ok(factors);
         }
         let histories = self.read(|store| self.read_log(store))?;
         let factors = Arc::new(factorise(&histories, self.item_count(), self.settings.seed));

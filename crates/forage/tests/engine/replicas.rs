@@ -26,7 +26,11 @@ fn what_one_replica_is_told_shapes_the_next_request_to_another() {
     other.observe(std::slice::from_ref(&anonymous)).unwrap();
     one.observe(&[Event { user: Some("new".into()), item: "i21".into(), ..anonymous }]).unwrap();
     assert_eq!(other.events_of(&Name::User("new".into()), None, 9).unwrap().total, 2);
+    other.recommend(&request("u0", 1)).unwrap();
     one.delete_user(&Name::User("u0".into())).unwrap();
+    // The slate that was still waiting there must not bring the name back.
+    other.settle(0).unwrap();
+    assert_eq!(one.identify("u0").unwrap(), None);
     assert_eq!(other.recommend(&request("u0", 1)).unwrap().basis, forage::Basis::Newcomer);
     assert_eq!([&one, &other].map(|engine| engine.status().unwrap().events), [walks().len() - 8 + 2; 2]);
 }
@@ -69,6 +73,19 @@ fn a_replica_that_missed_part_of_the_feed_reads_the_store_afresh() {
     one.observe(&[click("ann", "b")]).unwrap();
     one.observe(&[click("bo", "c")]).unwrap();
     location.open().unwrap().prune_changes(now() + 1).unwrap();
-    other.refresh().unwrap();
     assert_eq!((best(&other, "ann", 2), other.status().unwrap().events), (vec!["c".to_owned()], 5));
+}
+
+#[test]
+fn a_new_replica_knows_the_clicks_since_the_last_save() {
+    let Some(server) = &*POSTGRES else { return };
+    let location = Location::Database(server.database().parse().unwrap());
+    let open = || Engine::with_store(location.open().unwrap(), Settings::default()).unwrap();
+    let first = open();
+    first.put_items(&[item("a")]).unwrap();
+    first.recommend(&request("ann", 1)).unwrap();
+    first.save().unwrap();
+    first.observe(&[click("ann", "a")]).unwrap();
+    let second = open();
+    assert_eq!((second.activity(now(), 3_600_000, 1).totals.all.clicks, second.status().unwrap().events), (1, 1));
 }
