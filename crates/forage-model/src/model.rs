@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use forage_data::{Fields, Item, Step};
+use forage_data::{Item, Step};
 use forage_math::Aligned;
 use rand::SeedableRng;
 use rayon::prelude::*;
@@ -125,13 +125,6 @@ impl Model {
         forage_math::gemv(&mut logits, self.item_vectors(), state);
         forage_math::axpy(&mut logits, 1.0, self.item_biases());
         logits
-    }
-
-    /// The vector and bias to expect of an item with these fields, judging by the items that the model was trained on.
-    pub fn embed(&self, fields: &Fields) -> (Vec<f32>, f32) {
-        let mut row = Table::zeros(1, self.width());
-        self.metadata.add_to(&mut row, 0, fields);
-        (row.vectors.to_vec(), row.biases[0])
     }
 
     /// Appends a row for each item, from its metadata.

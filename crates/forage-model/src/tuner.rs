@@ -1,6 +1,6 @@
 //! Fine-tuning from fresh feedback.
 
-use forage_data::{Item, Step};
+use forage_data::Step;
 use rand::SeedableRng;
 
 use crate::learner::{Learner, Negatives, Recipe, Window};
@@ -53,11 +53,6 @@ impl Tuner {
 
     pub fn item_count(&self) -> usize {
         self.learner.model.item_count()
-    }
-
-    /// Appends items, as [`Model::add_items`] does.
-    pub fn add_items(&mut self, items: &[Item]) {
-        self.learner.model.add_items(items);
     }
 
     /// Appends the items of another [`part`](Model::part) of the same model.

@@ -38,7 +38,6 @@ fn any_kind_of_field_places_an_item_without_events() {
         let (known, later) = items.split_at((WITH_EVENTS + GENRES) as usize);
         let mut model = fit(&fans(), known, &TrainOptions { epochs: Some(10), ..small(encoder) });
         model.add_items(later);
-        assert_eq!(model.embed(&later[2].fields).0, model.item_vectors()[(items.len() - 1) * model.width()..]);
 
         for genre in 0..GENRES {
             // A history of new items says as much about a user as one of old items.
