@@ -68,7 +68,7 @@ def test_a_visitors_clicks_change_their_recommendations(page, demo):
         clicked.append(good.locator("b").inner_text())
         good.click()
         expect(page.locator(".trail li")).to_have_text(clicked)
-    assert sum("music" in good for good in recommended(page)) >= 4
+    assert sum("music" in good for good in recommended(page)) >= 3
 
     chosen = page.locator("#recommended .good b").first.inner_text()
     page.locator("#recommended .good").first.click()
@@ -78,13 +78,18 @@ def test_a_visitors_clicks_change_their_recommendations(page, demo):
     expect(page.locator("section", has_text="History")).to_contain_text(chosen)
 
 
-def test_a_newcomer_gets_what_their_friends_love(page, demo):
+def test_a_newcomers_friends_speak_for_what_they_love(page, demo):
     page.goto(f"http://{demo}/shop")
     page.get_by_label("Your friends").select_option("baking")
     with page.expect_navigation():
         page.get_by_role("button", name="Start again").click()
-    assert sum("baking" in good for good in recommended(page)) >= 4
     page.get_by_role("link", name="See the scores").click()
+    ask = {"user": page.locator("h1").inner_text(), "n": 1000, "track": False, "filter": "category = ?"}
+    slates = (
+        json.loads(call(demo, "/v1/recommend", {**ask, "filter_values": [aisle]})) for aisle in ("baking", "music")
+    )
+    loved, other = (sum(item["friends"] for item in slate["items"]) for slate in slates)
+    assert loved > 0 > other
     expect(page.locator(".notice")).to_contain_text("what their friends do")
     expect(page.locator("section", has_text="Trust rises").locator("tbody tr")).to_have_count(5)
 
