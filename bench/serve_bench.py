@@ -1,7 +1,8 @@
 """Recommendations and events a second through HTTP on MovieLens-1M, with the load generator on the same cores.
 
 Each connection sends its next request when the last is answered. Every part starts from a fresh copy of one trained
-directory, and lets the server load its users first.
+directory, and lets the server load its users first. The rates over HTTP and in process are each the median of rounds
+that take turns, since a shared machine's speed drifts.
 """
 
 import json
@@ -17,9 +18,12 @@ from typing import Any
 from harness import build, run
 from service import Server, serving, train_movielens
 
-SECONDS = 8
+SECONDS = 5
+ROUNDS = 3
 WARM_UP_SECONDS = 2
 CONNECTIONS = 8
+# With fewer, the cores are idle now and then, which they never are in process.
+SATURATING = 16
 EVENT_CONNECTIONS = 64
 # Between the batches of 100 that arrive during training.
 EVENT_PAUSE_MS = 100
@@ -27,9 +31,19 @@ EVENT_PAUSE_MS = 100
 Figures = dict[str, Any]
 
 
-def recommendations(load: Path, server: Server) -> Figures:
-    figures = run(load, "recommend", server.port, CONNECTIONS, SECONDS).json()
+def recommendations(load: Path, server: Server, connections: int = CONNECTIONS) -> Figures:
+    figures = run(load, "recommend", server.port, connections, SECONDS).json()
     return {**figures, "memory_mb": round(server.memory_mb())}
+
+
+def saturated(load: Path, server: Server) -> Figures:
+    return recommendations(load, server, SATURATING)
+
+
+def in_process(load: Path, trained: Path) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        copy = shutil.copytree(trained, Path(folder, "copy"))
+        return run(load, "engine", copy, len(os.sched_getaffinity(0)), SECONDS).json()
 
 
 def events(load: Path, server: Server) -> Figures:
@@ -70,10 +84,13 @@ def main() -> None:
         parts = {
             part.__name__: measure(forage, load, trained, part) for part in (recommendations, while_training, events)
         }
-        parts["in_process"] = run(load, "engine", trained, len(os.sched_getaffinity(0)), SECONDS).json()
+        rounds = [(measure(forage, load, trained, saturated), in_process(load, trained)) for _ in range(ROUNDS)]
+    print("share in each round:", *(round(http["per_second"] / own["per_second"], 2) for http, own in rounds))
+    for name, runs in zip(("saturated", "in_process"), zip(*rounds, strict=True), strict=True):
+        parts[name] = sorted(runs, key=lambda figures: figures["per_second"])[ROUNDS // 2]
     for name, figures in parts.items():
         print(f"{name:<16}", *(f"{key} {round(value, 2)}" for key, value in figures.items()), sep="  ")
-    served = parts["recommendations"]
+    served = parts["saturated"]
     summary = {
         "per_second": served["per_second"],
         "p99_ms": round(served["p99_ms"], 2),

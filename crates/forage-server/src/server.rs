@@ -13,8 +13,8 @@ use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::runtime::Runtime;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
@@ -41,6 +41,20 @@ pub fn log_to_stderr() {
     log.json().flatten_event(true).init();
 }
 
+/// A thread that answers its own connections. Threads that shared them spent much of their time waking one another.
+struct Worker {
+    runtime: Runtime,
+    /// Each connection holds a copy, so its count tells how many there are.
+    load: Arc<()>,
+}
+
+impl Worker {
+    fn new() -> std::io::Result<Self> {
+        // Of this kind, so that a request that must block can hand the others to a new thread.
+        Ok(Self { runtime: Builder::new_multi_thread().worker_threads(1).enable_all().build()?, load: Arc::default() })
+    }
+}
+
 /// A bound address, on which an engine can be served.
 pub struct Server {
     listener: TcpListener,
@@ -52,8 +66,7 @@ impl Server {
     /// Checks the settings and takes the address, so that a mistake shows before a large model is loaded.
     pub fn bind(mut config: Config) -> Result<Self, Error> {
         config.check()?;
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(config.threads).enable_all().build()?;
+        let runtime = Builder::new_current_thread().enable_all().build()?;
         let address = config.listen;
         let listener = runtime.block_on(async {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
@@ -86,6 +99,8 @@ impl Server {
     fn serve(self, engine: Arc<Engine>, demo: Option<Demo>) -> Result<(), Error> {
         let service = &Arc::new(Service::new(engine, self.config, demo));
         let stop_signal = self.runtime.block_on(async { stop_signal() })?;
+        let workers: Vec<Worker> =
+            (0..service.config.threads.max(1)).map(|_| Worker::new()).collect::<Result<_, _>>()?;
         let chores: [(&str, Task); 3] =
             [("settle", chores::settle), ("tune", chores::tune), ("retrain", chores::retrain)];
         let own: [(&str, Task); 3] =
@@ -100,7 +115,7 @@ impl Server {
             let threads: Vec<_> =
                 tasks.map(|((name, task), its)| (name, scope.spawn(move || watch(task, its)))).collect();
             info!(address = %service.config.listen, "listening on http://{}", service.config.listen);
-            self.runtime.block_on(accept(self.listener, service, stop_signal));
+            self.runtime.block_on(accept(self.listener, &workers, service, stop_signal));
             service.inbox.close();
             Vec::from_iter(
                 threads.into_iter().filter_map(|(name, thread)| thread.join().unwrap_or(true).then_some(name)),
@@ -117,7 +132,12 @@ impl Server {
     }
 }
 
-async fn accept(listener: TcpListener, service: &Arc<Service>, stop_signal: impl Future<Output = ()>) {
+async fn accept(
+    listener: TcpListener,
+    workers: &[Worker],
+    service: &Arc<Service>,
+    stop_signal: impl Future<Output = ()>,
+) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 << 10).writev(false);
     let (api, refusal) = (routes::router(service), Router::new().fallback(async || Problem::overloaded("connections")));
@@ -126,8 +146,8 @@ async fn accept(listener: TcpListener, service: &Arc<Service>, stop_signal: impl
     let connections = GracefulShutdown::new();
     let serve = async {
         while let Ok(place) = open.clone().acquire_owned().await {
-            let stream = match listener.accept().await {
-                Ok((stream, _)) => stream,
+            let stream = match listener.accept().await.and_then(|(stream, _)| stream.into_std()) {
+                Ok(stream) => stream,
                 Err(error) => {
                     warn!(%error, "cannot accept a connection");
                     tokio::time::sleep(Duration::from_millis(100)).await;
@@ -141,11 +161,14 @@ async fn accept(listener: TcpListener, service: &Arc<Service>, stop_signal: impl
                 http.keep_alive(false).header_read_timeout(GRACE);
             }
             let router = TowerToHyperService::new(if seat.is_some() { &api } else { &refusal }.clone());
-            let connection = connections.watch(http.serve_connection(TokioIo::new(stream), router));
-            tokio::spawn(async move {
+            let worker = workers.iter().min_by_key(|worker| Arc::strong_count(&worker.load)).expect("there is one");
+            let (watcher, load) = (connections.watcher(), worker.load.clone());
+            worker.runtime.spawn(async move {
                 // A connection's failure is its client's affair.
-                let _ = connection.await;
-                drop((seat, place));
+                if let Ok(stream) = TcpStream::from_std(stream) {
+                    let _ = watcher.watch(http.serve_connection(TokioIo::new(stream), router)).await;
+                }
+                drop((seat, place, load));
             });
         }
     };
