@@ -23,7 +23,7 @@ ROUNDS = 3
 WARM_UP_SECONDS = 2
 CONNECTIONS = 8
 # With fewer, the cores are idle now and then, which they never are in process.
-SATURATING = 16
+SATURATING = 12
 EVENT_CONNECTIONS = 64
 # Between the batches of 100 that arrive during training.
 EVENT_PAUSE_MS = 100
