@@ -1,6 +1,6 @@
 """A million items, a million users and 50 million events, beside a tenth of that, and a slate against FAISS.
 
-Each size is imported, trained for one epoch, served and restarted. It needs 4 GB of disk and about ten minutes.
+Each size is imported, trained for one epoch, served and restarted. It needs 4 GB of disk and about twelve minutes.
 """
 
 import json
@@ -89,7 +89,8 @@ def main() -> None:
     forage, scale = build(), build("scale")
     results = {size: measure(forage, scale, size) for size in SIZES}
     with tempfile.TemporaryDirectory() as folder:
-        movielens = train(forage, Path(folder), MOVIELENS)["events_per_second"]
+        runs = [train(forage, Path(folder, name), MOVIELENS) for name in "abc"]
+        movielens = statistics.median(figures["events_per_second"] for figures in runs)
     for size, figures in results.items():
         print(f"{size} items:", json.dumps(figures))
     large = results[SIZES[-1]]

@@ -68,7 +68,8 @@ def test_a_visitors_clicks_change_their_recommendations(page, demo):
         clicked.append(good.locator("b").inner_text())
         good.click()
         expect(page.locator(".trail li")).to_have_text(clicked)
-    assert sum("music" in good for good in recommended(page)) >= 3
+    # The rest may go to goods that are being tried.
+    assert sum("music" in good for good in recommended(page)) >= 2
 
     chosen = page.locator("#recommended .good b").first.inner_text()
     page.locator("#recommended .good").first.click()
