@@ -5,12 +5,11 @@ use axum::response::Response;
 use forage::{ArmResult, Estimate, Experiment, now};
 use maud::{Markup, html};
 
+use super::overview::MONTH;
 use super::widgets::{ago, count, percent, table};
 use super::{layout, overview};
 use crate::problem::Answer;
 use crate::routes::Shared;
-
-const MONTH: forage::Millis = 30 * 24 * 60 * 60 * 1000;
 
 pub(super) async fn page(State(service): Shared) -> Answer<Response> {
     layout::page(service, "Experiments", |_, engine| {

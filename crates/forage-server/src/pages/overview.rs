@@ -18,7 +18,8 @@ use crate::service::Service;
 const MINUTE: Millis = 60_000;
 const HOUR: Millis = 60 * MINUTE;
 const DAY: Millis = 24 * HOUR;
-const SPANS: [(&str, Millis); 4] = [("hour", HOUR), ("day", DAY), ("week", 7 * DAY), ("month", 30 * DAY)];
+pub(super) const MONTH: Millis = 30 * DAY;
+const SPANS: [(&str, Millis); 4] = [("hour", HOUR), ("day", DAY), ("week", 7 * DAY), ("month", MONTH)];
 const PERIODS: usize = 48;
 const LISTED: usize = 6;
 

@@ -3,7 +3,7 @@
 use axum::Form;
 use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
-use forage::{Engine, Event, Name, Recommended, Request, Result, now};
+use forage::{Engine, Event, Name, RecommendationId, Recommended, Request, now};
 use forage_lab::chart::{Chart, Line, Point, Scale};
 use forage_lab::{Race, Shop, Takings};
 use maud::{Markup, html};
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::layout;
-use super::widgets::{address, bar, chart, count, legend, share, title};
+use super::widgets::{address, bar, chart, count, highest_score, legend, share, title};
 use crate::problem::Answer;
 use crate::routes::Shared;
 use crate::service::Service;
@@ -42,7 +42,7 @@ pub(super) async fn page(State(service): Shared, Query(place): Query<Place>) -> 
     layout::page(service, "Shop", move |service, engine| {
         let user = Request { user: Some(visitor.clone()), n: RECOMMENDED, placement: "shop".into(), ..Request::default() };
         let slate = engine.recommend(&user)?;
-        let most = slate.items.iter().map(|item| item.score).fold(f32::MIN_POSITIVE, f32::max);
+        let most = highest_score(&slate);
         let mut shelf = engine.recommend(&Request {
             n: SHELF,
             explore: Some(0.0),
@@ -130,15 +130,13 @@ pub(super) struct Click {
 
 pub(super) async fn click(State(service): Shared, Form(click): Form<Click>) -> Answer<Response> {
     let Click { visitor, aisle, item, recommendation } = click;
-    let event = Event { user: Some(visitor.clone()), item, recommendation, ..Event::default() };
-    let observe = move |engine: &Engine| -> Result<usize> {
+    let user = Some(visitor.clone());
+    let observe = move |engine: &Engine| match recommendation {
         // A visitor who moves on has passed over the rest.
-        match recommendation {
-            Some(id) => engine.feedback(forage::RecommendationId(id), &[event.item]).map(|()| 1),
-            None => engine.observe(&[event]),
-        }
+        Some(id) => engine.feedback(RecommendationId(id), &[item]),
+        None => engine.observe(&[Event { user, item, ..Event::default() }]).map(drop),
     };
-    service.blocking(observe).await.map(|_| go_to(&visitor, &aisle))
+    service.blocking(observe).await.map(|()| go_to(&visitor, &aisle))
 }
 
 #[derive(Deserialize)]

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::layout;
-use super::widgets::{PARTS, ago, bar, count, item_link, legend, notice, parts, table, user_link};
+use super::widgets::{PARTS, ago, bar, count, highest_score, item_link, legend, notice, parts, table, user_link};
 use crate::problem::Answer;
 use crate::routes::Shared;
 
@@ -124,7 +124,7 @@ fn user(engine: &Engine, id: &str, filter: &str) -> Result<Markup> {
 }
 
 fn scores(engine: &Engine, slate: &Recommendation) -> Markup {
-    let most = slate.items.iter().map(|item| item.score).fold(f32::MIN_POSITIVE, f32::max);
+    let most = highest_score(slate);
     let rows = html! {
         @for item in &slate.items {
             tr {

@@ -1,6 +1,6 @@
 //! The pieces that pages are built from.
 
-use forage::{Counts, Engine, Item, ItemReport, Millis, Recommended};
+use forage::{Counts, Engine, Item, ItemReport, Millis, Recommendation, Recommended};
 use forage_lab::chart::Chart;
 use maud::{Markup, html};
 
@@ -76,6 +76,11 @@ pub(super) fn table(columns: &[&str], rows: Markup) -> Markup {
 
 pub(super) fn chart(chart: &Chart) -> Markup {
     html! { section.card { (chart.figure().unwrap_or_else(|error| html! { "The chart cannot be drawn: " (error) })) } }
+}
+
+/// The `most` of a slate's bars.
+pub(super) fn highest_score(slate: &Recommendation) -> f32 {
+    slate.items.iter().map(|item| item.score).fold(f32::MIN_POSITIVE, f32::max)
 }
 
 /// A score's parts, as a bar whose whole length stands for `most`.
