@@ -84,3 +84,16 @@ pub fn exp_sum(values: &mut [f32], shift: f32) -> f32 {
     }
     sum(values)
 }
+
+/// Asks for `count` values from `start` on to be brought into cache. Any address is harmless.
+#[inline(always)]
+pub fn prefetch<T>(start: *const T, count: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(simd) = pulp::x86::V1::try_new() {
+        for line in (0..count * size_of::<T>()).step_by(64) {
+            simd.sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(start.cast::<i8>().wrapping_add(line));
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (start, count);
+}

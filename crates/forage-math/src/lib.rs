@@ -23,6 +23,7 @@ pub mod inline;
 mod product;
 mod quadratic;
 mod quantised;
+mod rows;
 mod symmetric;
 mod vector;
 
@@ -32,5 +33,6 @@ pub use estimate::Estimate;
 pub use product::{Mat, matmul, matmul_add, matmul_bias};
 pub use quadratic::QuadraticForm;
 pub use quantised::{Quantised, Query};
+pub use rows::{add_rows, add_to_rows, dot_rows, gemv};
 pub use symmetric::{Eigen, cholesky, spd_inverse, spd_solve, symmetric_eigen};
-pub use vector::{argmax, axpy, dot, exp, gemv, log_sum_exp, max, softmax};
+pub use vector::{argmax, axpy, dot, exp, log_sum_exp, max, softmax};

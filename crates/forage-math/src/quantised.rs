@@ -1,5 +1,6 @@
 //! Rough products with a table too large to read for every request.
 
+use crate::inline::{dot, prefetch};
 use crate::vectorized;
 
 /// How many rows are stored side by side, so that each has a SIMD lane.
@@ -64,7 +65,7 @@ impl Quantised {
             for (((value, raw), mean), spread) in values.iter_mut().zip(vector).zip(&self.means).zip(&self.spreads) {
                 *value = (raw - mean) / spread;
             }
-            let step = STEP * (crate::inline::dot(&values, &values) / values.len() as f32).sqrt().max(1e-20);
+            let step = STEP * (dot(&values, &values) / values.len() as f32).sqrt().max(1e-20);
             for (level, value) in levels.iter_mut().zip(&values) {
                 // Adding 2^23 rounds, and leaves the integer in the low bits.
                 *level = ((value / step + 7.5).clamp(0.0, 15.0) + 8_388_608.0).to_bits() as u16 & 15;
@@ -94,39 +95,33 @@ impl Quantised {
         }
     }
 
-    /// Fills `out` with the products of the rows from `first` on.
-    pub fn products(&self, query: &Query, first: usize, out: &mut [f32]) {
+    /// Fills `out` with the products of the rows from `first` on. It also asks for the same rows of the columns that are
+    /// to be read `next`, so that they arrive while it computes.
+    pub fn products(&self, query: &Query, first: usize, out: &mut [f32], next: &[&[f32]]) {
         assert_eq!(first % BLOCK, 0);
         let quads = query.factors.len();
         let blocks = self.words[first / BLOCK * quads..].chunks_exact(quads).zip(&self.steps[first / BLOCK..]);
         assert!(out.len() <= blocks.len() * BLOCK, "the table has too few rows");
-        vectorized!(for (out, (words, steps)) in out.chunks_mut(BLOCK).zip(blocks) {
-            let mut sums = [(-8.0 * query.total) as i32 as u16; BLOCK];
-            for (words, &[a, b, c, d]) in words.iter().zip(&query.factors) {
-                fetch_ahead(words);
-                for (sum, &word) in sums.iter_mut().zip(words) {
-                    let low = word.wrapping_mul(a).wrapping_add((word >> 4).wrapping_mul(b));
-                    let high = (word >> 8).wrapping_mul(c).wrapping_add((word >> 12).wrapping_mul(d));
-                    *sum = sum.wrapping_add(low.wrapping_add(high));
+        vectorized!(
+            for ((row, out), (words, steps)) in (first..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)).zip(blocks) {
+                prefetch(steps.as_ptr().wrapping_add(4 * BLOCK), BLOCK);
+                for column in next {
+                    prefetch(column.as_ptr().wrapping_add(row), BLOCK);
+                }
+                let mut sums = [(-8.0 * query.total) as i32 as u16; BLOCK];
+                for (words, &[a, b, c, d]) in words.iter().zip(&query.factors) {
+                    // The processor does not look ahead by itself across pages.
+                    prefetch(words.as_ptr().wrapping_byte_add(AHEAD), BLOCK);
+                    for (sum, &word) in sums.iter_mut().zip(words) {
+                        let low = word.wrapping_mul(a).wrapping_add((word >> 4).wrapping_mul(b));
+                        let high = (word >> 8).wrapping_mul(c).wrapping_add((word >> 12).wrapping_mul(d));
+                        *sum = sum.wrapping_add(low.wrapping_add(high));
+                    }
+                }
+                for ((out, sum), step) in out.iter_mut().zip(&sums).zip(steps) {
+                    *out = (f32::from(*sum as i16) + 0.5 * query.total).mul_add(step * query.unit, query.mean);
                 }
             }
-            for ((out, sum), step) in out.iter_mut().zip(&sums).zip(steps) {
-                *out = (f32::from(*sum as i16) + 0.5 * query.total).mul_add(step * query.unit, query.mean);
-            }
-        });
+        );
     }
-}
-
-/// Asks for the memory some way past `words`. The processor does not look ahead by itself across pages.
-#[inline(always)]
-fn fetch_ahead(words: &[u16; BLOCK]) {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(simd) = pulp::x86::V1::try_new() {
-        for line in [0, 64] {
-            let ahead = words.as_ptr().cast::<i8>().wrapping_add(AHEAD + line);
-            simd.sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(ahead);
-        }
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (words, AHEAD);
 }

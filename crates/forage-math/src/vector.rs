@@ -1,7 +1,5 @@
 //! Operations on whole vectors.
 
-use pulp::{Simd, WithSimd};
-
 use crate::{inline, vectorized};
 
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
@@ -65,54 +63,4 @@ pub fn log_sum_exp(values: &[f32]) -> f32 {
         }
         shift + total.ln()
     })
-}
-
-/// `out[k] = table[k] · x`, for a table of `out.len()` rows as wide as `x`.
-pub fn gemv(out: &mut [f32], table: &[f32], x: &[f32]) {
-    assert_eq!(table.len(), out.len() * x.len(), "the table is not {} rows of {}", out.len(), x.len());
-    pulp::Arch::new().dispatch(Gemv { out, table, x });
-}
-
-struct Gemv<'a> {
-    out: &'a mut [f32],
-    table: &'a [f32],
-    x: &'a [f32],
-}
-
-impl WithSimd for Gemv<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        let width = self.x.len();
-        let (blocks, rest) = self.out.as_chunks_mut::<4>();
-        for (at, out) in blocks.iter_mut().enumerate() {
-            *out = dots(simd, &self.table[4 * at * width..], self.x);
-        }
-        for (at, out) in rest.iter_mut().enumerate() {
-            [*out] = dots(simd, &self.table[(4 * blocks.len() + at) * width..], self.x);
-        }
-    }
-}
-
-/// The products of the first `ROWS` rows with `x`, taken together so that their additions overlap.
-#[inline(always)]
-fn dots<S: Simd, const ROWS: usize>(simd: S, table: &[f32], x: &[f32]) -> [f32; ROWS] {
-    let (head, tail) = S::as_simd_f32s(x);
-    let rows: [_; ROWS] = std::array::from_fn(|row| S::as_simd_f32s(&table[row * x.len()..][..x.len()]));
-    let mut sums = [simd.splat_f32s(0.0); ROWS];
-    for (at, &x) in head.iter().enumerate() {
-        for row in 0..ROWS {
-            sums[row] = simd.mul_add_e_f32s(rows[row].0[at], x, sums[row]);
-        }
-    }
-    let mut out = [0.0; ROWS];
-    for row in 0..ROWS {
-        if !tail.is_empty() {
-            sums[row] =
-                simd.mul_add_e_f32s(simd.partial_load_f32s(rows[row].1), simd.partial_load_f32s(tail), sums[row]);
-        }
-        out[row] = simd.reduce_sum_f32s(sums[row]);
-    }
-    out
 }

@@ -45,6 +45,26 @@ fn products_match_plain_loops_at_every_edge() {
 }
 
 #[test]
+fn scattered_rows_match_plain_loops() {
+    for (width, count) in [1, 7, 64, 70, 128].into_iter().flat_map(|width| [0, 1, 4, 11].map(|count| (width, count))) {
+        let (table, x, scales) = (values(9 * width, 1), values(width, 2), values(count, 3));
+        let rows: Vec<u32> = (0..count as u32).map(|at| at * 5 % 9).collect();
+        let (mut plain_dots, mut plain_sum, mut plain_table) = (vec![0.0; count], x.clone(), table.clone());
+        for (k, column) in (0..count).flat_map(|k| (0..width).map(move |column| (k, column))) {
+            let at = rows[k] as usize * width + column;
+            plain_dots[k] += table[at] * x[column];
+            plain_sum[column] += scales[k] * table[at];
+            plain_table[at] += scales[k] * x[column];
+        }
+        let (mut dots, mut sum, mut added) = (vec![f32::NAN; count], x.clone(), table.clone());
+        dot_rows(&mut dots, &table, &rows, &x);
+        add_rows(&mut sum, &table, &rows, &scales);
+        add_to_rows(&mut added, &rows, &scales, &x);
+        assert_close(&[dots, sum, added].concat(), &[plain_dots, plain_sum, plain_table].concat(), 1e-4);
+    }
+}
+
+#[test]
 fn a_product_over_no_rows_is_zero() {
     let mut out = [f32::NAN; 6];
     matmul(&mut out, Mat::new(&[], 2).t(), Mat::new(&[], 3));
@@ -110,8 +130,8 @@ fn quantised_products_are_near_the_exact_ones() {
         let x: Vec<f32> = (0..width).map(|at| wave(at + 5000)).collect();
         let (mut exact, mut rough, query) = (vec![0.0; rows], vec![0.0; rows], quantised.query(&x));
         forage_math::gemv(&mut exact, &table, &x);
-        quantised.products(&query, 0, &mut rough[..64]);
-        quantised.products(&query, 64, &mut rough[64..]);
+        quantised.products(&query, 0, &mut rough[..64], &[]);
+        quantised.products(&query, 64, &mut rough[64..], &[&[0.0]]);
         let spread: f32 = exact.iter().map(|exact| (exact - query.mean).powi(2)).sum();
         let error: f32 = exact.iter().zip(&rough).map(|(exact, rough)| (exact - rough).powi(2)).sum();
         assert!((error / spread).sqrt() < 0.16, "width {width}: {error} of {spread}");

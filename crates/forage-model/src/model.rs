@@ -94,19 +94,12 @@ impl Model {
 
     /// The state θ after a history, which may be empty. Steps on items that the model lacks are passed over.
     pub fn state(&self, history: &[Step]) -> Vec<f32> {
-        let mut state = vec![0.0; self.width()];
-        self.encode(&[history], &mut state);
-        state
+        self.states_here(&[history])
     }
 
     /// The states of many histories, end to end, computed on the current rayon pool.
     pub fn states(&self, histories: &[&[Step]]) -> Vec<f32> {
-        let mut states = vec![0.0; histories.len() * self.width()];
-        let tasks = states.par_chunks_mut(HISTORIES_PER_TASK * self.width());
-        tasks
-            .zip(histories.par_chunks(HISTORIES_PER_TASK))
-            .for_each(|(states, histories)| self.encode(histories, states));
-        states
+        histories.par_chunks(HISTORIES_PER_TASK).flat_map_iter(|histories| self.states_here(histories)).collect()
     }
 
     /// What to add to the logits of the items among a history's last 200 steps, since people come back to things.
@@ -115,6 +108,7 @@ impl Model {
         let Some(recall) = &self.network.recall else { return Vec::new() };
         let steps = self.known_steps(history, recall::REACH);
         RECALLED.with_borrow_mut(|recalled| {
+            recalled.clear();
             recalled.list(&steps).map(|(step, cues)| (step.item.0, recall.lift(&self.weights, cues))).collect()
         })
     }
@@ -167,8 +161,10 @@ impl Model {
         }
     }
 
-    pub(crate) fn encode(&self, histories: &[&[Step]], states: &mut [f32]) {
+    /// [`states`](Self::states), computed on this thread.
+    pub fn states_here(&self, histories: &[&[Step]]) -> Vec<f32> {
         let width = self.width();
+        let mut states = vec![0.0; histories.len() * width];
         let mut read: Vec<_> = histories.iter().map(|history| self.steps_to_read(history)).enumerate().collect();
         read.sort_by_key(|(_, steps)| Reverse(steps.len()));
         BUFFERS.with_borrow_mut(|(pass, head)| {
@@ -183,5 +179,6 @@ impl Model {
                 }
             }
         });
+        states
     }
 }

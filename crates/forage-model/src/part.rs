@@ -29,13 +29,6 @@ impl Model {
         }
     }
 
-    /// [`states`](Self::states), computed on this thread.
-    pub fn states_here(&self, histories: &[&[forage_data::Step]]) -> Vec<f32> {
-        let mut states = vec![0.0; histories.len() * self.width()];
-        self.encode(histories, &mut states);
-        states
-    }
-
     /// Makes room for this many more items, so that adding them moves none of the others.
     pub fn reserve(&mut self, items: usize) {
         self.items.vectors.reserve(items * self.items.width);

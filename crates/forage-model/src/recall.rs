@@ -47,37 +47,92 @@ impl Recall {
     }
 }
 
-/// The buffers for listing a history's items.
+/// The items within reach of a history's end, which are kept up as that end moves on.
 #[derive(Debug, Default)]
 pub(crate) struct Recalled {
     places: HashMap<ItemId, usize>,
-    /// For each item, how many steps before the last it was last met, and how often in all.
-    met: Vec<(usize, usize)>,
+    /// In the order that they were first met.
+    met: Vec<Met>,
+    /// The steps that are counted.
+    reach: Range<usize>,
+}
+
+/// The last step on an item, where that stands, and how many steps within reach are on the item.
+#[derive(Clone, Copy, Debug)]
+struct Met {
+    step: Step,
+    position: usize,
+    count: usize,
 }
 
 impl Recalled {
-    /// The last step on each item within reach, the latest first.
-    pub fn list<'a>(&'a mut self, history: &'a [Step]) -> impl Iterator<Item = (&'a Step, Cues)> + 'a {
+    /// Starts on another history.
+    pub fn clear(&mut self) {
         self.places.clear();
         self.met.clear();
-        for (age, step) in history.iter().rev().take(REACH).enumerate() {
-            let place = *self.places.entry(step.item).or_insert(self.met.len());
-            match self.met.get_mut(place) {
-                Some((_, count)) => *count += 1,
-                None => self.met.push((age, 1)),
-            }
-        }
-        self.met.iter().map(move |&(age, count)| {
-            let (last, step) = (&history[history.len() - 1], &history[history.len() - 1 - age]);
-            let is_earlier = step.session != last.session || step.time.abs_diff(last.time) > VISIT;
+        self.reach = 0..0;
+    }
+
+    /// The last step on each item within reach. `history` must go on from the one before.
+    #[inline(always)]
+    pub fn list<'a>(&'a mut self, history: &'a [Step]) -> impl Iterator<Item = (&'a Step, Cues)> + 'a {
+        self.advance(history);
+        let (session, time) = history.last().map_or((0, 0), |last| (last.session, last.time));
+        self.met.iter().filter(|met| met.count > 0).map(move |Met { step, position, count }| {
+            let is_earlier = (step.session != session) | (step.time.abs_diff(time) > VISIT);
             let deed = if step.is_like() { 1 + step.kind.index() } else { 0 };
-            let cues = [bucket(age + 1, AGES), AGES + bucket(count, COUNTS), AGES + COUNTS + deed.min(DEEDS - 1)];
+            let (age, count) = (bucket(history.len() - position, AGES), bucket(*count, COUNTS));
+            let cues = [age, AGES + count, AGES + COUNTS + deed.min(DEEDS - 1)];
             (step, cues.map(|cue| (usize::from(is_earlier) * HALF + cue) as u8))
         })
+    }
+
+    fn advance(&mut self, history: &[Step]) {
+        let start = history.len().saturating_sub(REACH);
+        for leaving in &history[self.reach.start..start.min(self.reach.end)] {
+            self.met[self.places[&leaving.item]].count -= 1;
+        }
+        for (position, &step) in history.iter().enumerate().skip(start.max(self.reach.end)) {
+            let place = *self.places.entry(step.item).or_insert(self.met.len());
+            match self.met.get_mut(place) {
+                Some(met) => *met = Met { step, position, count: met.count + 1 },
+                None => self.met.push(Met { step, position, count: 1 }),
+            }
+        }
+        self.reach = start..history.len();
     }
 }
 
 /// Two buckets for each doubling of a positive number.
+#[inline(always)]
 fn bucket(number: usize, buckets: usize) -> usize {
     ((number * number).ilog2() as usize).min(buckets - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn moving_on_lists_what_a_fresh_count_does() {
+        let mut random = crate::Random::seed_from_u64(0);
+        let history: Vec<Step> = (0..900)
+            .map(|at| Step { time: at * 100_000, ..Step::click(ItemId(random.random_range(0..150))) })
+            .collect();
+        let mut recalled = Recalled::default();
+        for end in [0, 1, 2, 150, 199, 200, 201, 202, 260, 700, 701, 900] {
+            let within = &history[..end][end.saturating_sub(REACH)..];
+            let plain = |item: u32| {
+                let age = within.iter().rev().position(|step| step.item.0 == item)?;
+                let count = within.iter().filter(|step| step.item.0 == item).count();
+                let cues = [bucket(age + 1, AGES), AGES + bucket(count, COUNTS), AGES + COUNTS + 1];
+                Some((item, cues.map(|cue| (cue + if age > 36 { HALF } else { 0 }) as u8)))
+            };
+            let mut listed: Vec<_> = recalled.list(&history[..end]).map(|(step, cues)| (step.item.0, cues)).collect();
+            listed.sort_unstable();
+            assert_eq!(listed, (0..150).filter_map(plain).collect::<Vec<_>>(), "after {end} steps");
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Rows of a vector and a bias, for items or for metadata features, or for the gradients of either.
 
 use forage_math::Aligned;
-use forage_math::inline::axpy;
+use forage_math::inline::{axpy, prefetch};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
@@ -56,6 +56,12 @@ impl Table {
     #[inline(always)]
     pub fn vector_mut(&mut self, row: usize) -> &mut [f32] {
         &mut self.vectors[row * self.width..][..self.width]
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        prefetch(self.vector(row).as_ptr(), self.width);
+        prefetch(&self.biases[row], 1);
     }
 
     /// Adds `scale` times a row of `source` to `row`.

@@ -175,10 +175,11 @@ pub(crate) struct Scan<'a> {
 }
 
 impl Scan<'_> {
-    /// Those of the items from `first` on, too high by the [`normaliser`](Self::normaliser).
-    pub fn roughly(&mut self, first: usize, out: &mut [f32]) {
+    /// Those of the items from `first` on, too high by the [`normaliser`](Self::normaliser). The caller reads
+    /// those items' part of `next` afterwards.
+    pub fn roughly(&mut self, first: usize, out: &mut [f32], next: &[f32]) {
         let (Snapshot { model, audience, .. }, run) = (self.snapshot, first..first + out.len());
-        self.rough.products(&self.query, first, out);
+        self.rough.products(&self.query, first, out, &[model.item_biases(), &audience.log_chances, next]);
         axpy(out, 1.0, &model.item_biases()[run.clone()]);
         within(&self.outlook.lifts, run.clone()).for_each(|(at, lift)| out[at] += lift);
         within(self.seen, run.clone()).for_each(|(at, _)| out[at] = out[at].min(self.typical));

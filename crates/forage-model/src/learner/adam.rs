@@ -1,9 +1,10 @@
 //! AdamW. A table's rows are updated only in the steps that touch them, so a step's cost ignores the catalogue's size.
 
+use forage_math::inline::prefetch;
 use forage_math::vectorized;
-use rayon::prelude::*;
 
 use super::slots::Slots;
+use super::{AHEAD, in_parallel};
 use crate::table::Table;
 
 const MOMENTUM: f32 = 0.9;
@@ -75,18 +76,20 @@ impl Adam {
             parts.push((rows, first, stretch));
             first += count;
         }
-        let update = |(rows, first, [values, means, squares]): Part| {
-            vectorized!(for &(row, slot) in rows {
+        in_parallel(parts, |(rows, first, [values, means, squares])| {
+            vectorized!(for (place, &(row, slot)) in rows.iter().enumerate() {
+                if let Some((next, _)) = rows.get(place + AHEAD) {
+                    for (vectors, biases) in [&values, &means, &squares] {
+                        prefetch(&vectors[(next - first) * width], width);
+                        prefetch(&biases[next - first], 1);
+                    }
+                }
                 let (at, vector) = (row - first, (row - first) * width..(row - first + 1) * width);
                 let (mean, square) = (&mut means.0[vector.clone()], &mut squares.0[vector.clone()]);
                 self.apply(&mut values.0[vector], mean, square, gradients.vector(slot));
                 let (mean, square) = (&mut means.1[at..at + 1], &mut squares.1[at..at + 1]);
                 Self { shrink: 1.0, ..self }.apply(&mut values.1[at..at + 1], mean, square, &[gradients.biases[slot]]);
             });
-        };
-        if tasks == 1 { parts.into_iter().for_each(update) } else { parts.into_par_iter().for_each(update) }
+        });
     }
 }
-
-/// Rows with their slots, the first row of the stretch, and the stretch's vectors and biases in each of three tables.
-type Part<'a> = (&'a [(usize, usize)], usize, [(&'a mut [f32], &'a mut [f32]); 3]);

@@ -2,26 +2,18 @@
 
 use std::ops::Range;
 
-use forage_math::inline::{axpy, dot, exp_sum, max};
-use forage_math::{Aligned, Mat, matmul, matmul_add, vectorized};
+use forage_math::inline::{axpy, exp_sum, max};
+use forage_math::{Aligned, Mat, add_rows, add_to_rows, dot_rows, matmul, matmul_add, vectorized};
 
 use crate::table::Table;
 
 /// What one state should predict.
 #[derive(Clone, Debug)]
 pub(super) struct Target {
-    /// Its [`Exact`] items, of which the first is the one to predict.
+    /// Its exact items, of which the first is the one to predict.
     pub exact: Range<usize>,
     /// Its share of the step's loss.
     pub weight: f32,
-}
-
-/// An item that is in one target's softmax for certain, and so must be masked among the negatives.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Exact {
-    pub slot: usize,
-    /// What to add to its logit. The backward pass leaves the logit's gradient here.
-    pub lift: f32,
 }
 
 #[derive(Debug, Default)]
@@ -29,8 +21,11 @@ pub(super) struct Loss {
     /// A row for each target, which the caller fills with what to add to each negative's logit.
     pub logits: Aligned,
     pub targets: Vec<Target>,
-    pub exact: Vec<Exact>,
-    exact_logits: Vec<f32>,
+    /// The items that are in a target's softmax for certain, and so must be masked among its negatives.
+    pub exact_slots: Vec<u32>,
+    /// What to add to the logit of each. The backward pass leaves the logit's gradient here.
+    pub exact_lifts: Vec<f32>,
+    exact_logits: Aligned,
     scaled_states: Aligned,
     /// For each target, the gradient of a negative's logit per unit of its exponential.
     scales: Vec<f32>,
@@ -53,10 +48,11 @@ impl Loss {
         vectorized!(for (((logits, state), scaled), target) in
             rows.zip(scaled_states.chunks_exact_mut(width)).zip(&self.targets)
         {
-            let (exact, exact_logits) = (&mut self.exact[target.exact.clone()], &mut self.exact_logits);
-            exact_logits.clear();
-            for &Exact { slot, lift } in &*exact {
-                exact_logits.push(dot(state, items.vector(slot)) + items.biases[slot] + lift);
+            let (slots, lifts) = (&self.exact_slots[target.exact.clone()], &mut self.exact_lifts[target.exact.clone()]);
+            let exact_logits = self.exact_logits.reuse(slots.len());
+            dot_rows(exact_logits, &items.vectors, slots, state);
+            for ((logit, &slot), lift) in exact_logits.iter_mut().zip(slots).zip(&*lifts) {
+                *logit += items.biases[slot as usize] + lift;
             }
             let (own, shift) = (exact_logits[0], max(logits).max(max(exact_logits)));
             let total = exp_sum(logits, shift) + exp_sum(exact_logits, shift);
@@ -67,11 +63,11 @@ impl Loss {
             axpy(&mut d_items.biases[..negatives], scale, logits);
             scaled.iter_mut().zip(state).for_each(|(scaled, state)| *scaled = scale * state);
             exact_logits[0] -= total;
-            for (Exact { slot, lift }, exponential) in exact.iter_mut().zip(&*exact_logits) {
+            for ((lift, exponential), &slot) in lifts.iter_mut().zip(&*exact_logits).zip(slots) {
                 *lift = scale * exponential;
-                axpy(d_items.vector_mut(*slot), *lift, state);
-                d_items.biases[*slot] += *lift;
+                d_items.biases[slot as usize] += *lift;
             }
+            add_to_rows(&mut d_items.vectors, slots, lifts, state);
         });
 
         let exponentials = Mat::new(&self.logits, negatives);
@@ -80,9 +76,8 @@ impl Loss {
         let rows = states.chunks_exact_mut(width).zip(&self.scales).zip(&self.targets);
         vectorized!(for ((d_state, scale), target) in rows {
             d_state.iter_mut().for_each(|slope| *slope *= scale);
-            for &Exact { slot, lift } in &self.exact[target.exact.clone()] {
-                axpy(d_state, lift, items.vector(slot));
-            }
+            let exact = target.exact.clone();
+            add_rows(d_state, &items.vectors, &self.exact_slots[exact.clone()], &self.exact_lifts[exact]);
         });
         loss
     }

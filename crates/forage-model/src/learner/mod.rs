@@ -15,7 +15,7 @@ mod window;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use forage_math::{LINE, axpy, vectorized};
+use forage_math::{LINE, axpy, inline, vectorized};
 use rand::RngExt;
 use rayon::prelude::*;
 
@@ -32,6 +32,8 @@ pub(crate) use window::Window;
 
 /// With fewer rows than this, waking a thread costs more than it saves.
 const MIN_SHARD_ROWS: usize = 128;
+/// How many rows early a large table's scattered rows are asked for.
+const AHEAD: usize = 8;
 
 /// What stays the same from step to step.
 #[derive(Clone, Copy, Debug)]
@@ -139,7 +141,7 @@ impl Learner {
     fn gradients(&mut self, windows: &[Window], negatives: &Negatives, tasks: usize) -> f32 {
         self.item_slots.reset(self.model.item_count());
         let mut offsets = negatives.draw(&mut self.item_slots, &mut self.random);
-        self.gather_items(windows);
+        self.gather_items(windows, tasks);
         offsets.iter_mut().zip(&self.touched.biases).for_each(|(offset, bias)| *offset += bias);
         // Rows of logits go faster as whole cache lines, so some of the next slots join them, masked.
         offsets.resize(offsets.len().next_multiple_of(LINE).min(self.touched.len()), f32::NEG_INFINITY);
@@ -161,31 +163,38 @@ impl Learner {
         let dropout = Dropout { rate: self.recipe.dropout, key: self.random.random() };
         let shares = deal(windows, tasks);
         self.shards.resize_with(tasks.max(self.shards.len()), Shard::default);
-        let run = |(at, shard): (usize, &mut Shard)| shard.run(&shared, &shares[at], dropout.fork(at));
-        match &mut self.shards[..tasks] {
-            [only] => run((0, only)),
-            shards => {
-                shards.par_iter_mut().enumerate().for_each(run);
-                add_up(shards);
-            }
-        }
+        let shards = &mut self.shards[..tasks];
+        in_parallel(shards.iter_mut().enumerate().collect(), |(at, shard)| {
+            shard.run(&shared, &shares[at], dropout.fork(at));
+        });
+        add_up(shards);
         self.scatter_to_features();
         self.shards[0].loss
     }
 
     /// Gives a slot to each item that the windows touch, and copies every slot's row, with its features.
-    fn gather_items(&mut self, windows: &[Window]) {
+    fn gather_items(&mut self, windows: &[Window], tasks: usize) {
         let reach = if self.model.network.recall.is_some() { recall::REACH } else { 0 };
         let first = |window: &Window| window.start.min(window.first_target.saturating_sub(reach));
         for step in windows.iter().flat_map(|window| &window.steps[first(window)..]) {
             self.item_slots.insert(step.item.0);
         }
-        self.touched.reset(self.item_slots.ids().len(), self.model.width());
-        vectorized!(for (slot, &item) in self.item_slots.ids().iter().enumerate() {
-            self.touched.add(slot, 1.0, &self.model.items, item as usize);
-            for &(feature, weight) in self.item_features.of(item as usize) {
-                self.touched.add(slot, weight, &self.features, feature as usize);
-            }
+        let (ids, items, width) = (self.item_slots.ids(), &self.model.items, self.model.width());
+        let part = ids.len().div_ceil(tasks);
+        self.touched.width = width;
+        self.touched.resize(ids.len());
+        let rows = self.touched.vectors.chunks_mut(part * width).zip(self.touched.biases.chunks_mut(part));
+        in_parallel(rows.zip(ids.chunks(part)).collect(), |((vectors, biases), ids)| {
+            vectorized!(for (at, (vector, bias)) in vectors.chunks_exact_mut(width).zip(biases).enumerate() {
+                ids.get(at + AHEAD).into_iter().for_each(|&next| items.prefetch(next as usize));
+                let item = ids[at] as usize;
+                vector.copy_from_slice(items.vector(item));
+                *bias = items.biases[item];
+                for &(feature, weight) in self.item_features.of(item) {
+                    inline::axpy(vector, weight, self.features.vector(feature as usize));
+                    *bias += weight * self.features.biases[feature as usize];
+                }
+            });
         });
     }
 
@@ -227,7 +236,12 @@ fn add_up(shards: &mut [Shard]) {
         axpy(&mut total.d_items.biases, 1.0, &other.d_items.biases);
     }
     let part = total.d_items.vectors.len().div_ceil(tasks);
-    total.d_items.vectors.par_chunks_mut(part).enumerate().for_each(|(at, total)| {
+    in_parallel(total.d_items.vectors.chunks_mut(part).enumerate().collect(), |(at, total)| {
         others.iter().for_each(|other| axpy(total, 1.0, &other.d_items.vectors[at * part..][..total.len()]));
     });
+}
+
+/// A lone part stays on this thread, so that fine-tuning never waits for the pool.
+fn in_parallel<T: Send>(parts: Vec<T>, work: impl Fn(T) + Send + Sync) {
+    if parts.len() > 1 { parts.into_par_iter().for_each(work) } else { parts.into_iter().for_each(work) }
 }

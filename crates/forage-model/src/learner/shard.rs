@@ -1,10 +1,10 @@
 //! One thread's share of a step: forward, loss and backward.
 
 use forage_data::Step;
-use forage_math::Aligned;
+use forage_math::{Aligned, vectorized};
 
 use super::Window;
-use super::loss::{Exact, Loss, Target};
+use super::loss::{Loss, Target};
 use super::slots::Slots;
 use crate::layers::{Dropout, HeadTrace, TILE};
 use crate::network::{Network, Pass};
@@ -77,17 +77,18 @@ impl Shard {
         for (at, (y, targets)) in y.chunks_mut(TILE * network.width).zip(targets.chunks(TILE)).enumerate() {
             self.softmax.logits.reuse(0);
             self.softmax.targets.clear();
-            self.softmax.exact.clear();
+            self.softmax.exact_slots.clear();
+            self.softmax.exact_lifts.clear();
             self.cues.clear();
-            for &(window, previous, position) in targets {
+            vectorized!(for &(window, previous, position) in targets {
                 self.add_target(shared, window, previous, position);
-            }
+            });
             let dropout = dropout.fork(1 + at);
             network.head.forward(weights, y, dropout, &mut self.head);
             self.loss += self.softmax.backward(y, items, &mut self.d_items);
             if let Some(recall) = &network.recall {
                 for &(at, cues) in &self.cues {
-                    recall.backward(&mut self.d_weights, cues, self.softmax.exact[at].lift);
+                    recall.backward(&mut self.d_weights, cues, self.softmax.exact_lifts[at]);
                 }
             }
             network.head.backward(weights, &mut self.d_weights, y, dropout, &mut self.head);
@@ -97,16 +98,18 @@ impl Shard {
     }
 
     /// Adds the step at `position` to the softmax. `previous` is the position of the same window's last target.
+    #[inline(always)]
     fn add_target(&mut self, shared: &Shared, window: &Window, previous: Option<usize>, position: usize) {
         if previous.is_none() {
             shared.offsets.clone_into(&mut self.unseen);
+            self.recalled.clear();
         }
         if shared.mask_seen {
             let newly_seen = &window.steps[previous.unwrap_or(position.saturating_sub(SEEN_REACH))..position];
             newly_seen.iter().for_each(|step| mask(&mut self.unseen, shared.slots.of(step.item.0)));
         }
-        let Loss { logits, targets, exact, .. } = &mut self.softmax;
-        let (step, row, first) = (&window.steps[position], logits.len(), exact.len());
+        let Loss { logits, targets, exact_slots: slots, exact_lifts: lifts, .. } = &mut self.softmax;
+        let (step, row, first) = (&window.steps[position], logits.len(), slots.len());
         logits.extend_from_slice(&self.unseen);
         let logits = &mut logits[row..];
         let period = shared.trend.and_then(|trend| {
@@ -114,25 +117,33 @@ impl Shard {
             forage_math::axpy(logits, 1.0, &shared.period_lifts[at * logits.len()..][..logits.len()]);
             Some(&trend.periods[at])
         });
-        let exact_of = |met: &Step| {
-            let lifts = period.map(|period| if met.time < period.start { &period.lifts } else { &period.others_lifts });
-            Exact { slot: shared.slots.of(met.item.0), lift: lifts.map_or(0.0, |lifts| lifts[met.item.index()]) }
+        let mut add_exact = |met: &Step| {
+            let slot = shared.slots.of(met.item.0);
+            mask(logits, slot);
+            slots.push(slot as u32);
+            let trends =
+                period.map(|period| if met.time < period.start { &period.lifts } else { &period.others_lifts });
+            trends.map_or(0.0, |trends| trends[met.item.index()])
         };
-        exact.push(exact_of(step));
+        lifts.push(add_exact(step));
         if let Some(recall) = &shared.network.recall {
             for (met, cues) in self.recalled.list(&window.steps[..position]) {
-                let at = if met.item == step.item { first } else { exact.len() };
-                exact.extend((at != first).then(|| exact_of(met)));
-                exact[at].lift += recall.lift(shared.weights, cues);
-                self.cues.push((at, cues));
+                let lift = recall.lift(shared.weights, cues);
+                if met.item == step.item {
+                    self.cues.push((first, cues));
+                    lifts[first] += lift;
+                } else {
+                    self.cues.push((lifts.len(), cues));
+                    lifts.push(add_exact(met) + lift);
+                }
             }
         }
-        exact[first..].iter().for_each(|exact| mask(logits, exact.slot));
-        targets.push(Target { exact: first..exact.len(), weight: step.weight / shared.total_weight });
+        targets.push(Target { exact: first..lifts.len(), weight: step.weight / shared.total_weight });
     }
 }
 
 /// Leaves a slot out of a row of logits, if it is among the negatives.
+#[inline(always)]
 fn mask(logits: &mut [f32], slot: usize) {
     if let Some(logit) = logits.get_mut(slot) {
         *logit = f32::NEG_INFINITY;

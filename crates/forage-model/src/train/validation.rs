@@ -73,8 +73,7 @@ impl Log<'_> {
         self.statistics.active.iter().for_each(|&item| biases[item as usize] = model.item_biases()[item as usize]);
         let ranks = self.split.held_out.par_chunks((MAX_LOGITS / items).clamp(8, 64)).flat_map_iter(|cases| {
             let histories: Vec<&[Step]> = cases.iter().map(|case| &case[..case.len() - 1]).collect();
-            let (mut states, mut logits) = (vec![0.0; cases.len() * width], vec![0.0; cases.len() * items]);
-            model.encode(&histories, &mut states);
+            let (states, mut logits) = (model.states_here(&histories), vec![0.0; cases.len() * items]);
             matmul_bias(&mut logits, Mat::new(&states, width), Mat::new(model.item_vectors(), width).t(), &biases);
             let rows = cases.iter().zip(logits.chunks_exact_mut(items));
             rows.map(|(case, logits)| self.rank(model, case, logits)).collect::<Vec<_>>()

@@ -99,8 +99,8 @@ fn lifts_favour_the_last_basket_over_the_present_one() {
     let mut history = clicks([1, 2, 400, 3, 2]);
     history[4].session = 1;
     let lifts = model.lifts(&history);
-    assert_eq!(lifts.iter().map(|lift| lift.0).collect::<Vec<_>>(), [2, 3, 1]);
-    assert!(lifts[1..].iter().all(|earlier| earlier.1 > 3.0 && earlier.1 > lifts[0].1 + 1.0), "{lifts:?}");
+    assert_eq!(lifts.iter().map(|lift| lift.0).collect::<Vec<_>>(), [1, 2, 3]);
+    assert!([lifts[0], lifts[2]].iter().all(|earlier| earlier.1 > 3.0 && earlier.1 > lifts[1].1 + 1.0), "{lifts:?}");
     assert_eq!(Model::from_bytes(&model.to_bytes(), "".as_ref()).unwrap().lifts(&history), lifts);
     assert_eq!(fit(&walks(), &blank_items(RING), &options).lifts(&history), []);
 }

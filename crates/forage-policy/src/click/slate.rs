@@ -125,6 +125,11 @@ impl ClickModel {
         Pool { items, normaliser: log_sum_exp(&normalisers), excess: 0.0 }
     }
 
+    /// Each item's mean appeal, which [`retrieve`](Self::retrieve) reads right after each `fill`.
+    pub fn appeals(&self) -> &[f32] {
+        &self.appeal.means
+    }
+
     /// The best `n` items for a visitor, or all that may be shown if they are fewer.
     ///
     /// There is a value for each item of `pool`, or else of the catalogue, in `sequence`, which is its

@@ -94,7 +94,7 @@ pub(super) fn pick(context: &Context, visitor: &Visitor, explores: bool) -> Choi
     let mut scan = model.as_ref().and_then(|(snapshot, outlook)| snapshot.scan(outlook, &person.seen));
     let fill = |first, sequence: &mut [f32], offsets: &mut [f32]| {
         match &mut scan {
-            Some(scan) => scan.roughly(first, sequence),
+            Some(scan) => scan.roughly(first, sequence, clicks.appeals()),
             None => sequence.fill(0.0),
         }
         eligibility.fill(first, offsets);
