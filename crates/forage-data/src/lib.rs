@@ -12,12 +12,12 @@ mod sequence;
 mod slate;
 
 pub use event::{DEFAULT_KIND, Event, Friendship};
-pub use ids::{ItemId, KindId, MAX_ID_BYTES, Millis, UserId};
+pub use ids::{ItemId, KindId, MAX_ID_BYTES, MINUTE, Millis, UserId};
 pub use item::{Fields, Item};
 pub use read::{
     BadRow, ColumnUse, Content, DateOrder, Delimiter, Entry, EventRow, Frame, Input, Liking, MAX_ROW_BYTES, Problem,
-    ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, format_time, liking, parse_time,
-    read, shown_as,
+    ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, bare_kind, format_time,
+    given_time, liking, parse_time, read, shown_as,
 };
 pub use sequence::{Sequences, Step};
 pub use slate::{Outcome, Slate, Slot};

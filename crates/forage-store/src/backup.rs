@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use tempfile::NamedTempFile;
 
 use crate::db::sqlite::FILE_NAME;
-use crate::models::{number_file, stage_file};
+use crate::models::{FOLDER, number_file, stage_file};
 use crate::{Error, Result, Store};
 
 const LEVEL: i32 = 1;
@@ -42,9 +42,11 @@ impl Store {
         compress().map_err(Error::writing(path))
     }
 
-    /// Makes a store in `dir`, which must not hold one, from a backup.
+    /// Makes a store in `dir`, which must not hold one or a part of one, from a backup.
     pub fn restore(backup: &Path, dir: &Path) -> Result<()> {
-        if Self::exists(dir) {
+        // SQLite would play a log that was left behind over the new database.
+        let has_models = dir.join(FOLDER).read_dir().is_ok_and(|mut files| files.next().is_some());
+        if Self::exists(dir) || has_models || dir.join(format!("{FILE_NAME}-wal")).exists() {
             return Err(Error::occupied(dir));
         }
         let unreadable = |source| Error::BadBackup { path: backup.to_owned(), source };

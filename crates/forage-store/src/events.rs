@@ -142,6 +142,13 @@ impl Store {
         })
     }
 
+    /// The first user from `first` on who has an event.
+    pub fn next_active_user(&self, first: UserId) -> Result<Option<UserId>> {
+        let sql = "SELECT min(user_id) FROM event_runs WHERE user_id >= ?1
+                   UNION ALL SELECT min(user_id) FROM fresh_runs WHERE user_id >= ?1";
+        Ok(self.collect(sql, [first.0], |row| row.get::<Option<u32>>(0))?.into_iter().flatten().min().map(UserId))
+    }
+
     /// How many events are stored, likes or not.
     pub fn event_count(&self) -> Result<usize> {
         Ok(self.value::<i64>("SELECT events FROM totals", ())?.unwrap_or(0) as usize)

@@ -59,7 +59,7 @@ struct EventLine<'a> {
 
 impl Sources {
     /// Replaces each folder of an export among the event logs by its files.
-    pub fn with_exports_opened(mut self) -> Self {
+    pub(crate) fn with_exports_opened(mut self) -> Self {
         for input in std::mem::take(&mut self.events) {
             let within = |name| match &input {
                 Input::Path(path) => Some(file(path, name)).filter(|file| file.is_file()).map(Input::Path),

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use crate::{Error, Result, Store};
 
-const FOLDER: &str = "models";
+pub(crate) const FOLDER: &str = "models";
 const PART_BYTES: usize = 4 << 20;
 /// A model that has been staged for this long was left by a crash.
 const ABANDONED: Duration = Duration::from_secs(10 * 60);

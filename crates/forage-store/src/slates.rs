@@ -97,6 +97,13 @@ impl Store {
         self.collect("SELECT * FROM slates ORDER BY id DESC LIMIT ?1 + 0", [sql_limit(limit)], read_slate).map(reversed)
     }
 
+    /// Every slate's id, by its time and then in the order of the log.
+    pub fn slates_by_time(&self) -> Result<Vec<SlateId>> {
+        let mut ids = Vec::new();
+        self.scan("SELECT id FROM slates ORDER BY time, id", |row| row.get(0).map(|id| ids.push(SlateId(id))))?;
+        Ok(ids)
+    }
+
     /// The first `limit` slates that follow `after`, in id order.
     pub fn slates_after(&self, after: Option<SlateId>, limit: usize) -> Result<Vec<(SlateId, Slate)>> {
         let sql = "SELECT * FROM slates WHERE id > ?1 ORDER BY id LIMIT ?2 + 0";

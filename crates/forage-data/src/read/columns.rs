@@ -22,6 +22,10 @@ impl<'a> Columns<'a> {
         for &role in content.roles() {
             columns.take_chosen(role, &names)?;
         }
+        if content == Content::Items && table.format.has_objects() {
+            // Beside it, an `id` or a `product_id` is a field.
+            columns.guess(Role::Id, |column| column == 0 && table.names[0] == "item");
+        }
         if table.has_header {
             for &role in content.roles() {
                 columns.take_named(role, &names)?;
@@ -80,7 +84,6 @@ impl<'a> Columns<'a> {
             return Ok(());
         }
         let table = self.table;
-        let is_flag = |column| table.sample(column).all(|cell| parse_flag(cell).is_some());
         // `artist_name` beside `track_id` is not the item's name.
         let item = self.get(Role::Item).or(self.get(Role::Id)).and_then(|column| names[column].get(..4));
         let names_the_item = |column: usize| {
@@ -95,8 +98,10 @@ impl<'a> Columns<'a> {
             _ => table.sample(column).next().is_none(),
         };
         // Words such as `label`, `rank` and `impressions` have other meanings too.
-        let could_hold = |column| match role {
-            Role::Clicked | Role::Liked => table.mostly(column, |_| true) && is_flag(column),
+        let could_hold = |column: usize| match role {
+            Role::Clicked | Role::Liked => table.nearly_all(column, |cell| parse_flag(cell).is_some()),
+            // On an invoice it is the unit price.
+            Role::Rating if names[column] == "rate" => names.iter().all(|name| Role::Quantity.rank(name).is_none()),
             Role::Description => names_the_item(column),
             Role::Impressions => !table.mostly(column, is_number),
             Role::Position | Role::Propensity | Role::Value | Role::Weight => {

@@ -35,6 +35,11 @@ pub enum Problem {
          choose with --date-order day-first or --date-order month-first"
     )]
     AmbiguousDates { line: u64, example: String },
+    #[error(
+        "dates such as {example:?} on line {line} may start with the year; \
+         choose with --date-order year-first, day-first or month-first"
+    )]
+    PerhapsYearFirst { line: u64, example: String },
     #[error("{day_first} dates are day-first and {month_first} are month-first; choose with --date-order")]
     MixedDates { day_first: u64, month_first: u64 },
     #[error(

@@ -14,7 +14,7 @@ use super::ratings::Ratings;
 use super::reading::{Emit, Pass, Reading};
 use super::role::{Content, Role, simplified};
 use super::table::{Row, Table, is_missing};
-use super::time::{Times, looks_like_time, parse_clock};
+use super::time::{Times, given_time, looks_like_time, parse_clock};
 use crate::{DEFAULT_KIND, Millis, Outcome};
 
 const MAX_IMPRESSIONS: usize = 10_000;
@@ -234,8 +234,7 @@ impl<'a> Log<'a> {
         if let Some(clock) = self.clock.map(|column| row.cell(column)).filter(|clock| !is_missing(clock)) {
             time += parse_clock(clock).ok_or_else(|| unreadable(clock))?;
         }
-        // 0 stands for no time, but a log that counts from 0 means it as the first.
-        Ok(Some(if time == 0 { 1 } else { time }))
+        Ok(Some(given_time(time)))
     }
 
     /// What came of the row's item, if the row is an impression of it.

@@ -6,7 +6,7 @@ use super::columns::Columns;
 use super::entry::{Entry, Sink};
 use super::error::Problem;
 use super::list;
-use super::number::{Numbers, parse_boolean};
+use super::number::{Numbers, parse_boolean, parse_flag, parse_initial};
 use super::options::ReadOptions;
 use super::reading::{Pass, Reading};
 use super::role::{Content, Role, simplified};
@@ -25,7 +25,11 @@ pub(super) fn read(table: &Table, options: &ReadOptions, sink: Sink) -> Result<R
         if id.eq_ignore_ascii_case("total") && title.is_some_and(|title| row.cell(title).is_empty()) {
             return Err(Pass::Ignored);
         }
-        let fields = fields.iter().map(|field| (field.name.clone(), field.value(row.cell(field.column)))).collect();
+        let fields = fields
+            .iter()
+            .filter(|field| row.mentions(field.column))
+            .map(|field| (field.name.clone(), field.value(row.cell(field.column))))
+            .collect();
         emit(Entry::Item(Item { id, fields }))
     })?;
     for field in fields {
@@ -40,6 +44,8 @@ enum Kind {
     Number,
     Boolean,
     Tags,
+    /// With commas between them.
+    CommaTags,
     Vector,
 }
 
@@ -49,7 +55,7 @@ impl Kind {
             Self::Text => "text",
             Self::Number => "number",
             Self::Boolean => "boolean",
-            Self::Tags => "list",
+            Self::Tags | Self::CommaTags => "list",
             Self::Vector => "vector",
         }
     }
@@ -70,8 +76,9 @@ impl Field {
             _ if is_absent => Some(Value::Null),
             Kind::Text => None,
             Kind::Number => self.numbers.parse(cell).map(json_number),
-            Kind::Boolean => parse_boolean(cell).map(Value::from),
+            Kind::Boolean => parse_flag(cell).map(Value::from),
             Kind::Tags => Some(list::split(cell).into()),
+            Kind::CommaTags => Some(list::split_at(cell, ',').into()),
             Kind::Vector => vector(cell).map(Value::from),
         };
         typed.unwrap_or_else(|| cell.into())
@@ -119,6 +126,8 @@ struct Tally {
     /// Digits that would change as a number: those with a leading zero, and very long ones.
     codes: u64,
     booleans: u64,
+    /// How many are the initial of a no, and of a yes.
+    initials: [u64; 2],
     bracketed: u64,
     piped: u64,
     vectors: u64,
@@ -135,6 +144,7 @@ impl Tally {
         self.codes += u64::from(is_digits && (cell.len() > 15 || cell.len() > 1 && cell.starts_with('0')));
         self.numbers += u64::from(numbers.parse(cell).is_some());
         self.booleans += u64::from(parse_boolean(cell).is_some());
+        parse_initial(cell).into_iter().for_each(|flag| self.initials[usize::from(flag)] += 1);
         self.bracketed += u64::from(list::is_bracketed(cell));
         self.piped += u64::from(cell.contains('|'));
         if let Some(vector) = (list::is_bracketed(cell) || cell.contains('|')).then(|| vector(cell)).flatten() {
@@ -150,11 +160,13 @@ impl Tally {
         let is_piped = self.piped * 20 > self.cells && name != "description";
         if self.vectors * 10 > self.cells * 9 && !is_list_name {
             Kind::Vector
+        } else if is_list_name && self.bracketed + self.piped == 0 {
+            Kind::CommaTags
         } else if most(self.bracketed) || is_piped || is_list_name {
             Kind::Tags
         } else if most(self.numbers) && self.codes == 0 {
             Kind::Number
-        } else if most(self.booleans) {
+        } else if most(self.booleans) || self.initials[1] > 0 && self.initials.iter().sum::<u64>() == self.cells {
             Kind::Boolean
         } else {
             Kind::Text

@@ -52,8 +52,8 @@ impl Json {
         let (mut names, mut columns, mut fault) = (Vec::new(), HashMap::new(), None);
         json.scan_values(&mut |row, value| {
             fault = fault.take().or_else(|| row.fault.take().map(|reason| (row.line, reason)));
-            for_each_leaf(value, "", &mut |key, _| {
-                if !columns.contains_key(key) {
+            for_each_leaf(value, "", &mut |key, leaf| {
+                if !leaf.is_null() && !columns.contains_key(key) {
                     columns.insert(key.to_owned(), names.len());
                     names.push(key.to_owned());
                 }
@@ -104,15 +104,24 @@ impl Format for Json {
 
     fn scan(&self, visit: Visit) -> Result<(), Problem> {
         self.scan_values(&mut |row, value| {
-            let mut cells = vec![&Value::Null; self.names.len()];
+            let mut cells = vec![None; self.names.len()];
             for_each_leaf(value, "", &mut |key, leaf| {
                 if let Some(&column) = self.columns.get(key) {
-                    cells[column] = leaf;
+                    cells[column] = Some(leaf);
                 }
             });
-            cells.into_iter().for_each(|cell| push_value(row, cell));
+            for cell in cells {
+                match cell {
+                    Some(value) => push_value(row, value),
+                    None => row.push_absent(),
+                }
+            }
             visit(row)
         })
+    }
+
+    fn has_objects(&self) -> bool {
+        true
     }
 }
 
@@ -136,7 +145,6 @@ fn for_each_leaf<'a>(value: &'a Value, path: &str, visit: &mut dyn FnMut(&str, &
         Value::Object(members) => {
             members.iter().for_each(|(key, member)| for_each_leaf(member, &format!("{path}.{key}"), visit));
         }
-        Value::Null => {}
         _ if path.is_empty() => {}
         leaf => visit(path, leaf),
     }

@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8};
 use super::delimited::{Lines, Splitter, is_fence};
 use super::error::Problem;
 use super::options::{Delimiter, ReadOptions};
-use super::role::{Content, simplified};
+use super::role::{Content, Role, simplified};
 use super::source::Source;
 use super::table::{Format, MAX_ROW_BYTES, Row, Visit, commonest_width};
 
@@ -158,7 +158,7 @@ fn recognised_header<'a>(rows: &'a [Row], content: Content, options: &ReadOption
         [] => index == 0 || rows[index].len() > 1,
         below => (2..=rows[index].len() + 1).contains(&commonest_width(below)),
     };
-    let candidates = (0..rows.len().min(HEADER_ROWS)).filter(|&index| !rows[index].cells().any(is_numeric));
+    let candidates = (0..rows.len().min(HEADER_ROWS)).filter(|&index| has_only_names(&rows[index], content));
     let scored = candidates.rev().map(|index| (roles_named(&rows[index]), index));
     let best = scored.filter(|&(roles, index)| roles >= 2 && heads_a_table(index)).max_by_key(|&(roles, _)| roles);
     best.map(|(_, index)| &rows[index])
@@ -193,7 +193,12 @@ fn looks_like_header(rows: &[Row], content: Content) -> bool {
         !cell.is_empty() && nearly_all(&is_numeric)
             || !has_digit(cell) && (is_known || column == 0 && nearly_all(&has_digit))
     };
-    !first.cells().any(is_numeric) && first.cells().enumerate().any(stands_out)
+    has_only_names(first, content) && first.cells().enumerate().any(stands_out)
+}
+
+/// A catalogue's fields may be called `2024`, or `0`, `1` and so on, as pandas names a vector's.
+fn has_only_names(row: &Row, content: Content) -> bool {
+    !row.cells().any(is_numeric) || content == Content::Items && Role::Id.rank(&simplified(row.cell(0))).is_some()
 }
 
 /// A number, a date or a time.

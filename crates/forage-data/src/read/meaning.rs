@@ -1,5 +1,7 @@
 //! What an event's type and value mean, in a file or sent live.
 
+use std::borrow::Cow;
+
 use super::entry::Liking;
 use crate::Outcome;
 
@@ -13,6 +15,12 @@ pub fn shown_as(kind: &str) -> Option<Outcome> {
     Meaning::of(kind).shown_as()
 }
 
+/// A lower-case type without spaces or punctuation, so that `add_to_cart` is `add to cart`.
+pub fn bare_kind(kind: &str) -> Cow<'_, str> {
+    let is_mark = |letter: char| !letter.is_alphanumeric();
+    if kind.contains(is_mark) { kind.replace(is_mark, "").into() } else { kind.into() }
+}
+
 /// What an event's type says beyond "the user wanted this".
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Meaning {
@@ -24,12 +32,12 @@ pub(super) enum Meaning {
 
 impl Meaning {
     pub fn of(kind: &str) -> Self {
-        match kind {
+        match &*bare_kind(kind) {
             "rating" | "rate" | "rated" | "review" => Self::Rating,
             "impression" | "impressions" => Self::Shown(Outcome::Displayed),
             "skip" | "skipped" => Self::Shown(Outcome::Skipped),
             "return" | "returned" | "refund" | "refunded" | "cancel" | "cancelled" | "canceled" | "dislike"
-            | "disliked" | "unlike" | "thumbs_down" | "downvote" | "not_interested" | "hide" | "remove_from_cart" => {
+            | "disliked" | "unlike" | "thumbsdown" | "downvote" | "notinterested" | "hide" | "removefromcart" => {
                 Self::Dislike
             }
             _ => Self::Plain,

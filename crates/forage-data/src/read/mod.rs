@@ -28,12 +28,12 @@ mod time;
 pub use entry::{BadRow, Entry, EventRow, Liking, Shown, ShownSlot};
 pub use error::{Problem, ReadError};
 pub use input::{Frame, Input};
-pub use meaning::{liking, shown_as};
+pub use meaning::{bare_kind, liking, shown_as};
 pub use options::{DateOrder, Delimiter, ReadOptions, TextEncoding};
 pub use reading::{ColumnUse, Reading, SkippedRow};
 pub use role::{Content, Role};
 pub use table::MAX_ROW_BYTES;
-pub use time::{format_time, parse_time};
+pub use time::{format_time, given_time, parse_time};
 
 use table::Table;
 

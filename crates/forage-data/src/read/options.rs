@@ -34,6 +34,8 @@ impl ReadOptions {
 pub enum DateOrder {
     DayFirst,
     MonthFirst,
+    /// Only a year of two digits needs it.
+    YearFirst,
 }
 
 impl FromStr for DateOrder {
@@ -43,7 +45,8 @@ impl FromStr for DateOrder {
         match text {
             "day-first" => Ok(Self::DayFirst),
             "month-first" => Ok(Self::MonthFirst),
-            _ => Err("expected day-first or month-first"),
+            "year-first" => Ok(Self::YearFirst),
+            _ => Err("expected day-first, month-first or year-first"),
         }
     }
 }

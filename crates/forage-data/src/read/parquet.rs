@@ -67,7 +67,12 @@ fn to_json(field: &Field) -> Value {
         Field::Int(number) => (*number).into(),
         Field::Long(number) => (*number).into(),
         Field::Double(number) => (*number).into(),
-        Field::Date(days) => iso(Timestamp::from_second(i64::from(*days) * 86_400)),
+        Field::Date(days) => {
+            let midnight = Timestamp::from_second(i64::from(*days) * 86_400);
+            midnight.map_or(Value::Null, |midnight| midnight.strftime("%F").to_string().into())
+        }
+        // The library ends a whole one with a point.
+        Field::Decimal(decimal) if decimal.scale() == 0 => field.to_string().trim_end_matches('.').into(),
         Field::TimestampMillis(millis) => iso(Timestamp::from_millisecond(*millis)),
         Field::TimestampMicros(micros) => iso(Timestamp::from_microsecond(*micros)),
         Field::ListInternal(list) => list.elements().iter().map(to_json).collect(),

@@ -39,7 +39,7 @@ impl Ratings {
         }
         let (least, reason) = match (options.min_rating, options.earlier_min_rating, SCALES.get(scale)) {
             (Some(chosen), ..) => (chosen, "as --min-rating says".to_owned()),
-            (_, Some(earlier), _) if total < ENOUGH && scale <= FIVE_STARS => {
+            (_, Some(earlier), Some(&(_, least))) if total < ENOUGH && (scale <= FIVE_STARS || least <= earlier) => {
                 (earlier, "as in the last import".to_owned())
             }
             (.., Some(&(top, _))) if self.lowest < -top / 2.0 => (0.4 * top, format!("on a scale of -{top} to {top}")),

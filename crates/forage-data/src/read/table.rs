@@ -16,6 +16,7 @@ pub const MAX_ROW_BYTES: usize = 1 << 20;
 /// How many rows are looked at to tell what columns hold.
 const SAMPLE_ROWS: usize = 1000;
 const SAMPLE_BYTES: usize = 4 << 20;
+const ABSENT: Range<usize> = usize::MAX..usize::MAX;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Row {
@@ -49,6 +50,16 @@ impl Row {
         self.text.push_str(cell);
     }
 
+    /// Adds a cell that the row does not mention, which reads as empty.
+    pub fn push_absent(&mut self) {
+        self.cells.push(ABSENT);
+    }
+
+    /// Whether the row has this cell, be it empty.
+    pub fn mentions(&self, index: usize) -> bool {
+        self.cells.get(index).is_some_and(|range| *range != ABSENT)
+    }
+
     /// Like `clone`, but in the memory that this row has.
     pub fn copy_from(&mut self, other: &Self) {
         (self.line, self.written_bytes) = (other.line, other.written_bytes);
@@ -69,7 +80,7 @@ impl Row {
     /// The cell without padding. One past the row's end is empty.
     #[inline]
     pub fn cell(&self, index: usize) -> &str {
-        let cell = self.cells.get(index).map_or("", |range| &self.text[range.clone()]);
+        let cell = self.cells.get(index).and_then(|range| self.text.get(range.clone())).unwrap_or("");
         match cell.as_bytes() {
             [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
             _ => cell.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}'),
@@ -107,6 +118,11 @@ pub(super) trait Format: Sync {
 
     /// Visits the rows from the start.
     fn scan(&self, visit: Visit) -> Result<(), Problem>;
+
+    /// Whether the rows are objects, as the HTTP API takes and an export has.
+    fn has_objects(&self) -> bool {
+        false
+    }
 
     /// Whether `1,234` is likelier to be a decimal than a thousand.
     fn favours_decimal_comma(&self) -> bool {
@@ -184,6 +200,11 @@ impl Table {
     /// Whether most of the column's first cells pass a test.
     pub fn mostly(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
         self.sample(column).filter(|cell| test(cell)).count() * 2 > self.sample(column).count()
+    }
+
+    /// Whether over nine in ten of them do.
+    pub fn nearly_all(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
+        self.sample(column).filter(|cell| test(cell)).count() * 10 > self.sample(column).count() * 9
     }
 
     /// Why the row's cells cannot be matched to the columns. It may stop short, but not before `needed` cells.

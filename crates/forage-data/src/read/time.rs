@@ -36,20 +36,17 @@ pub(super) struct Times {
 
 impl Times {
     pub fn of(table: &Table, column: usize, options: &ReadOptions) -> Result<Self, Problem> {
-        let nearly_all = |test: &dyn Fn(&str) -> bool| {
-            table.sample(column).filter(|cell| test(cell)).count() * 10 > table.sample(column).count() * 9
-        };
-        let numerals = if nearly_all(&|cell| compact(cell).is_some()) {
+        let numerals = if table.nearly_all(column, |cell| compact(cell).is_some()) {
             Numerals::Compact
-        } else if nearly_all(&|cell| Numbers::PLAIN.parse(cell).is_some_and(|days| SERIAL_DAYS.contains(&days))) {
+        } else if table
+            .nearly_all(column, |cell| Numbers::PLAIN.parse(cell).is_some_and(|days| SERIAL_DAYS.contains(&days)))
+        {
             Numerals::SerialDays
         } else {
             Numerals::Epoch
         };
-        let needs_order = table.sample(column).any(|cell| in_each_order(cell)[0] != in_each_order(cell)[1]);
         let order = match options.date_order {
-            _ if !needs_order => options.date_order,
-            None => Some(date_order(table, column)?),
+            None if table.sample(column).any(|cell| numeric_date(cell).is_some()) => date_order(table, column)?,
             chosen => chosen,
         };
         Ok(Self { numerals, order })
@@ -61,6 +58,7 @@ impl Times {
             (Numerals::SerialDays, _) => Some("times are a spreadsheet's day numbers"),
             (_, Some(DateOrder::DayFirst)) => Some("dates are day-first"),
             (_, Some(DateOrder::MonthFirst)) => Some("dates are month-first"),
+            (_, Some(DateOrder::YearFirst)) => Some("dates are year-first"),
             _ => None,
         }
     }
@@ -90,6 +88,12 @@ pub fn parse_time(text: &str) -> Option<Millis> {
     Times { numerals: Numerals::Epoch, order: None }.parse(text)
 }
 
+/// A time as it is stored. There 0 stands for no time, but a user who counts from 0 means it as the first.
+#[inline]
+pub fn given_time(time: Millis) -> Millis {
+    if time == 0 { 1 } else { time }
+}
+
 /// A time in RFC 3339, or `None` for the 0 that stands for no time.
 pub fn format_time(time: Millis) -> Option<String> {
     jiff::Timestamp::from_millisecond(time).ok().filter(|_| time != 0).map(|time| format!("{time:.3}"))
@@ -108,7 +112,39 @@ fn in_each_order(cell: &str) -> [Option<Millis>; 2] {
     [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date_and_time(cell, Some(order)))
 }
 
-fn date_order(table: &Table, column: usize) -> Result<DateOrder, Problem> {
+/// The first and third parts of a date that is three numbers and does not start with a whole year.
+fn numeric_date(cell: &str) -> Option<[u16; 2]> {
+    let parts = cell.split(['/', '.', '-', ' ', ',', 'T']).filter(|part| !part.is_empty());
+    let parts = parts.skip_while(|part| month(part).is_none() && part.starts_with(char::is_alphabetic));
+    let numbers: Vec<u16> = parts.take(3).map_while(|part| part.parse().ok()).collect();
+    match numbers[..] {
+        [first @ ..100, _, third] if is_date(cell) => Some([first, third]),
+        _ => None,
+    }
+}
+
+/// `24/01/31` is a day-first date too, but then a log's years would vary more than its days.
+fn refuse_year_first(table: &Table, column: usize) -> Result<(), Problem> {
+    let (mut firsts, mut thirds, mut example) = (0_u128, 0_u128, None);
+    table.format.scan(&mut |row| {
+        let Some([first, third]) = numeric_date(row.cell(column)) else { return Ok(true) };
+        if third > 31 {
+            thirds = 0;
+            return Ok(false);
+        }
+        (firsts, thirds) = (firsts | 1 << first, thirds | 1 << third);
+        example.get_or_insert_with(|| (row.line, row.cell(column).to_owned()));
+        Ok(true)
+    })?;
+    match example.filter(|_| thirds.count_ones() > firsts.count_ones().max(2)) {
+        Some((line, example)) => Err(Problem::PerhapsYearFirst { line, example }),
+        None => Ok(()),
+    }
+}
+
+/// `None` if every date reads the same in either order.
+fn date_order(table: &Table, column: usize) -> Result<Option<DateOrder>, Problem> {
+    refuse_year_first(table, column)?;
     let (mut day_first, mut month_first, mut unclear) = (0u64, 0, None);
     table.format.scan(&mut |row| {
         match in_each_order(row.cell(column)) {
@@ -122,8 +158,9 @@ fn date_order(table: &Table, column: usize) -> Result<DateOrder, Problem> {
         Ok(day_first.abs_diff(month_first) < DECISIVE_LEAD)
     })?;
     match unclear {
-        _ if day_first > 10 * month_first => Ok(DateOrder::DayFirst),
-        _ if month_first > 10 * day_first => Ok(DateOrder::MonthFirst),
+        _ if day_first > 10 * month_first => Ok(Some(DateOrder::DayFirst)),
+        _ if month_first > 10 * day_first => Ok(Some(DateOrder::MonthFirst)),
+        None if day_first == 0 => Ok(None),
         Some((line, example)) if day_first == 0 => Err(Problem::AmbiguousDates { line, example }),
         _ => Err(Problem::MixedDates { day_first, month_first }),
     }
@@ -202,6 +239,7 @@ fn written_date(cell: &str, order: Option<DateOrder>) -> Option<(Date, &str)> {
         (_, Some(month), _) => (third, month, first),
         (.., Some(DateOrder::DayFirst)) => (third, second.parse().ok()?, first),
         (.., Some(DateOrder::MonthFirst)) => (third, first.parse().ok()?, second),
+        (.., Some(DateOrder::YearFirst)) => (first, second.parse().ok()?, third),
         (.., None) => (third, second.parse().ok().filter(|_| first == second)?, first),
     };
     let year = match (year.len(), year.parse().ok()?) {

@@ -99,3 +99,30 @@ fn friends_are_directed_unless_mutual() {
     assert_eq!(friends(false).unwrap().entries, [json!({"user": "1", "friend": "2", "weight": 0.5})]);
     assert_eq!(friends(true).unwrap().all("friend"), json!(["2", "1"]));
 }
+
+#[test]
+fn a_dislike_is_one_however_it_is_spelled() {
+    for [yes, no] in [["t", "f"], ["Y", "N"], ["TRUE", "FALSE"]] {
+        let found = events(format!("user,item,liked\n{}u,c,?\n", format!("u,a,{yes}\nu,b,{no}\n").repeat(10)));
+        assert_eq!(json!([found.all("liked")[0], found.all("liked")[1]]), json!(["yes", "no"]));
+        assert_eq!(found.skipped_lines(), [22]);
+    }
+    let types =
+        events("user,item,type\nu,a,Remove from cart\nu,a,removeFromCart\nu,a,Thumbs Down\nu,a,not-interested\n");
+    assert_eq!(types.all("liked"), json!(["no", "no", "no", "no"]));
+}
+
+#[test]
+fn an_invoices_rate_is_no_rating() {
+    assert_eq!(events("Customer,Item,Qty,Rate\nu,a,1,2.5\nu,b,3,90\n").all("liked"), json!(["yes", "yes"]));
+    assert_eq!(events("user,item,rate\nu,a,2\n").all("liked"), json!(["rated"]));
+}
+
+#[test]
+fn a_few_low_ratings_keep_a_larger_scales_threshold() {
+    let threshold = |earlier| {
+        let options = ReadOptions { earlier_min_rating: Some(earlier), ..Default::default() };
+        read(Content::Events, "user,item,rating\nu,a,10\nu,b,20\n", &options).unwrap().reading.min_rating
+    };
+    assert_eq!([70.0, 4.0].map(threshold), [Some(70.0), Some(14.0)]);
+}

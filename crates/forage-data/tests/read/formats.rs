@@ -2,7 +2,8 @@ use std::io::Write;
 use std::sync::Arc;
 
 use forage_data::{Content, MAX_ID_BYTES, MAX_ROW_BYTES, ReadOptions};
-use parquet::data_type::Int64Type;
+use parquet::column::writer::ColumnWriter;
+use parquet::data_type::{ByteArrayType, Int64Type};
 use parquet::file::writer::SerializedFileWriter;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -113,6 +114,27 @@ fn a_parquet_list_gives_an_event_for_each_item() {
     assert_eq!(found.all("user"), json!(["1", "1", "2"]));
     assert_eq!(found.all("item"), json!(["10", "11", "12"]));
     assert_eq!(found.all("time"), json!([5000, 5000, 6000]));
+}
+
+#[test]
+fn parquets_whole_decimals_are_ids_and_its_dates_take_a_clock() {
+    let schema = "message log { required int64 user_id (DECIMAL(18, 0)); required int64 item_id;
+                  required int32 date (DATE); required binary time (STRING); }";
+    let schema = Arc::new(parquet::schema::parser::parse_message_type(schema).unwrap());
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema, Default::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    while let Some(mut column) = group.next_column().unwrap() {
+        match column.untyped() {
+            ColumnWriter::Int64ColumnWriter(ids) => ids.write_batch(&[123], None, None),
+            ColumnWriter::Int32ColumnWriter(days) => days.write_batch(&[1], None, None),
+            _ => column.typed::<ByteArrayType>().write_batch(&["00:01".into()], None, None),
+        }
+        .unwrap();
+        column.close().unwrap();
+    }
+    group.close().unwrap();
+    let found = events(writer.into_inner().unwrap());
+    assert_eq!((found.all("user"), found.all("time")), (json!(["123"]), json!([86_460_000])));
 }
 
 #[test]

@@ -78,3 +78,18 @@ fn an_unknown_name_is_never_the_time_but_is_pointed_out() {
     assert_eq!(found.all("time"), json!([null]));
     assert!(found.reading.notes[0].contains("--column time=\"birthday\""));
 }
+
+#[test]
+fn a_log_that_starts_on_new_years_day_takes_its_order_from_later() {
+    assert_eq!(times(&[vec!["01/01/2024"; 1500], vec!["31/01/2024"]].concat())[1500], MIDNIGHT);
+    assert_eq!(times(&["01/01/2024"]), json!([MIDNIGHT - 30 * 24 * HOUR]));
+}
+
+#[test]
+fn short_years_in_front_are_not_taken_for_days() {
+    let year_first = log(&["24/01/31", "24/02/01", "24/02/02", "24/03/09"]);
+    assert!(refusal(&year_first).contains("--date-order year-first"));
+    let options = ReadOptions { date_order: Some(DateOrder::YearFirst), ..Default::default() };
+    assert_eq!(read(Content::Events, year_first, &options).unwrap().entries[0]["time"], MIDNIGHT);
+    assert_eq!(times(&["31/01/24", "01/02/24", "02/02/25", "09/03/26"])[0], MIDNIGHT);
+}

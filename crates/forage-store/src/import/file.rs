@@ -35,7 +35,8 @@ pub(super) struct FileImport<'a> {
     events: Spill,
     event_count: u32,
     has_times: bool,
-    titled: HashSet<ItemId>,
+    /// The items that the file has said something about.
+    described: HashSet<ItemId>,
     slates: SlateImport,
     rejects: Option<Rejects>,
 }
@@ -54,7 +55,7 @@ impl<'a> FileImport<'a> {
             waiting_names: NameBatch::default(),
             event_count: 0,
             has_times: false,
-            titled: HashSet::default(),
+            described: HashSet::default(),
             slates: SlateImport::new(number),
             rejects: None,
         })
@@ -155,7 +156,7 @@ impl<'a> FileImport<'a> {
 
     fn offer_title(&mut self, item: &str, title: &str) -> Result<()> {
         let item = ItemId(self.number(Names::Items, item)?);
-        if !self.titled.insert(item) {
+        if !self.described.insert(item) {
             return Ok(());
         }
         let mut fields = self.store.fields(item)?;
@@ -185,14 +186,14 @@ impl<'a> FileImport<'a> {
     fn add_item(&mut self, item: Item) -> Result<()> {
         let id = ItemId(self.number(Names::Items, &item.id)?);
         let old = self.store.fields(id)?;
-        let fields: Fields = old.clone().into_iter().chain(item.fields).collect();
+        // The further rows of a product's variants are blank where they do not differ.
+        let is_first = self.described.insert(id);
+        let given = item.fields.into_iter().filter(|(_, value)| is_first || !value.is_null());
+        let fields: Fields = old.clone().into_iter().chain(given).collect();
         let fields: Fields = fields.into_iter().filter(|(_, value)| !value.is_null()).collect();
-        if fields == old && !old.is_empty() {
-            self.counts.already_present += 1;
-            return Ok(());
-        }
-        self.counts.stored += 1;
-        self.store.set_fields(id, &fields)
+        let has_changed = fields != old || old.is_empty();
+        *if is_first && has_changed { &mut self.counts.stored } else { &mut self.counts.already_present } += 1;
+        if has_changed { self.store.set_fields(id, &fields) } else { Ok(()) }
     }
 
     /// Sorted first, because inserting at random into a table larger than the cache is many times slower.

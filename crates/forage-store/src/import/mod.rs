@@ -30,10 +30,10 @@ pub struct Sources {
 }
 
 impl Sources {
-    /// From paths, or anything else that converts into an [`Input`].
+    /// From paths, or anything else that converts into an [`Input`]. An event log may be the folder of an export.
     pub fn new<I: Into<Input> + Clone>(events: &[I], items: &[I], friends: &[I]) -> Self {
         let [events, items, friends] = [events, items, friends].map(|all| all.iter().cloned().map(I::into).collect());
-        Self { events, items, friends }
+        Self { events, items, friends }.with_exports_opened()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -29,6 +29,8 @@ impl Rejects {
     }
 
     pub fn add(&mut self, BadRow { line, reason, text }: &BadRow) -> Result<()> {
+        // One line, so that erasing a user removes all of their row.
+        let text = text.replace(['\r', '\n'], " ");
         writeln!(self.file, "line {line}: {reason}: {text}").map_err(Error::writing(&self.path))
     }
 
@@ -58,14 +60,16 @@ pub(crate) fn erase_from_rejects(dir: &Path, name: &str) -> Result<()> {
             if !entry.file_name().to_str().is_some_and(|file| file.starts_with(PREFIX) && file.ends_with(".txt")) {
                 continue;
             }
-            let mut kept = BufWriter::new(NamedTempFile::new_in(dir)?);
+            let (mut kept, mut has_changed) = (BufWriter::new(NamedTempFile::new_in(dir)?), false);
             for line in BufReader::new(File::open(entry.path())?).lines() {
-                let line = line?;
-                if !mentions(&line) {
-                    writeln!(kept, "{line}")?;
+                match line? {
+                    line if mentions(&line) => has_changed = true,
+                    line => writeln!(kept, "{line}")?,
                 }
             }
-            crate::backup::keep(kept.into_inner()?, &entry.path())?;
+            if has_changed {
+                crate::backup::keep(kept.into_inner()?, &entry.path())?;
+            }
         }
         Ok(())
     };

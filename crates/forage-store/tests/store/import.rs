@@ -154,3 +154,23 @@ fn a_list_of_friends_is_stored_once() {
         assert_eq!(store.friends_of(UserId(0), 9).unwrap(), [(UserId(1), None), (UserId(2), None)]);
     }
 }
+
+#[test]
+fn a_variants_blank_cells_clear_nothing() {
+    for mut store in stores() {
+        let report = import_all(&mut store, [&[], &["id,title,size\na,Tee,S\na,,M\n"], &[]], &Default::default());
+        assert_eq!(report.unwrap().items, 1);
+        assert_eq!(json!(store.items_from(ItemId(0)).unwrap()), json!([{"item": "a", "title": "Tee", "size": "M"}]));
+    }
+}
+
+#[test]
+fn a_backup_is_not_restored_under_the_remains_of_a_store() {
+    let dir = tempfile::tempdir().unwrap();
+    let (backup, remains) = (dir.path().join("backup"), dir.path().join("forage.db-wal"));
+    Store::in_memory().unwrap().back_up(&[], &backup).unwrap();
+    std::fs::write(&remains, "").unwrap();
+    Store::restore(&backup, dir.path()).unwrap_err();
+    std::fs::remove_file(remains).unwrap();
+    Store::restore(&backup, dir.path()).unwrap();
+}
