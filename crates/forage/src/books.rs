@@ -3,18 +3,17 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::AddAssign;
 
-use forage_data::{ItemId, Millis, Slate, Slot, UserId};
+use forage_data::{ItemId, MINUTE, Millis, Slate, Slot, UserId};
 use serde::{Deserialize, Serialize};
 
 use crate::catalogue::{Standing, Tally};
 use crate::experiment::Results;
 
-pub(crate) const MINUTE: Millis = 60_000;
 const HOUR: Millis = 60 * MINUTE;
 /// The length of a period, and how many are kept, in each series.
 pub(crate) const SERIES: [(Millis, usize); 2] = [(5_000, 12 * 60), (HOUR, 24 * 31)];
 /// An item is new for this long, if it arrived after the first recommendation.
-pub const NEW_FOR: Millis = 7 * 24 * HOUR;
+const NEW_FOR: Millis = 7 * 24 * HOUR;
 
 /// What the slates of some period came to. A click belongs to the period of its slate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

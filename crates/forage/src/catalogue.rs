@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
-use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -10,6 +9,8 @@ use foldhash::fast::FixedState;
 use forage_data::{Item, ItemId, Step};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::item_set::ItemSet;
 
 /// An item in which this field is true is never recommended.
 pub(crate) const HIDDEN: &str = "hidden";
@@ -27,7 +28,22 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.fields.iter().find(|(field, _)| **field == *name).map(|(_, value)| &**value)
+        self.shared(name).map(|value| &**value)
+    }
+
+    pub fn shared(&self, name: &str) -> Option<&Arc<Value>> {
+        self.fields.iter().find(|(field, _)| **field == *name).map(|(_, value)| value)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.fields.iter().map(|(name, _)| &**name)
+    }
+
+    pub fn with_only(&self, name: &str) -> Self {
+        Self {
+            id: self.id.clone(),
+            fields: self.fields.iter().filter(|(field, _)| **field == *name).cloned().collect(),
+        }
     }
 
     pub fn to_item(&self) -> Item {
@@ -36,12 +52,19 @@ impl Entry {
     }
 }
 
+/// A catalogue's length, and how many times an item of it has been replaced.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Revision {
+    items: usize,
+    edits: usize,
+}
+
 /// Every item, in the order of its [`ItemId`].
 #[derive(Clone, Default)]
 pub(crate) struct Catalogue {
     items: Vec<Entry>,
     ids: HashMap<Arc<str>, ItemId>,
-    hidden: BTreeSet<ItemId>,
+    hidden: ItemSet,
     /// The name of every field that an item has had.
     fields: BTreeSet<Arc<str>>,
     /// Each at the place that its hash gives, and with that hash.
@@ -72,12 +95,13 @@ impl Catalogue {
         self.ids.get(name).copied()
     }
 
-    pub fn hidden(&self, among: impl RangeBounds<ItemId>) -> impl Iterator<Item = ItemId> {
-        self.hidden.range(among).copied()
+    pub fn hidden(&self) -> &ItemSet {
+        &self.hidden
     }
 
-    pub fn is_hidden(&self, item: ItemId) -> bool {
-        self.hidden.contains(&item)
+    /// Notes the names of fields that items once had.
+    pub fn add_field_names(&mut self, names: impl IntoIterator<Item = String>) {
+        self.fields.extend(names.into_iter().map(Arc::from));
     }
 
     /// Makes room for this many items in all, and some more.
@@ -118,23 +142,22 @@ impl Catalogue {
         self.edited.push(id);
     }
 
-    /// How many times an item has been replaced.
-    pub fn edits(&self) -> usize {
-        self.forgotten_edits + self.edited.len()
+    pub fn revision(&self) -> Revision {
+        Revision { items: self.len(), edits: self.forgotten_edits + self.edited.len() }
     }
 
-    /// The items replaced after the first `edits`, unless that was too long ago.
-    pub fn edited_since(&self, edits: usize) -> Option<&[ItemId]> {
-        self.edited.get(edits.checked_sub(self.forgotten_edits)?..)
+    /// The items added or replaced since `then`, or all if that was too long ago.
+    pub fn changed_since(&self, then: Revision) -> impl Iterator<Item = usize> {
+        let (edited, first) = match then.edits.checked_sub(self.forgotten_edits) {
+            Some(known) if then.items > 0 => (&self.edited[known..], then.items),
+            _ => (&[][..], 0),
+        };
+        edited.iter().map(|item| item.index()).chain(first..self.len())
     }
 
     fn compact(&mut self, id: ItemId, item: Item) -> Entry {
         // A file may give a column of flags as 0 and 1.
-        if item.fields.get(HIDDEN).is_some_and(|flag| *flag == true || *flag == 1) {
-            self.hidden.insert(id);
-        } else {
-            self.hidden.remove(&id);
-        }
+        self.hidden.set(id.index(), item.fields.get(HIDDEN).is_some_and(|flag| *flag == true || *flag == 1));
         let places = (4 * self.len()).next_power_of_two().clamp(64, SHARED_VALUES);
         self.values.resize(places, None);
         let share = |(name, value): (String, Value)| {

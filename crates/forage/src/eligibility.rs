@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use forage_data::ItemId;
 use forage_policy::click::{Choice, Pick};
 
-use crate::catalogue::Catalogue;
-use crate::filter::{Selection, field_values};
+use crate::catalogue::{Catalogue, Entry};
+use crate::filter::{Filters, Selection, field_values};
+use crate::item_set::ItemSet;
 use crate::people::Person;
 use crate::state::State;
 use crate::{Boost, Engine, Error, Request, Result};
@@ -18,6 +18,7 @@ const BARRED: f32 = f32::NEG_INFINITY;
 /// boost. Policies add that to their scores before they rank.
 pub(crate) struct Eligibility<'a> {
     catalogue: &'a Catalogue,
+    filters: &'a Filters,
     /// These two are ascending.
     candidates: Option<Vec<u32>>,
     barred: Vec<u32>,
@@ -31,12 +32,21 @@ struct Quota {
     field: String,
     most: usize,
     taken: HashMap<String, usize>,
+    /// The items that had room when the round began, where the field has few enough values to tell quickly.
+    open: Option<ItemSet>,
+}
+
+impl Quota {
+    fn has_room(&self, item: &Entry) -> bool {
+        self.taken.is_empty()
+            || field_values(item, &self.field).all(|value| self.taken.get(&*value.text()) < Some(&self.most))
+    }
 }
 
 impl Engine {
     /// `shown` holds the items of earlier pages.
     pub(crate) fn eligibility<'a>(
-        &self,
+        &'a self,
         state: &'a State,
         person: &Person,
         request: &Request,
@@ -70,11 +80,12 @@ impl Engine {
         }
         let quota = |(name, &most): (&String, &usize)| {
             let field = catalogue.field(name).map_err(|problem| Error::invalid("limit_per", problem))?;
-            let quota = (most > 0).then(|| Quota { field, most, taken: HashMap::default() });
+            let quota = (most > 0).then(|| Quota { field, most, taken: HashMap::default(), open: None });
             quota.ok_or_else(|| Error::invalid("limit_per", format!("must allow at least 1 item per {name}")))
         };
         let quotas = request.limit_per.iter().map(quota).collect::<Result<_>>()?;
-        Ok(Eligibility { catalogue, candidates: request.candidates.as_deref().map(find), barred, conditions, quotas })
+        let candidates = request.candidates.as_deref().map(find);
+        Ok(Eligibility { catalogue, filters: &self.filters, candidates, barred, conditions, quotas })
     }
 }
 
@@ -83,7 +94,7 @@ impl Eligibility<'_> {
     pub fn offsets(&self) -> Vec<f32> {
         let mut offsets = vec![0.0; self.catalogue.len()];
         self.fill(0, &mut offsets);
-        if self.quotas.iter().any(|quota| !quota.taken.is_empty()) {
+        if self.quotas.iter().any(|quota| !quota.taken.is_empty() && quota.open.is_none()) {
             let full = (0..).zip(&mut offsets).filter(|(item, offset)| **offset != BARRED && !self.has_room(*item));
             full.for_each(|(_, offset)| *offset = BARRED);
         }
@@ -98,7 +109,7 @@ impl Eligibility<'_> {
         offset[0]
     }
 
-    /// The offsets of the items from `first` on, leaving aside [`has_room`](Self::has_room), which is slow.
+    /// The offsets of the items from `first` on, which may leave aside the slow [`has_room`](Self::has_room).
     pub fn fill(&self, first: usize, offsets: &mut [f32]) {
         let (start, end) = (first as u32, (first + offsets.len()) as u32);
         offsets.fill(if self.candidates.is_some() { BARRED } else { 0.0 });
@@ -106,18 +117,18 @@ impl Eligibility<'_> {
             let within = items[items.partition_point(|&item| item < start)..].iter().take_while(|&&item| item < end);
             within.for_each(|&item| offsets[item as usize - first] = offset);
         }
-        self.catalogue.hidden(ItemId(start)..ItemId(end)).for_each(|item| offsets[item.index() - first] = BARRED);
+        self.catalogue.hidden().add_to(first, offsets, BARRED, 0.0);
         for (selection, if_met, if_not) in &self.conditions {
-            selection.add_to(first, offsets, *if_met, *if_not);
+            selection.items.add_to(first, offsets, *if_met, *if_not);
+        }
+        for open in self.quotas.iter().filter_map(|quota| quota.open.as_ref()) {
+            open.add_to(first, offsets, 0.0, BARRED);
         }
     }
 
     /// Whether `limit_per` allows the item beside those that the slate has so far.
     pub fn has_room(&self, item: u32) -> bool {
-        self.quotas.iter().all(|Quota { field, most, taken }| {
-            taken.is_empty()
-                || field_values(self.catalogue.entry(item), field).all(|value| taken.get(&*value.text()) < Some(most))
-        })
+        self.quotas.iter().all(|quota| quota.has_room(self.catalogue.entry(item)))
     }
 
     /// The slate of `n` that `pick` gives, within the request's `limit_per`.
@@ -147,6 +158,9 @@ impl Eligibility<'_> {
                 return choice;
             }
             self.barred.sort_unstable();
+            for quota in &mut self.quotas {
+                quota.open = self.filters.passing(&quota.field, self.catalogue, |item| quota.has_room(item));
+            }
             picks = pick(&self, wanted - choice.picks.len()).picks;
         }
     }

@@ -17,8 +17,8 @@ use crate::{Engine, Result};
 
 /// How many slates are read and written at a time...
 const PAGE: usize = 512;
-/// ...and learned from at a time, which bounds how long requests wait for the state.
-const LESSON: usize = 32;
+/// ...and about how many impressions are learned from at a time, which bounds how long requests wait for the state.
+const LESSON: usize = 320;
 /// Until it has this many slates, a shop learns too little to afford the full wait for answers.
 const YOUNG: i64 = 50_000;
 /// An application that confirmed a display this recently is taken to confirm them all.
@@ -195,7 +195,8 @@ impl Engine {
             *current = Ledger { settled: Some(last), answered, clicked, drought, ..*current };
         }
         skipping.into_iter().for_each(|(user, skips)| self.people.note_skips(user, skips));
-        for lesson in page.chunks(LESSON) {
+        let longest = page.iter().map(|(_, slate)| slate.slots.len()).fold(1, usize::max);
+        for lesson in page.chunks(LESSON.div_ceil(longest)) {
             let mut state = self.state.write();
             for (_, slate) in lesson {
                 for slot in &slate.slots {

@@ -1,10 +1,10 @@
 //! What an operator wants to know: how serving has gone, and what is believed about an item.
 
-use forage_data::{ItemId, Millis};
+use forage_data::{ItemId, MINUTE, Millis};
 use forage_policy::click::ItemBelief;
 use forage_policy::top;
 
-use crate::books::{Counts, MINUTE, SERIES, Totals};
+use crate::books::{Counts, SERIES, Totals};
 use crate::catalogue::{Standing, Tally};
 use crate::state::State;
 use crate::{Engine, Request, Result};
@@ -69,8 +69,8 @@ impl Engine {
             periods,
             period,
             totals,
-            items_shown: shown.filter(|&(item, _)| !state.catalogue.is_hidden(ItemId(item))).count(),
-            items: state.catalogue.len() - state.catalogue.hidden(..).count(),
+            items_shown: shown.filter(|&(item, _)| !state.catalogue.hidden().contains(item)).count(),
+            items: state.catalogue.len() - state.catalogue.hidden().count(),
         }
     }
 
@@ -79,7 +79,7 @@ impl Engine {
         state.catalogue.find(item).map(|item| report(&state, item, now))
     }
 
-    /// The items that arrived in the last [`NEW_FOR`](crate::NEW_FOR), with up to `n` of them.
+    /// The items that arrived in the last week, with up to `n` of them.
     pub fn new_items(&self, now: Millis, n: usize) -> Roll {
         let first = self.state.read().known.books.first_new(now);
         self.roll(now, n, |item, _| first.is_some_and(|first| item >= first))
@@ -98,8 +98,9 @@ impl Engine {
     fn roll(&self, now: Millis, n: usize, belongs: impl Fn(ItemId, &Tally) -> bool) -> Roll {
         let state = self.state.read();
         let tallies = (0..).map(ItemId).zip(&state.known.tallies);
-        let members: Vec<_> =
-            tallies.filter(|&(item, tally)| belongs(item, tally) && !state.catalogue.is_hidden(item)).collect();
+        let members: Vec<_> = tallies
+            .filter(|&(item, tally)| belongs(item, tally) && !state.catalogue.hidden().contains(item.index()))
+            .collect();
         let clicks: Vec<f32> = members.iter().map(|(_, tally)| tally.clicked as f32).collect();
         Roll {
             count: members.len(),

@@ -1,27 +1,34 @@
-//! Keeping the catalogue, and finding items like one another.
+//! Keeping the catalogue.
 
-use forage_data::{Fields, Item, ItemId};
-use forage_math::{dot, gemv};
-use forage_policy::top;
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use foldhash::HashMap;
+use forage_data::{Fields, Item, ItemId, MAX_ID_BYTES, MAX_ROW_BYTES};
 use forage_store::Store;
 use serde_json::Value;
 
 use crate::catalogue::HIDDEN;
-use crate::people::Person;
-use crate::snapshot::Snapshot;
 use crate::updates::Update;
-use crate::{Engine, Error, Request, Result};
+use crate::{Engine, Error, Result};
+
+/// An item's limits. They leave room for any row of a file, once it is JSON.
+const MAX_FIELDS: usize = 4096;
+const MAX_BYTES: usize = 2 * MAX_ROW_BYTES;
+const MAX_DEPTH: usize = 16;
+const FORMER_FIELDS: &str = "items.former_fields";
+const MOST_FORMER_FIELDS: usize = 10_000;
 
 impl Engine {
     /// Adds items, or replaces their fields. A new item can be recommended at once, unless its field `hidden` is true.
     /// The fields of a nested object are stored as `outer.inner`.
     pub fn put_items(&self, items: &[Item]) -> Result<()> {
-        self.edit_items(items, |_, _| Ok(Fields::new()))
+        self.edit_items(items, false)
     }
 
     /// Changes only the fields given, and removes those that are null. If any item is unknown, none is changed.
     pub fn patch_items(&self, patches: &[Item]) -> Result<()> {
-        self.edit_items(patches, |store, name| Ok(store.fields(self.item_id(name)?)?))
+        self.edit_items(patches, true)
     }
 
     /// Erases an item's fields and hides it, until it is put again. Histories keep it, since it says what users like.
@@ -31,16 +38,31 @@ impl Engine {
         if self.item(id).is_some() { self.put_items(&[tombstone]) } else { Ok(()) }
     }
 
-    /// Lays each of `edits` over the fields that `base` gives for its item.
-    fn edit_items(&self, edits: &[Item], base: impl Fn(&Store, &str) -> Result<Fields>) -> Result<()> {
+    /// Lays each of `edits` over its item's fields if it `patches`, and otherwise over nothing.
+    fn edit_items(&self, edits: &[Item], patches: bool) -> Result<()> {
         self.write(&mut self.store.lock(), |store| {
-            let edit = |Item { id, fields: changes }: &Item| {
-                let mut item = Item { id: id.clone(), fields: base(store, id)? };
-                overlay(&mut item.fields, "", changes);
-                Ok((store.put_item(&item)?, item))
-            };
-            Ok(((), Update::items(&edits.iter().map(edit).collect::<Result<Vec<_>>>()?)))
+            let (mut items, mut places) = (Vec::new(), HashMap::default());
+            for edit in edits {
+                let at = *places.entry(&edit.id).or_insert(items.len());
+                if at == items.len() {
+                    let fields = if patches { store.fields(self.item_id(&edit.id)?)? } else { Fields::new() };
+                    items.push(Item { id: edit.id.clone(), fields });
+                } else if !patches {
+                    items[at].fields.clear();
+                }
+                overlay(&mut items[at].fields, edit)?;
+            }
+            items.iter().try_for_each(check_size)?;
+            keep_former_fields(store, items.iter().flat_map(|item| self.fields_lost_by(item)).collect())?;
+            let stored = items.into_iter().map(|item| Ok((store.put_item(&item)?, item)));
+            Ok(((), Update::Items(stored.collect::<Result<_>>()?)))
         })
+    }
+
+    fn fields_lost_by(&self, item: &Item) -> Vec<String> {
+        let catalogue = &self.state.read().catalogue;
+        let names = catalogue.find(&item.id).into_iter().flat_map(|id| catalogue.entry(id.0).names());
+        names.filter(|name| !item.fields.contains_key(*name)).map(String::from).collect()
     }
 
     /// Made a little at a time, so that no write waits long for it.
@@ -57,60 +79,80 @@ impl Engine {
         self.state.read().catalogue.len()
     }
 
-    fn item_id(&self, name: &str) -> Result<ItemId> {
+    pub(crate) fn item_id(&self, name: &str) -> Result<ItemId> {
         let id = self.state.read().catalogue.find(name);
         id.ok_or_else(|| Error::Unknown { field: "item", what: "item", id: name.to_owned() })
     }
-
-    /// The items nearest to `item` in the model, each with its cosine, among those that `request` allows. Its user is
-    /// not consulted. Until there is a model they are the most liked, each with its share of the likes.
-    pub fn similar(&self, item: &str, request: &Request) -> Result<Vec<(String, f32)>> {
-        self.sync()?;
-        let (id, state) = (self.item_id(item)?.index(), self.state.read());
-        let mut scores = self.eligibility(&state, &Person::default(), request, &[id as u32])?.offsets();
-        let closeness: Vec<(u32, f32)> = match &state.snapshot {
-            Some(snapshot) => nearest(snapshot, id, request.n, scores),
-            None => {
-                (0..).zip(&mut scores).for_each(|(item, score)| *score += state.share(item));
-                top(&scores, request.n).into_iter().map(|item| (item, state.share(item))).collect()
-            }
-        };
-        Ok(closeness.into_iter().map(|(item, closeness)| (state.catalogue.name(item), closeness)).collect())
-    }
 }
 
-/// The `n` items with the highest sum of their offset and their cosine with `item`, each with the cosine.
-fn nearest(
-    Snapshot { model, norms, rough, .. }: &Snapshot,
-    item: usize,
-    n: usize,
-    offsets: Vec<f32>,
-) -> Vec<(u32, f32)> {
-    let vector = |item: usize| &model.item_vectors()[item * model.width()..][..model.width()];
-    let cosine = |product: f32, norm: f32| product / (norm * norms[item]).max(f32::MIN_POSITIVE);
-    let mut scores = vec![0.0; offsets.len()];
-    match rough {
-        Some(rough) => rough.products(&rough.query(vector(item)), 0, &mut scores),
-        None => gemv(&mut scores, model.item_vectors(), vector(item)),
-    }
-    for ((score, norm), offset) in scores.iter_mut().zip(norms).zip(&offsets) {
-        *score = cosine(*score, *norm) + offset;
-    }
-    let exact = |other: u32| (other, cosine(dot(vector(other as usize), vector(item)), norms[other as usize]));
-    let wanted = if rough.is_some() { n.saturating_mul(4).saturating_add(256) } else { n };
-    let mut near: Vec<(u32, f32)> = top(&scores, wanted).into_iter().map(exact).collect();
-    near.sort_by(|a, b| (b.1 + offsets[b.0 as usize]).total_cmp(&(a.1 + offsets[a.0 as usize])));
-    near.truncate(n);
-    near
+/// The names of fields that were taken from an item. A filter on one must still work after a restart, when no item has it.
+pub(crate) fn former_fields(store: &Store) -> Result<BTreeSet<String>> {
+    let names = store.setting(FORMER_FIELDS)?.map(|json| serde_json::from_slice(&json));
+    Ok(names.transpose().map_err(|_| Error::Damaged)?.unwrap_or_default())
 }
 
-fn overlay(fields: &mut Fields, prefix: &str, changes: &Fields) {
+fn keep_former_fields(store: &mut Store, removed: BTreeSet<String>) -> Result<()> {
+    if removed.is_empty() {
+        return Ok(());
+    }
+    let mut names = former_fields(store)?;
+    if !removed.is_subset(&names) && names.len() < MOST_FORMER_FIELDS {
+        names.extend(removed);
+        store.set_setting(FORMER_FIELDS, &serde_json::to_vec(&names).expect("it is plain data"))?;
+    }
+    Ok(())
+}
+
+fn refusal(item: &str, problem: impl Display) -> Error {
+    Error::invalid("item", format!("{:?} {problem}", item.chars().take(60).collect::<String>()))
+}
+
+/// Lays an `edit` over `fields`. A null removes a field, or all those of the object that had its name.
+fn overlay(fields: &mut Fields, edit: &Item) -> Result<()> {
+    let mut changes = Vec::new();
+    flatten("", &edit.fields, &mut changes).map_err(|problem| refusal(&edit.id, problem))?;
     for (name, value) in changes {
+        if value.is_null() {
+            fields.retain(|field, _| {
+                !field.strip_prefix(&name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            });
+        } else {
+            fields.insert(name, value.clone());
+        }
+    }
+    Ok(())
+}
+
+fn flatten<'a>(prefix: &str, fields: &'a Fields, leaves: &mut Vec<(String, &'a Value)>) -> Result<(), String> {
+    for (name, value) in fields {
         let name = format!("{prefix}{name}");
         match value {
-            Value::Object(inner) => overlay(fields, &format!("{name}."), inner),
-            Value::Null => drop(fields.shift_remove(&name)),
-            _ => drop(fields.insert(name, value.clone())),
+            _ if name.len() > MAX_ID_BYTES => {
+                return Err(format!("has a field whose name is over {MAX_ID_BYTES} bytes"));
+            }
+            _ if name == "item" => return Err("has a field called item, which is the name of its id".to_owned()),
+            Value::Object(inner) => flatten(&format!("{name}."), inner, leaves)?,
+            _ if leaves.len() == MAX_FIELDS => return Err(format!("has more than {MAX_FIELDS} fields")),
+            _ if nests_beyond(value, MAX_DEPTH) => return Err(format!("has lists more than {MAX_DEPTH} deep")),
+            _ => leaves.push((name, value)),
         }
+    }
+    Ok(())
+}
+
+fn nests_beyond(value: &Value, depth: usize) -> bool {
+    match value {
+        Value::Array(list) => depth == 0 || list.iter().any(|inner| nests_beyond(inner, depth - 1)),
+        Value::Object(object) => depth == 0 || object.values().any(|inner| nests_beyond(inner, depth - 1)),
+        _ => false,
+    }
+}
+
+fn check_size(Item { id, fields }: &Item) -> Result<()> {
+    let bytes = serde_json::to_vec(fields).expect("fields are JSON already").len();
+    match fields.len() {
+        count if count > MAX_FIELDS => Err(refusal(id, format_args!("may have {MAX_FIELDS} fields, not {count}"))),
+        _ if bytes > MAX_BYTES => Err(refusal(id, format_args!("may have {MAX_BYTES} bytes, not {bytes}"))),
+        _ => Ok(()),
     }
 }

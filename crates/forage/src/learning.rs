@@ -24,8 +24,9 @@ const TOLERANCE: f64 = 2.0;
 /// A large catalogue is tuned for this many users at a time, and its part starts afresh beyond this many items.
 const ROUND: usize = 256;
 const LARGEST_PART: usize = 1 << 15;
-/// Tastes are fitted to the latest of this many slates...
+/// Tastes are fitted to the latest of this many slates, or of about this many impressions if those are fewer...
 const FITTED_SLATES: usize = 30_000;
+const FITTED_IMPRESSIONS: usize = 500_000;
 /// ...in this many rounds, from where the last fit left them.
 const TASTE_ROUNDS: usize = 2;
 
@@ -135,17 +136,25 @@ impl Engine {
     }
 
     pub(crate) fn measure_audience(&self, model: &Model) -> Result<Audience> {
-        let users = self.read(|store| Ok(store.user_count()?))?;
-        let sample = (0..users).step_by(users.div_ceil(AUDIENCE).max(1)).map(|user| self.person(UserId(user as u32)));
-        let people: Vec<Arc<Person>> = sample.collect::<Result<_>>()?;
-        let histories: Vec<&[Step]> =
-            people.iter().map(|person| &*person.recent).filter(|steps| !steps.is_empty()).collect();
+        // Most of a shop's sessions may have been shown a slate and done nothing.
+        let mut sample = self.read(|store| {
+            let users = store.user_count()?;
+            let firsts = (0..users).step_by(users.div_ceil(AUDIENCE).max(1)).map(|first| UserId(first as u32));
+            Ok(firsts.filter_map(|first| store.next_active_user(first).transpose()).collect::<Result<Vec<_>, _>>()?)
+        })?;
+        sample.dedup();
+        let people: Vec<Arc<Person>> = sample.into_iter().map(|user| self.person(user)).collect::<Result<_>>()?;
+        let histories: Vec<&[Step]> = people.iter().map(|person| &*person.recent).collect();
         Ok(Audience::new(model, &histories))
     }
 
     /// Fits the items' tastes to the latest trials.
     pub(crate) fn fit_tastes(&self, learner: &mut Learner, rounds: usize) -> Result<()> {
-        let slates = self.read(|store| Ok(store.newest_slates(FITTED_SLATES)?))?;
+        let slates = self.read(|store| {
+            let sample = store.newest_slates(100)?;
+            let impressions: usize = sample.iter().map(|(_, slate)| slate.slots.len()).sum();
+            Ok(store.newest_slates(FITTED_SLATES.min(FITTED_IMPRESSIONS * sample.len() / impressions.max(1)))?)
+        })?;
         let mut users: BTreeMap<UserId, Vec<Observation>> = BTreeMap::new();
         // A little at a time, since a writer that waited for this work would hold up every request behind it.
         for slates in slates.chunks(1024) {

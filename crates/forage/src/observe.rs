@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 use forage_data::{
-    DEFAULT_KIND, Event, ItemId, KindId, Liking, Millis, Outcome, Slate, Slot, Step, UserId, liking, shown_as,
+    DEFAULT_KIND, Event, ItemId, KindId, Liking, MINUTE, Millis, Outcome, Slate, Slot, Step, UserId, liking, shown_as,
 };
 use forage_store::{SlateId, Store, Stored, session_number};
 
@@ -10,12 +10,14 @@ use crate::books::Occasion;
 use crate::effects::{Answer, Effects};
 use crate::impressions::{is_open, now};
 use crate::updates::Update;
-use crate::{Engine, Error, Name, RecommendationId, Result};
+use crate::{Engine, Error, Name, RecommendationId, Result, StoreError};
 
 /// An event that names no recommendation answers the latest of this many of its user's slates that had its item...
 const SEARCHED_SLATES: usize = 10;
 /// ...if that was shown at most this long before.
 const ATTRIBUTION: Millis = 24 * 60 * 60 * 1000;
+/// The most impressions that are taken for one page of the application's own.
+const LONGEST_UNASKED: usize = 1000;
 /// The lowest rating that is a like, where neither the settings nor an import say: four stars of five.
 const MIN_RATING: f32 = 4.0;
 
@@ -28,6 +30,8 @@ struct Batch<'a> {
     waiting: Vec<Stored>,
     /// Each type's number and weight.
     kinds: HashMap<String, (KindId, f32)>,
+    /// The latest run of impressions that answer no recommendation.
+    unasked: Option<Slate>,
 }
 
 impl Engine {
@@ -99,16 +103,20 @@ impl Engine {
             let shown = self.add_slates(store, &mut slates)?;
             // This engine has forgotten what it cached of those already.
             let effects = Effects { shown: if store.is_shared() { shown } else { Vec::new() }, ..Effects::default() };
-            let mut batch = Batch { engine: self, store, effects, waiting: Vec::new(), kinds: HashMap::default() };
+            let mut batch =
+                Batch { engine: self, store, effects, waiting: Vec::new(), kinds: HashMap::default(), unasked: None };
             let result = work(&mut batch)?;
             batch.append()?;
+            batch.effects.answered.dedup();
             was_made = true;
             Ok((result, Update::Observed(batch.effects)))
         });
-        let result = committed.inspect_err(|_| {
+        let result = committed.inspect_err(|error| {
             // The batch's own error is the one that its sender needs. After a failed commit they may be stored.
             if was_made {
                 self.outbox.lock().lost += slates.len() as u64;
+            } else if matches!(error, Error::Store(StoreError::Busy)) {
+                self.outbox.lock().put_back(slates);
             } else {
                 let _ = self.write_slates(&mut store, slates);
             }
@@ -134,6 +142,7 @@ impl Batch<'_> {
         if let Some(outcome) = shown_as(&kind_name) {
             return self.report(event, time, user, item, outcome).map(|()| user);
         }
+        self.close_unasked()?;
 
         let is_liked = match liking(&kind_name, event.value) {
             Liking::Rated => event.liked && event.value >= Some(min_rating),
@@ -158,6 +167,7 @@ impl Batch<'_> {
     }
 
     fn append(&mut self) -> Result<()> {
+        self.close_unasked()?;
         Ok(self.store.append(&std::mem::take(&mut self.waiting))?)
     }
 
@@ -204,6 +214,15 @@ impl Batch<'_> {
 
     /// Takes the application's word that an item was displayed or skipped.
     fn report(&mut self, event: &Event, time: Millis, user: UserId, item: ItemId, outcome: Outcome) -> Result<()> {
+        // An open slate from the future would hold up the learning from all that follow it.
+        let shown_at = time.min(now());
+        let continues = |slate: &Slate| {
+            let has_room = slate.slots.len() < LONGEST_UNASKED && slate.slots.iter().all(|slot| slot.item != item);
+            slate.user == Some(user) && slate.time.abs_diff(shown_at) < MINUTE as u64 && has_room
+        };
+        if !self.unasked.as_ref().is_none_or(continues) {
+            self.close_unasked()?;
+        }
         let is_meant = |(_, slate, at): &Impression| event.recommendation.is_some() || is_open(&slate.slots[*at]);
         if let Some(impression) = self.find_impression(event, time, user, item)?.filter(is_meant) {
             if outcome == Outcome::Displayed {
@@ -212,9 +231,16 @@ impl Batch<'_> {
             return self.answer(impression, outcome);
         }
         // The application showed it without asking us, which is evidence all the same.
-        let slots = vec![Slot { item, outcome, ..Slot::default() }];
+        let slate = self.unasked.get_or_insert_with(|| Slate { user: Some(user), time: shown_at, ..Slate::default() });
+        slate.slots.push(Slot { item, outcome, ..Slot::default() });
+        Ok(())
+    }
+
+    /// Stores those as one slate. As a slate each, a page of them would hide its first from the search for an answer.
+    fn close_unasked(&mut self) -> Result<()> {
+        let Some(slate @ Slate { user: Some(user), .. }) = self.unasked.take() else { return Ok(()) };
         let token = Some(self.engine.outbox.lock().next_token());
-        self.store.add_slates([&Slate { user: Some(user), time, slots, token, ..Slate::default() }])?;
+        self.store.add_slates([&Slate { token, ..slate }])?;
         self.effects.shown.push(user);
         self.engine.people.shown.remove(&user);
         self.effects.answered.push(user);
@@ -249,7 +275,7 @@ impl Batch<'_> {
         }
         // Clocks differ, so an answer may seem to come a little before its slate.
         let is_timely =
-            |(_, slate): &(SlateId, Slate)| (-60_000..ATTRIBUTION).contains(&time.saturating_sub(slate.time));
+            |(_, slate): &(SlateId, Slate)| (-MINUTE..ATTRIBUTION).contains(&time.saturating_sub(slate.time));
         Ok(recent.into_iter().rev().filter(is_timely).find_map(locate))
     }
 }

@@ -7,6 +7,7 @@ use forage_store::{Location, Store};
 
 use crate::catalogue::Catalogue;
 use crate::engine::ITEM_PAGE;
+use crate::items::former_fields;
 use crate::versions::Lineage;
 use crate::{Engine, Result, Settings, saved};
 
@@ -27,10 +28,13 @@ impl Engine {
 
     /// The recommender that `store` holds, as it was last saved.
     pub fn with_store(store: Store, settings: Settings) -> Result<Self> {
-        Self::resume(store, saved::load, settings)
+        let engine = Self::resume(store, saved::load, settings)?;
+        engine.count_what_is_missing()?;
+        Ok(engine)
     }
 
-    /// The same without its model, for one that is about to be trained. That also mends a damaged model.
+    /// The same without its model, for one that is about to be trained, which counts the log afresh. That also mends a
+    /// damaged model.
     pub fn for_training(store: Store, settings: Settings) -> Result<Self> {
         Self::resume(store, saved::load_without_model, settings)
     }
@@ -47,6 +51,7 @@ impl Engine {
         // First, so that whatever is written while the rest is read is in the feed.
         let start = store.last_change()?;
         let mut catalogue = Catalogue::default();
+        catalogue.add_field_names(former_fields(&store)?);
         catalogue.reserve(store.item_count()?);
         let (mut state, lineage, saved_at) = std::thread::scope(|scope| {
             let aside = |location: Location| scope.spawn(move || load(&location.open_reader()?));
@@ -63,21 +68,25 @@ impl Engine {
         let next = store.changes_after(saved_at, 1)?;
         let has_all = next.first().is_some_and(|(number, change)| *number == saved_at + 1 && !change.is_empty());
         let engine = Self::assemble(store, (state, lineage), settings)?;
+        engine.feed.lock().position = if has_all { saved_at.min(start) } else { start };
+        Ok(engine)
+    }
+
+    fn count_what_is_missing(&self) -> Result<()> {
         let (events, uncounted) = {
-            let (store, mut feed) = (engine.store.lock(), engine.feed.lock());
-            feed.position = if has_all { saved_at.min(start) } else { start };
+            let (store, mut feed) = (self.store.lock(), self.feed.lock());
             store.snapshot(|| {
-                engine.catch_up_alone(&store, &mut feed)?;
+                self.catch_up_alone(&store, &mut feed)?;
                 let events = store.event_count()?;
-                Ok::<_, crate::Error>((events, events.abs_diff(engine.state.read().known.events)))
+                Ok::<_, crate::Error>((events, events.abs_diff(self.state.read().known.events)))
             })?
         };
         if events > LONG_LOG && uncounted < events / 100 {
-            engine.feed.lock().is_uncounted = uncounted > 0;
+            self.feed.lock().is_uncounted = uncounted > 0;
         } else if uncounted > 0 {
-            engine.recount()?;
+            self.recount()?;
         }
-        Ok(engine)
+        Ok(())
     }
 }
 

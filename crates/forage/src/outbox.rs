@@ -10,7 +10,7 @@ use forage_store::Store;
 use crate::effects::Effects;
 use crate::impressions::now;
 use crate::updates::Update;
-use crate::{Engine, Error, Name, RecommendationId, Request, Result};
+use crate::{Engine, Error, Name, RecommendationId, Request, Result, StoreError};
 
 /// With this many impressions waiting, a request writes them if the store is free...
 const WAITING: usize = 1 << 15;
@@ -20,7 +20,7 @@ const MOST_WAITING: usize = 1 << 20;
 const REMEMBERED: usize = 1 << 20;
 const PAGE_OVERHEAD: usize = 30;
 /// The most items that the pages before a slate may hold.
-pub const MAX_PAGED_ITEMS: usize = 10_000;
+const MAX_PAGED_ITEMS: usize = 10_000;
 /// A token's lowest digits, in this base, tell which replica gave it out.
 const REPLICAS: i64 = 1 << 10;
 /// Another replica's slate is waited for until it is this old, since each writes them several times a second.
@@ -76,6 +76,12 @@ impl Outbox {
     pub fn take(&mut self) -> Vec<(Name, Slate)> {
         self.waiting = 0;
         std::mem::take(&mut self.slates)
+    }
+
+    /// Takes back slates that could not be written because another process, such as an import, holds the store.
+    pub fn put_back(&mut self, slates: Vec<(Name, Slate)>) {
+        self.waiting += slates.iter().map(|(_, slate)| slate.slots.len()).sum::<usize>();
+        self.slates.splice(..0, slates);
     }
 
     pub fn forget(&mut self, is_gone: impl Fn(&Name) -> bool) {
@@ -184,7 +190,7 @@ impl Engine {
         Ok(())
     }
 
-    /// Adds slates in a transaction of their own. If that fails they are dropped, so that memory stays bounded.
+    /// Adds slates in a transaction of their own. If that fails for good they are dropped.
     pub(crate) fn write_slates(&self, store: &mut Store, mut slates: Vec<(Name, Slate)>) -> Result<()> {
         if slates.is_empty() {
             return Ok(());
@@ -192,7 +198,10 @@ impl Engine {
         let written = self.write(store, |store| {
             Ok(((), Update::Observed(Effects { shown: self.add_slates(store, &mut slates)?, ..Effects::default() })))
         });
-        written.inspect_err(|_| self.outbox.lock().lost += slates.len() as u64)
+        written.inspect_err(|error| match error {
+            Error::Store(StoreError::Busy) => self.outbox.lock().put_back(slates),
+            _ => self.outbox.lock().lost += slates.len() as u64,
+        })
     }
 
     /// Whom a slate was for, and the items of it and of the pages before it.

@@ -89,6 +89,19 @@ impl Person {
             ..Self::default()
         }
     }
+
+    /// The same user after some more steps, without reading their history again.
+    fn followed_by(&self, steps: &[Step]) -> Self {
+        let mut joined = Self::new(self.id, &[&self.recent, steps].concat());
+        // The sort is stable, so what is newer stands.
+        joined.seen.extend(&self.seen);
+        joined.seen.sort_by_key(|&(item, _)| item);
+        joined.seen.dedup_by_key(|&mut (item, _)| item);
+        joined.likes.extend(&self.likes);
+        joined.likes.sort();
+        joined.likes.dedup();
+        joined
+    }
 }
 
 /// A user's surroundings, which only some policies need.
@@ -295,18 +308,24 @@ impl Engine {
     /// Whom a request is for: its user and its session together, followed by its own history.
     pub(crate) fn addressee(&self, request: &Request) -> Result<Arc<Person>> {
         let names = [request.user.clone().map(Name::User), request.session.clone().map(Name::Session)];
-        let ids = names.iter().flatten().filter_map(|name| self.user_id(name).transpose());
-        let ids: Vec<UserId> = ids.collect::<Result<_>>()?;
-        if let ([id], []) = (&ids[..], &request.history[..]) {
-            return self.person(*id);
+        self.person_of(&Vec::from_iter(names.into_iter().flatten()), &request.history)
+    }
+
+    pub(crate) fn person_of(&self, names: &[Name], history: &[String]) -> Result<Arc<Person>> {
+        let mut ids = names.iter().filter_map(|name| self.user_id(name).transpose());
+        let first = ids.next().map(|id| self.person(id?)).transpose()?;
+        let mut later =
+            ids.next().map(|id| id.and_then(|id| self.read(|store| self.history(store, id)))).transpose()?;
+        if !history.is_empty() {
+            let catalogue = &self.state.read().catalogue;
+            later
+                .get_or_insert_default()
+                .extend(history.iter().filter_map(|name| catalogue.find(name)).map(Step::click));
         }
-        let mut history = Vec::new();
-        for &id in &ids {
-            history.extend(self.read(|store| self.history(store, id))?);
-        }
-        let state = self.state.read();
-        history.extend(request.history.iter().filter_map(|name| state.catalogue.find(name)).map(Step::click));
-        Ok(Arc::new(Person::new(ids.first().copied(), &history)))
+        Ok(match (first, later) {
+            (Some(first), Some(later)) => Arc::new(first.followed_by(&later)),
+            (first, later) => first.unwrap_or_else(|| Arc::new(Person::new(None, &later.unwrap_or_default()))),
+        })
     }
 
     /// A user's weighted history.

@@ -65,7 +65,7 @@ impl Engine {
 
     /// A user's profile, for [`Ranker::recommend`]. Export the model afterwards, so that it has all of their items.
     pub fn export_user(&self, name: &Name) -> Result<Vec<u8>> {
-        let person = self.addressee(&Request::default().addressed_to(Some(name.clone())))?;
+        let person = self.person_of(std::slice::from_ref(name), &[])?;
         let experience = self.experience(&person)?;
         let likes = |people: &[(Arc<Person>, f32)]| people.iter().map(|(one, tie)| (one.likes.clone(), *tie)).collect();
         Ok(seal(&Profile {
@@ -114,15 +114,15 @@ impl Ranker {
         if !request.history.is_empty() || request.after.is_some() {
             return Err(Error::invalid("history", "and after are for one user, and cannot be given with profiles"));
         }
-        let request = Request { track: false, user: None, session: None, ..request.clone() };
+        let request = Request { track: false, ..request.clone() };
         let address = |bytes: &&[u8]| {
             let profile: Profile = unseal("profile", bytes)?;
             if !profile.fits(&self.0.state.read()) {
                 return Err(Error::invalid("profile", "is not from the same export as the model"));
             }
-            Ok((request.clone().addressed_to(Some(profile.name.clone().into())), Arc::new(profile.into_person())))
+            Ok((profile.name.clone().into(), Arc::new(profile.into_person())))
         };
-        self.0.recommend_to_these(&profiles.iter().map(address).collect::<Result<Vec<_>>>()?)
+        self.0.recommend_to_these(&profiles.iter().map(address).collect::<Result<Vec<_>>>()?, &request)
     }
 }
 

@@ -3,18 +3,17 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashSet, HashSetExt};
-use forage_data::{Millis, Sequences, Step};
+use forage_data::{Liking, Millis, Sequences, Step, bare_kind, liking};
 use forage_model::{Effort, Encoder, TrainOptions};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::settings::check_amount;
 
-/// Event types that say more, or less, than a click. Names are compared without case or punctuation.
-const USUAL_WEIGHTS: [(f32, &[&str]); 3] = [
+/// Event types that say more than a click. Names are compared without case or punctuation.
+const USUAL_WEIGHTS: [(f32, &[&str]); 2] = [
     (4.0, &["purchase", "purchased", "buy", "bought", "order", "ordered", "transaction", "checkout", "conversion"]),
     (2.0, &["cart", "addtocart", "addtobasket", "wishlist", "addtowishlist", "like", "favorite", "favourite", "save"]),
-    (0.0, &["dislike", "hide", "return", "refund", "removefromcart"]),
 ];
 /// Seen items may come again where at least this share of likes are repeats.
 const REPEAT_SHARE: f64 = 0.05;
@@ -47,11 +46,17 @@ pub struct Repeats {
 impl Recipe {
     /// How much an event of this type counts.
     pub fn weight(&self, kind: &str) -> f32 {
-        let plain = |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
         let kind = plain(kind);
         let given = self.weights.iter().find(|(name, _)| plain(name) == kind).map(|(_, weight)| weight);
         let usual = USUAL_WEIGHTS.iter().find(|(_, names)| names.contains(&kind.as_str())).map(|(weight, _)| weight);
-        *given.or(usual).unwrap_or(&1.0)
+        given.or(usual).copied().unwrap_or((liking(&kind, None) != Liking::No).into())
+    }
+
+    /// This recipe, with what an `earlier` one said of the shop and this does not: its weights and its repeats.
+    pub fn after(mut self, earlier: Self) -> Self {
+        let given: HashSet<String> = self.weights.keys().map(|name| plain(name)).collect();
+        self.weights.extend(earlier.weights.into_iter().filter(|(name, _)| !given.contains(&plain(name))));
+        Self { repeats: self.repeats.or(earlier.repeats), ..self }
     }
 
     /// Applies [`weight`](Self::weight) to stored steps, whose types are named by `kinds`.
@@ -91,6 +96,10 @@ impl Recipe {
         self.options(0, false).check()?;
         self.weights.values().try_for_each(|&weight| check_amount("weight", weight))
     }
+}
+
+fn plain(kind: &str) -> String {
+    bare_kind(&kind.to_lowercase()).into_owned()
 }
 
 /// Scales each step by the weight of its type.

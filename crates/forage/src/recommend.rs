@@ -50,20 +50,26 @@ impl Engine {
         Ok(Turn { request, shown })
     }
 
-    /// Answers many requests on all threads, faster than one by one.
-    pub fn recommend_many(&self, requests: &[Request]) -> Result<Vec<Recommendation>> {
+    /// What `request` gives each of these users or sessions, on all threads and faster than one by one.
+    pub fn recommend_many(&self, names: &[Name], request: &Request) -> Result<Vec<Recommendation>> {
         self.sync()?;
-        let turns: Vec<Turn> = requests.iter().map(|request| self.turn(request)).collect::<Result<_>>()?;
-        self.in_batches(&turns, |turn| self.addressee(&turn.request), |person, turn| self.recommend_to(person, turn))
+        let identify = |name: &Name| self.person_of(std::slice::from_ref(name), &request.history);
+        self.in_batches(names, identify, |person, name| self.recommend_as(name, person, request))
     }
 
     /// The same for people who are not looked up.
-    pub(crate) fn recommend_to_these(&self, asked: &[(Request, Arc<Person>)]) -> Result<Vec<Recommendation>> {
-        self.in_batches(
-            asked,
-            |(_, person)| Ok(person.clone()),
-            |person, (request, _)| self.recommend_to(person, &self.turn(request)?),
-        )
+    pub(crate) fn recommend_to_these(
+        &self,
+        people: &[(Name, Arc<Person>)],
+        request: &Request,
+    ) -> Result<Vec<Recommendation>> {
+        let answer = |person: &Person, (name, _): &(Name, _)| self.recommend_as(name, person, request);
+        self.in_batches(people, |(_, person)| Ok(person.clone()), answer)
+    }
+
+    fn recommend_as(&self, name: &Name, person: &Person, request: &Request) -> Result<Recommendation> {
+        let request = Request { user: None, session: None, ..request.clone() }.addressed_to(Some(name.clone()));
+        self.recommend_to(person, &self.turn(&request)?)
     }
 
     /// The items that `request` would give after each of these weighted histories of the catalogue's items.
@@ -83,7 +89,7 @@ impl Engine {
     ) -> Result<Vec<O>> {
         let mut outputs = Vec::with_capacity(inputs.len());
         for inputs in inputs.chunks(BATCH) {
-            let people: Vec<Arc<Person>> = inputs.iter().map(&identify).collect::<Result<_>>()?;
+            let people: Vec<Arc<Person>> = inputs.par_iter().map(&identify).collect::<Result<_>>()?;
             self.encode(&people);
             let answers = people.par_iter().zip(inputs).map(|(person, input)| answer(person, input));
             outputs.extend(answers.collect::<Result<Vec<O>>>()?);

@@ -12,7 +12,7 @@ use forage_store::Store;
 use crate::snapshot::{Audience, Snapshot};
 use crate::state::{Knowledge, State};
 use crate::versions::{self, Change, Lineage};
-use crate::{Engine, Error, Result, StoreError};
+use crate::{Engine, Error, Recipe, Result, StoreError};
 
 const KEY: &str = "engine";
 /// Written before the rest. Any change to the layout of [`Saved`], at any depth, needs a new one and a migration.
@@ -74,6 +74,13 @@ pub fn back_up(store: &Store, file: &Path) -> Result<()> {
 /// Copies the recommender in `store`, with its models, into an empty store.
 pub fn copy(store: &Store, into: &mut Store) -> Result<()> {
     with_model_files(store, |lineage| Ok(store.copy_into(into, &lineage.files())?))
+}
+
+impl Recipe {
+    /// How the recommender in `store` was last trained.
+    pub fn stored_in(store: &Store) -> Result<Self> {
+        Ok(load_without_model(store)?.0.known.recipe)
+    }
 }
 
 impl Lineage {

@@ -23,16 +23,23 @@ const PROBE_EVERY: Millis = 5000;
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Update {
     Observed(Effects),
-    /// Items with their ids, as JSON.
-    Items(String),
+    Items(#[serde(with = "as_json")] Vec<(ItemId, Item)>),
     /// The users whose friends changed.
     Friends(Vec<UserId>),
     Erased(Erasure),
 }
 
-impl Update {
-    pub fn items(items: &[(ItemId, Item)]) -> Self {
-        Self::Items(serde_json::to_string(items).expect("fields are JSON already"))
+/// Items' fields have no fixed types, which the feed's encoding needs.
+mod as_json {
+    use serde::de::{DeserializeOwned, Error};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&serde_json::to_string(value).expect("fields are JSON already"))
+    }
+
+    pub fn deserialize<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+        serde_json::from_str(<&str>::deserialize(deserializer)?).map_err(Error::custom)
     }
 }
 
@@ -136,8 +143,7 @@ impl Engine {
     fn apply(&self, store: &Store, update: Update) -> Result<()> {
         match update {
             Update::Observed(effects) => return self.apply_effects(store, effects),
-            Update::Items(json) => {
-                let items: Vec<(ItemId, Item)> = serde_json::from_str(&json).map_err(|_| Error::Damaged)?;
+            Update::Items(items) => {
                 self.adopt_names(store)?;
                 let catalogue = &mut self.state.write().catalogue;
                 items.into_iter().for_each(|(id, item)| catalogue.replace(id, item));

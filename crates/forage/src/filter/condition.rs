@@ -5,59 +5,8 @@ use std::cmp::Ordering;
 use foldhash::HashSet;
 use serde_json::Value;
 
+use super::scalar::{Scalar, Set, field_values, scalars};
 use crate::catalogue::Entry;
-
-/// One value, borrowed from an item or a filter.
-#[derive(Clone, Copy)]
-pub(crate) enum Scalar<'a> {
-    Text(&'a str),
-    /// A boolean is 0 or 1.
-    Number(f64),
-}
-
-impl<'a> Scalar<'a> {
-    fn of(value: &'a Value) -> Option<Self> {
-        match value {
-            Value::String(text) => Some(Self::Text(text)),
-            Value::Number(number) => number.as_f64().map(Self::Number),
-            Value::Bool(flag) => Some(Self::Number(f64::from(*flag))),
-            _ => None,
-        }
-    }
-
-    fn number(self) -> Option<f64> {
-        match self {
-            Self::Text(text) => text.parse().ok(),
-            Self::Number(number) => Some(number),
-        }
-    }
-
-    pub fn text(self) -> std::borrow::Cow<'a, str> {
-        match self {
-            Self::Text(text) => text.into(),
-            Self::Number(number) => number.to_string().into(),
-        }
-    }
-
-    /// Text beside a number is read as a number, since ids and values from a URL are text.
-    fn compare(self, other: Self) -> Option<Ordering> {
-        match (self, other) {
-            (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
-            _ => self.number()?.partial_cmp(&other.number()?),
-        }
-    }
-}
-
-/// The elements of a list, or else the value alone.
-fn elements(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
-}
-
-/// What an item has under `name`: nothing, one value, or a list's. The name `item` gives its id.
-pub(crate) fn field_values<'a>(item: &'a Entry, name: &str) -> impl Iterator<Item = Scalar<'a>> + use<'a> {
-    let id = (name == "item").then_some(Scalar::Text(&item.id));
-    id.into_iter().chain(item.get(name).map_or(&[][..], elements).iter().filter_map(Scalar::of))
-}
 
 #[derive(Clone)]
 pub(super) enum Operand {
@@ -66,6 +15,10 @@ pub(super) enum Operand {
 }
 
 impl Operand {
+    pub fn field(&self) -> Option<&str> {
+        if let Self::Field(name) = self { Some(name) } else { None }
+    }
+
     fn is_null(&self, item: &Entry) -> bool {
         match self {
             Self::Field(name) => name != "item" && item.get(name).is_none_or(Value::is_null),
@@ -77,44 +30,9 @@ impl Operand {
     fn any(&self, item: &Entry, test: impl FnMut(Scalar) -> Option<bool>) -> Option<bool> {
         let verdict = match self {
             Self::Field(name) => any(field_values(item, name).map(test)),
-            Self::Constant(value) => any(elements(value).iter().filter_map(Scalar::of).map(test)),
+            Self::Constant(value) => any(scalars(value).map(test)),
         };
         verdict.filter(|&passes| passes || !self.is_null(item))
-    }
-}
-
-/// The values of an `IN` list, hashed so that a long list costs an item no more than a short one.
-#[derive(Default)]
-pub(super) struct Set {
-    texts: HashSet<String>,
-    numbers: HashSet<u64>,
-    numeric_texts: HashSet<u64>,
-}
-
-impl Set {
-    pub fn add(&mut self, value: &Value) {
-        for scalar in elements(value).iter().filter_map(Scalar::of) {
-            match scalar {
-                Scalar::Number(_) => self.numbers.extend(Self::key(scalar)),
-                Scalar::Text(text) => {
-                    self.texts.insert(text.to_owned());
-                    self.numeric_texts.extend(Self::key(scalar));
-                }
-            }
-        }
-    }
-
-    fn key(scalar: Scalar) -> Option<u64> {
-        // Adding zero makes -0 into 0.
-        scalar.number().map(|number| (number + 0.0).to_bits())
-    }
-
-    fn contains(&self, scalar: Scalar) -> bool {
-        let is_in = |numbers: &HashSet<u64>| Self::key(scalar).is_some_and(|key| numbers.contains(&key));
-        match scalar {
-            Scalar::Text(text) => self.texts.contains(text) || is_in(&self.numbers),
-            Scalar::Number(_) => is_in(&self.numbers) || is_in(&self.numeric_texts),
-        }
     }
 }
 
@@ -128,6 +46,8 @@ pub(super) enum Condition {
     Compare(Operand, fn(Ordering) -> bool, Operand),
     Between(Operand, [Operand; 2]),
     In(Operand, Set),
+    /// Whether the item's id is one of these.
+    Named(HashSet<String>),
     /// The pattern is in lower case if case is to be ignored.
     Like {
         operand: Operand,
@@ -137,7 +57,43 @@ pub(super) enum Condition {
 }
 
 impl Condition {
-    pub fn judge(&self, item: &Entry) -> Option<bool> {
+    pub fn holds_for(&self, item: &Entry) -> bool {
+        self.judge(item) == Some(true)
+    }
+
+    /// The parts that must all hold.
+    pub fn conjuncts(&self) -> Vec<&Self> {
+        if let Self::All(parts) = self { parts.iter().flat_map(Self::conjuncts).collect() } else { vec![self] }
+    }
+
+    /// If it only lists ids: those, and whether they are the ones that it holds for.
+    pub fn listed_ids(&self) -> Option<(&HashSet<String>, bool)> {
+        match self {
+            Self::Named(ids) => Some((ids, true)),
+            Self::Not(inner) => inner.listed_ids().map(|(ids, holds)| (ids, !holds)),
+            _ => None,
+        }
+    }
+
+    /// The field that it reads, if there is just one.
+    pub fn sole_field(&self) -> Option<&str> {
+        let fields = self.fields();
+        fields.first().copied().filter(|first| fields.iter().all(|field| field == first))
+    }
+
+    fn fields(&self) -> Vec<&str> {
+        let operands = match self {
+            Self::All(parts) | Self::Any(parts) => return parts.iter().flat_map(Self::fields).collect(),
+            Self::Not(inner) | Self::Is(inner, _) => return inner.fields(),
+            Self::Named(_) => return vec!["item"],
+            Self::IsNull(operand) | Self::In(operand, _) | Self::Like { operand, .. } => vec![operand],
+            Self::Compare(left, _, right) => vec![left, right],
+            Self::Between(operand, [low, high]) => vec![operand, low, high],
+        };
+        operands.into_iter().filter_map(Operand::field).collect()
+    }
+
+    fn judge(&self, item: &Entry) -> Option<bool> {
         let not = |verdict: Option<bool>| verdict.map(|is_met| !is_met);
         let compare = |value: Scalar, test: fn(Ordering) -> bool, other: &Operand| {
             other.any(item, |other| value.compare(other).map(test))
@@ -152,7 +108,8 @@ impl Condition {
             Self::Between(operand, [low, high]) => operand.any(item, |value| {
                 not(any([compare(value, Ordering::is_lt, low), compare(value, Ordering::is_gt, high)]))
             }),
-            Self::In(operand, set) => operand.any(item, |value| Some(set.contains(value))),
+            Self::In(operand, set) => operand.any(item, |value| set.contains(value)),
+            Self::Named(ids) => Some(ids.contains(&*item.id)),
             Self::Like { operand, pattern, ignores_case } => operand.any(item, |value| {
                 let text = if *ignores_case { value.text().to_lowercase().into() } else { value.text() };
                 Some(is_like(&text, pattern))

@@ -1,62 +1,34 @@
 //! SQL conditions on items' fields, and the cached sets of items that meet them.
 
+mod columns;
 mod condition;
 mod parse;
+mod scalar;
 
 use std::sync::Arc;
 
-use forage_data::ItemId;
-use forage_math::vectorized;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use serde_json::Value;
 
-use crate::catalogue::Catalogue;
+use crate::catalogue::{Catalogue, Entry, Revision};
+use crate::item_set::ItemSet;
 use crate::{Error, Result};
+use columns::Columns;
 use condition::Condition;
-pub(crate) use condition::field_values;
 use parse::MAX_VALUES_BYTES;
-pub use parse::{MAX_FILTER_BYTES, MAX_FILTER_DEPTH};
+pub(crate) use scalar::field_values;
 
 const CACHE_BYTES: u64 = 32 << 20;
+/// A selection is made afresh once more than one item in this many has changed.
+const FEW_CHANGES: usize = 32;
 
 /// The items that meet one condition.
 #[derive(Clone)]
 pub(crate) struct Selection {
     condition: Arc<Condition>,
-    bits: Vec<u64>,
-    /// The catalogue's length and number of edits that `bits` reflect.
-    as_of: (usize, usize),
-}
-
-impl Selection {
-    /// Adds one amount or the other to the offsets of the items from `first` on.
-    pub fn add_to(&self, first: usize, offsets: &mut [f32], if_met: f32, if_not: f32) {
-        assert!(first.is_multiple_of(32) || offsets.len() == 1, "a run must not straddle two words");
-        vectorized!(for (at, offsets) in offsets.chunks_mut(32).enumerate() {
-            let item = first + 32 * at;
-            let word = (self.bits[item / 64] >> (item % 64)) as u32;
-            for (bit, offset) in offsets.iter_mut().enumerate() {
-                *offset += if word >> bit & 1 == 1 { if_met } else { if_not };
-            }
-        });
-    }
-
-    /// Judges only what is new or edited, since a feed of stock and prices edits a few items all the time.
-    fn catch_up(&mut self, catalogue: &Catalogue) {
-        let (known, edits) = self.as_of;
-        let (first, edited) = match catalogue.edited_since(edits) {
-            Some(edited) if known > 0 => (known, edited),
-            _ => (0, &[][..]),
-        };
-        self.bits.resize(catalogue.len().div_ceil(64), 0);
-        for item in edited.iter().copied().map(ItemId::index).chain(first..catalogue.len()) {
-            let is_met = self.condition.judge(catalogue.entry(item as u32)) == Some(true);
-            let word = &mut self.bits[item / 64];
-            *word = *word & !(1 << (item % 64)) | u64::from(is_met) << (item % 64);
-        }
-        self.as_of = (catalogue.len(), catalogue.edits());
-    }
+    pub items: ItemSet,
+    as_of: Revision,
 }
 
 /// A filter's text, and its values as JSON.
@@ -68,15 +40,18 @@ struct Bytes;
 impl Weighter<Key, Arc<Selection>> for Bytes {
     fn weight(&self, (sql, values): &Key, selection: &Arc<Selection>) -> u64 {
         // A condition takes several times the room of its text.
-        (256 + 16 * (sql.len() + values.len()) + size_of_val(&*selection.bits)) as u64
+        (256 + 16 * (sql.len() + values.len()) + selection.items.bytes()) as u64
     }
 }
 
-pub(crate) struct Filters(Cache<Key, Arc<Selection>, Bytes>);
+pub(crate) struct Filters {
+    selections: Cache<Key, Arc<Selection>, Bytes>,
+    columns: Columns,
+}
 
 impl Default for Filters {
     fn default() -> Self {
-        Self(Cache::with_weighter(1024, CACHE_BYTES, Bytes))
+        Self { selections: Cache::with_weighter(1024, CACHE_BYTES, Bytes), columns: Columns::default() }
     }
 }
 
@@ -89,28 +64,68 @@ impl Filters {
         values: &Value,
         catalogue: &Catalogue,
     ) -> Result<Arc<Selection>> {
-        let key = (sql.to_owned(), values.to_string());
-        if key.1.len() > MAX_VALUES_BYTES {
-            return Err(Error::invalid(
-                "filter_values",
-                format!("may have {MAX_VALUES_BYTES} bytes, not {}", key.1.len()),
-            ));
+        // A constant boost is the same beside any other filter's values.
+        let bound = if sql.contains(parse::PLACEHOLDER_MARKS) { values.to_string() } else { String::new() };
+        if bound.len() > MAX_VALUES_BYTES {
+            let problem = format!("may have {MAX_VALUES_BYTES} bytes, not {}", bound.len());
+            return Err(Error::invalid("filter_values", problem));
         }
-        let mut selection = match self.0.get(&key) {
-            Some(cached) if cached.as_of == (catalogue.len(), catalogue.edits()) => return Ok(cached),
-            Some(cached) => Arc::unwrap_or_clone(cached),
+        let (key, as_of) = ((sql.to_owned(), bound), catalogue.revision());
+        let (condition, items) = match self.selections.get(&key) {
+            Some(cached) if cached.as_of == as_of => return Ok(cached),
+            Some(cached) => (cached.condition.clone(), self.catch_up(&cached, catalogue)),
             None => {
-                let condition =
-                    parse::parse(sql, values, catalogue).map_err(|problem| Error::invalid(field, problem))?;
-                Selection { condition: Arc::new(condition), bits: Vec::new(), as_of: (0, 0) }
+                let parsed = parse::parse(sql, values, catalogue).map_err(|problem| Error::invalid(field, problem))?;
+                let items = self.judge_all(&parsed, catalogue);
+                (Arc::new(parsed), items)
             }
         };
-        selection.catch_up(catalogue);
-        let selection = Arc::new(selection);
+        let selection = Arc::new(Selection { condition, items, as_of });
         // Fields' names cannot be checked against an empty catalogue.
         if catalogue.len() > 0 {
-            self.0.insert(key, selection.clone());
+            self.selections.insert(key, selection.clone());
         }
         Ok(selection)
+    }
+
+    /// The items that pass a `test` of `field` alone, unless that would mean testing each.
+    pub fn passing(&self, field: &str, catalogue: &Catalogue, test: impl Fn(&Entry) -> bool) -> Option<ItemSet> {
+        let mut items = ItemSet::all(catalogue.len());
+        self.columns.retain(&mut items, field, catalogue, test).then_some(items)
+    }
+
+    /// Judges only what is new or edited, since a feed of stock and prices edits a few items all the time.
+    fn catch_up(&self, Selection { condition, items, as_of }: &Selection, catalogue: &Catalogue) -> ItemSet {
+        let changed = catalogue.changed_since(*as_of);
+        if changed.size_hint().0 > catalogue.len() / FEW_CHANGES {
+            return self.judge_all(condition, catalogue);
+        }
+        let mut items = items.clone();
+        changed.for_each(|item| items.set(item, condition.holds_for(catalogue.entry(item as u32))));
+        items
+    }
+
+    /// The parts that are about ids or one field narrow the catalogue quickly, and the rest judge what is left.
+    fn judge_all(&self, condition: &Condition, catalogue: &Catalogue) -> ItemSet {
+        let (mut items, mut rest) = (ItemSet::all(catalogue.len()), Vec::new());
+        for part in condition.conjuncts() {
+            if let Some((ids, are_wanted)) = part.listed_ids() {
+                let listed = ids.iter().filter_map(|id| catalogue.find(id)).map(|item| item.index());
+                if are_wanted {
+                    let before = std::mem::take(&mut items);
+                    listed.for_each(|item| items.set(item, before.contains(item)));
+                } else {
+                    listed.for_each(|item| items.set(item, false));
+                }
+            } else if !(part.sole_field())
+                .is_some_and(|field| self.columns.retain(&mut items, field, catalogue, |item| part.holds_for(item)))
+            {
+                rest.push(part);
+            }
+        }
+        if !rest.is_empty() {
+            items.retain(|item| rest.iter().all(|part| part.holds_for(catalogue.entry(item as u32))));
+        }
+        items
     }
 }

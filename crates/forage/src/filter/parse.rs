@@ -10,15 +10,17 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::condition::{Condition, Operand, Set};
+use super::condition::{Condition, Operand};
+use super::scalar::scalars;
 use crate::catalogue::Catalogue;
 
 /// The longest filter.
-pub const MAX_FILTER_BYTES: usize = 4096;
+const MAX_FILTER_BYTES: usize = 4096;
 /// The most that the values of a filter may take as JSON, each counted as often as it is used.
 pub(super) const MAX_VALUES_BYTES: usize = 1 << 20;
 /// How deeply a filter may nest.
-pub const MAX_FILTER_DEPTH: usize = 32;
+const MAX_FILTER_DEPTH: usize = 32;
+pub(super) const PLACEHOLDER_MARKS: [char; 4] = [':', '$', '?', '@'];
 
 /// Every other word names a field, even one that SQL reserves, such as `user` or `position`.
 const KEYWORDS: [Keyword; 12] = {
@@ -150,9 +152,12 @@ impl Translator<'_> {
                 if !is_equality {
                     return Err(format!("cannot use {op} on a list of values"));
                 }
-                let mut set = Set::default();
-                set.add(&list);
-                Condition::In(operand, set)
+                among(operand, &[list])
+            }
+            (operand, Operand::Constant(id)) | (Operand::Constant(id), operand)
+                if is_equality && operand.field() == Some("item") && !id.is_null() =>
+            {
+                among(operand, &[id])
             }
             (left, right) => Condition::Compare(left, test, right),
         };
@@ -164,14 +169,14 @@ impl Translator<'_> {
         if let [only] = &list[..] {
             return self.comparison(expr, &BinaryOperator::Eq, only);
         }
-        let mut set = Set::default();
+        let mut values = Vec::new();
         for member in list {
             match self.operand(member)? {
-                Operand::Constant(value) => set.add(&value),
+                Operand::Constant(value) => values.push(value),
                 Operand::Field(name) => return Err(format!("has the field {name:?} in a list of values")),
             }
         }
-        Ok(Condition::In(self.operand(expr)?, set))
+        Ok(among(self.operand(expr)?, &values))
     }
 
     fn like(&self, expr: &Expr, pattern: &Expr, ignores_case: bool) -> Parsed<Condition> {
@@ -193,8 +198,10 @@ impl Translator<'_> {
         if let Some(name) = field_name(expr) {
             return self.catalogue.field(&name).map(Operand::Field);
         }
-        let number =
-            |text: &str| text.parse::<f64>().map(Value::from).map_err(|_| format!("has the bad number {text}"));
+        let number = |text: &str| {
+            let exact = text.parse().ok().map(Value::Number);
+            exact.or_else(|| text.parse::<f64>().ok().map(Value::from)).ok_or(format!("has the bad number {text}"))
+        };
         let (sign, value) = match expr {
             Expr::Nested(inner) => return self.operand(inner),
             Expr::Value(value) => ("", &value.value),
@@ -215,7 +222,7 @@ impl Translator<'_> {
     }
 
     fn bound(&self, placeholder: &str) -> Parsed<Value> {
-        let name = placeholder.trim_start_matches([':', '$', '?', '@']);
+        let name = placeholder.trim_start_matches(PLACEHOLDER_MARKS);
         let by_position = || self.values.get(name.parse::<usize>().ok()?.checked_sub(1)?);
         let value = self.values.get(name).or_else(by_position);
         let value = value.ok_or_else(|| format!("uses {placeholder}, which is not among filter_values"))?;
@@ -232,6 +239,15 @@ fn field_name(expr: &Expr) -> Option<String> {
         Expr::Identifier(name) => Some(name.value.clone()),
         Expr::CompoundIdentifier(path) => Some(path.iter().map(|part| &*part.value).collect::<Vec<_>>().join(".")),
         _ => None,
+    }
+}
+
+/// Ids are text here as everywhere, so `7` is not the item `007`.
+fn among(operand: Operand, values: &[Value]) -> Condition {
+    let scalars = values.iter().flat_map(scalars);
+    match operand.field() {
+        Some("item") => Condition::Named(scalars.map(|id| id.text().into_owned()).collect()),
+        _ => Condition::In(operand, scalars.collect()),
     }
 }
 

@@ -89,6 +89,26 @@ fn what_a_user_skips_sinks_for_them_alone() {
 }
 
 #[test]
+fn a_click_on_the_first_of_a_long_page_of_the_shops_own_answers_it() {
+    let engine = stocked(25);
+    let page: Vec<Event> = (0..25).map(|at| event("u", &format!("i{at}"), "impression")).collect();
+    engine.observe(&page).unwrap();
+    engine.observe(&[click("u", "i0")]).unwrap();
+    let slates = engine.into_store().unwrap().newest_slates(99).unwrap();
+    assert_eq!((slates.len(), slates[0].1.slots.len()), (1, 25));
+    assert_eq!(slates[0].1.slots[0].outcome, forage_data::Outcome::Clicked);
+}
+
+#[test]
+fn an_impression_from_the_future_holds_up_no_learning() {
+    let engine = stocked(3);
+    engine.observe(&[Event { time: Some(forage::now() + 1000 * HOUR), ..event("early", "i2", "impression") }]).unwrap();
+    engine.feedback(show(&engine, "u").id.unwrap(), &["i0"]).unwrap();
+    engine.settle(forage::now() + HOUR).unwrap();
+    assert_eq!(engine.status().unwrap().trials, 3);
+}
+
+#[test]
 fn a_bad_batch_stores_nothing() {
     let engine = stocked(2);
     assert!(engine.observe(&[click("a", "i0"), click("a", "")]).is_err());

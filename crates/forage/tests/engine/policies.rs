@@ -58,12 +58,41 @@ fn without_impressions_or_exploration_the_ranking_is_the_sequence_models() {
 #[test]
 fn a_batch_gives_what_single_requests_do() {
     let engine = train(empty(), &walks());
-    let requests: Vec<_> =
-        (0..30).map(|user| Request { track: false, ..request(&format!("u{}", 7 * user), 4) }).collect();
-    let single = engine.fork(Settings::default()).unwrap();
-    for (request, slate) in requests.iter().zip(engine.recommend_many(&requests).unwrap()) {
-        assert_eq!(names(&slate), names(&single.recommend(request).unwrap()));
+    let users: Vec<_> = (0..30).map(|user| forage::Name::User(format!("u{}", 7 * user))).collect();
+    let (single, rules) =
+        (engine.fork(Settings::default()).unwrap(), Request { track: false, n: 4, ..Request::default() });
+    for (user, slate) in users.iter().zip(engine.recommend_many(&users, &rules).unwrap()) {
+        assert_eq!(names(&slate), names(&single.recommend(&rules.clone().addressed_to(Some(user.clone()))).unwrap()));
     }
+}
+
+#[test]
+fn a_given_history_counts_as_if_it_were_stored() {
+    let engine = train(empty(), &walks());
+    let long: Vec<Event> =
+        (0..300).map(|at| click("long", &format!("i{}", if at < 5 { at } else { 5 + at % 9 }))).collect();
+    engine.observe(&long).unwrap();
+    let history = vec!["i20".to_owned(), "i21".to_owned()];
+    let given = engine.recommend(&Request { history, explore: Some(0.0), track: false, ..request("long", ITEMS) });
+    engine.observe(&[click("long", "i20"), click("long", "i21")]).unwrap();
+    let (given, stored) = (names(&given.unwrap()), best(&engine, "long", ITEMS));
+    assert_eq!((given.len(), stored.len(), &given[0]), (ITEMS - 16, ITEMS - 16, &stored[0]));
+}
+
+#[test]
+fn a_later_recipe_keeps_what_was_said_of_the_shop() {
+    let weights = |pairs: &[(&str, f32)]| pairs.iter().map(|&(name, weight)| (name.to_owned(), weight)).collect();
+    let earlier = Recipe {
+        epochs: Some(1),
+        repeats: Some(false),
+        weights: weights(&[("Add to cart", 3.0), ("buy", 9.0)]),
+        ..Recipe::default()
+    };
+    let later = Recipe { weights: weights(&[("add_to_cart", 5.0)]), ..Recipe::default() }.after(earlier);
+    assert_eq!(
+        (later.epochs, later.repeats, later.weight("addToCart"), later.weight("buy")),
+        (None, Some(false), 5.0, 9.0)
+    );
 }
 
 #[test]

@@ -20,7 +20,7 @@ fn a_ranker_gives_what_its_engine_gives_and_refuses_a_later_profile() {
     };
     for user in ["new", "u1", "u2", "stranger"] {
         let request = Request { track: false, ..request(user, 10) };
-        assert_eq!(rank(user).unwrap(), engine.recommend_many(&[request]).unwrap(), "{user}");
+        assert_eq!(rank(user).unwrap(), engine.recommend_many(&[Name::User(user.into())], &request).unwrap(), "{user}");
     }
 
     engine.observe(&[click("u1", "a later item")]).unwrap();

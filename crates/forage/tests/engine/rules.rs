@@ -56,8 +56,9 @@ fn filters_agree_with_sqlite_while_items_change() {
     let twin = rusqlite::Connection::open_in_memory().unwrap();
     twin.execute_batch("CREATE TABLE items (item TEXT PRIMARY KEY, x, y, s)").unwrap();
     let filters: Vec<String> = (0..150).map(|_| random_filter(&mut random, 3)).collect();
-    for round in 1..4 {
-        for _ in 0..40 {
+    for round in 1..5 {
+        // The last round changes so few that they are judged one by one.
+        for _ in 0..if round < 4 { 40 } else { 2 } {
             let mut number = || random.random_bool(0.8).then(|| random.random_range(-2..4));
             let (x, y) = (number(), number());
             let s = [None, Some("a"), Some("ab"), Some("bab"), Some("aab"), Some("")].choose(&mut random).unwrap();
@@ -112,6 +113,65 @@ fn a_bad_filter_is_refused_with_its_reason() {
             matches!(&refusal, Err(Error::Invalid { field: "filter", problem }) if problem.contains(reason)),
             "{refusal:?}"
         );
+    }
+}
+
+#[test]
+fn long_numbers_and_ids_match_only_themselves() {
+    let engine = empty();
+    let catalogue = json!([
+        {"item": "7", "seller": 1886263311974006784_u64, "price": 1},
+        {"item": "007", "seller": 1886263311974006785_u64, "price": "n/a"},
+        {"item": "x", "seller": "1886263311974006785", "price": 3},
+    ]);
+    engine.put_items(&items(catalogue)).unwrap();
+    for (filter, expected) in [
+        ("seller = 1886263311974006784", "7"),
+        ("seller IN (1886263311974006785, 1)", "007x"),
+        ("item = 7", "7"),
+        ("item NOT IN (7, 8) AND item IN ('7', '007')", "007"),
+        ("price NOT IN (1, 2)", "x"),
+    ] {
+        assert_eq!(passing(&engine, filter, Value::Null).unwrap(), expected, "{filter}");
+    }
+}
+
+#[test]
+fn a_field_with_more_values_than_codes_is_filtered_and_limited_all_the_same() {
+    let engine = empty();
+    let catalogue = (0..70_000).map(|at| json!({"item": at.to_string(), "pair": at.max(1), "odd": at % 2}));
+    engine.put_items(&items(catalogue.collect())).unwrap();
+    assert_eq!(passing(&engine, "pair < 6 AND odd", Value::Null).unwrap(), "135");
+    let limited =
+        Request { filter: Some("pair < 4".into()), limit_per: [("pair".into(), 1)].into(), ..request("u", 9) };
+    assert_eq!(engine.recommend(&limited).unwrap().items.len(), 3);
+}
+
+#[test]
+fn a_filter_on_a_field_that_no_item_has_any_more_outlasts_a_restart() {
+    let dir = tempfile::tempdir().unwrap();
+    let open = || Engine::open(dir.path(), Settings::default()).unwrap();
+    open().put_items(&items(json!([{"item": "a", "on_sale": true, "size": {"cm": 3}, "sizes": 2}]))).unwrap();
+    open().patch_items(&items(json!([{"item": "a", "on_sale": null, "size": null}]))).unwrap();
+    assert_eq!(json!(open().item("a")), json!({"item": "a", "sizes": 2}));
+    assert_eq!(passing(&open(), "on_sale OR size.cm = 3", Value::Null).unwrap(), "");
+}
+
+#[test]
+fn an_item_beyond_a_limit_is_refused_with_its_batch() {
+    let engine = empty();
+    let deep = (0..17).fold(json!(1), |inner, _| json!([inner]));
+    let many: forage::Fields = (0..4097).map(|at| (at.to_string(), json!(1))).collect();
+    for (fields, reason) in [
+        (json!({"list": deep}), "16 deep"),
+        (json!({"x".repeat(500): {"y".repeat(20): 1}}), "512 bytes"),
+        (json!(many), "4096 fields"),
+        (json!({"text": "x".repeat(2 << 20)}), "2097152 bytes"),
+        (json!({"item": 1}), "called item"),
+    ] {
+        let bad = Item { id: "b".into(), fields: serde_json::from_value(fields).unwrap() };
+        let refusal = engine.put_items(&[item("a"), bad]).unwrap_err().to_string();
+        assert!(refusal.contains(reason) && engine.item_count() == 0, "{refusal}");
     }
 }
 
