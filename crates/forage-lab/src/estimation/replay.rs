@@ -3,7 +3,7 @@
 //! The engine in service would not do. It has learned from the very clicks that it would be judged on.
 
 use foldhash::HashMap;
-use forage::{Engine, Event, Friendship, Millis, Request, Settings, Store};
+use forage::{Engine, Event, Friendship, Millis, Recipe, Request, Settings, Store};
 use forage_data::{ItemId, Outcome, Slate, Slot, Step, UserId};
 
 use super::{Options, Result};
@@ -30,6 +30,7 @@ impl Replay {
     /// An engine as of the time `start`.
     pub fn new(store: &Store, &Options { policy, explore, seed, .. }: &Options, start: Millis) -> Result<Self> {
         let engine = Engine::in_memory(Settings { policy, explore, seed, ..Settings::default() })?;
+        engine.set_recipe(Recipe::default().after(Recipe::stored_in(store)?))?;
         let items = store.items_from(ItemId(0))?;
         engine.put_items(&items)?;
         let mut future = Vec::new();

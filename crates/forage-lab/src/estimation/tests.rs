@@ -110,3 +110,12 @@ fn an_outside_log_tells_what_a_learning_policy_would_earn_if_its_propensities_ar
     assert!(refusal(&outside_log(|_| None), of(Policy::Random, 0.2)).contains("column of propensities"));
     assert!(refusal(&outside_log(|chance| Some(chance / 2.0)), of(Policy::Random, 0.2)).contains("average 2"));
 }
+
+#[test]
+fn a_log_that_is_newest_first_gives_what_it_does_in_order() {
+    let (in_order, mut reversed) = (outside_log(Some), Store::in_memory().unwrap());
+    (0..5).for_each(|item| _ = reversed.intern_item(&item.to_string()).unwrap());
+    reversed.add_slates(in_order.slates_after(None, usize::MAX).unwrap().iter().rev().map(|(_, slate)| slate)).unwrap();
+    let [forwards, backwards] = [in_order, reversed].map(|store| estimate(&store, &of(Policy::Popular, 0.2)).unwrap());
+    assert_eq!(forwards, backwards);
+}

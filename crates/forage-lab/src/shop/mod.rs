@@ -3,6 +3,7 @@
 mod street;
 
 use forage::{Event, Friendship, Item, Millis};
+use forage_data::MINUTE;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -25,7 +26,6 @@ const RANGES: [(&str, u32); 5] = [("Everyday", 8), ("Compact", 14), ("Classic", 
 const GOODS: usize = CATEGORIES[0].1.len();
 /// The start of 2026.
 const OPENING: Millis = 1_767_225_600_000;
-const MINUTE: Millis = 60_000;
 const DAY: Millis = 24 * 60 * MINUTE;
 
 /// A catalogue of 320 goods, with its customers' events and friends.

@@ -1,7 +1,7 @@
 //! A real log, reduced to what worlds are built from.
 
-use foldhash::HashSet;
-use forage_data::{Fields, ItemId, Millis, Outcome, UserId};
+use foldhash::{HashMap, HashSet};
+use forage_data::{Fields, ItemId, Millis, Outcome, Slate, UserId};
 use forage_store::Store;
 use rand::seq::SliceRandom;
 
@@ -41,16 +41,7 @@ impl Log {
             let edges = store.friends_of(UserId(user), usize::MAX)?;
             friends.push(edges.into_iter().map(|(friend, weight)| (friend.0, weight)).collect());
         }
-        let mut lists = Vec::new();
-        for (_, slate) in store.slates_after(None, usize::MAX)? {
-            let clicks = slate.slots.iter().filter(|slot| slot.outcome == Outcome::Clicked);
-            let clicked = distinct(clicks.map(|slot| slot.item.0));
-            if let Some(user) = slate.user.filter(|_| !clicked.is_empty()) {
-                let shown = distinct(slate.slots.iter().map(|slot| slot.item.0));
-                lists.push(ImpressionList { user: user.0, time: slate.time, shown, clicked });
-            }
-        }
-        lists.sort_by_key(|list| list.time);
+        let lists = impression_lists(store)?;
         let items = store.items_from(ItemId(0))?.into_iter().map(|item| item.fields).collect();
         Ok(Self { items, likes, friends, lists })
     }
@@ -84,6 +75,27 @@ impl Log {
     }
 }
 
+/// The lists that offered a choice and had a click. Rows of one item each are a list if they share a user and a time.
+fn impression_lists(store: &Store) -> Result<Vec<ImpressionList>> {
+    let (mut lists, mut places) = (Vec::new(), HashMap::default());
+    for (_, Slate { user, time, slots, .. }) in store.slates_after(None, usize::MAX)? {
+        let Some(UserId(user)) = user else { continue };
+        let is_row = slots.len() == 1 && time != 0;
+        let at = if is_row { *places.entry((user, time)).or_insert(lists.len()) } else { lists.len() };
+        if at == lists.len() {
+            lists.push(ImpressionList { user, time, shown: Vec::new(), clicked: Vec::new() });
+        }
+        lists[at].shown.extend(slots.iter().map(|slot| slot.item.0));
+        lists[at].clicked.extend(slots.iter().filter(|slot| slot.outcome == Outcome::Clicked).map(|slot| slot.item.0));
+    }
+    for ImpressionList { shown, clicked, .. } in &mut lists {
+        (*shown, *clicked) = (distinct(shown.drain(..)), distinct(clicked.drain(..)));
+    }
+    lists.retain(|list| list.shown.len() > 1 && !list.clicked.is_empty());
+    lists.sort_by_key(|list| list.time);
+    Ok(lists)
+}
+
 fn distinct(items: impl Iterator<Item = u32>) -> Vec<u32> {
     let mut seen = HashSet::default();
     items.filter(|&item| seen.insert(item)).collect()
@@ -96,4 +108,25 @@ fn permutation(count: usize, keep: impl Fn(usize) -> bool, random: &mut Random) 
     let mut places = vec![None; count];
     (0..).zip(&order).for_each(|(place, &index)| places[index] = Some(place));
     (order, places)
+}
+
+#[cfg(test)]
+mod tests {
+    use forage_data::Slot;
+
+    use super::*;
+
+    #[test]
+    fn rows_of_one_moment_are_one_list_and_a_lone_row_is_none() {
+        let row = |(time, item, outcome)| {
+            let slots = vec![Slot { item: ItemId(item), outcome, ..Slot::default() }];
+            Slate { user: Some(UserId(0)), time, slots, ..Slate::default() }
+        };
+        let mut store = Store::in_memory().unwrap();
+        store
+            .add_slates(&[(1, 7, Outcome::Skipped), (2, 8, Outcome::Clicked), (1, 9, Outcome::Clicked)].map(row))
+            .unwrap();
+        let lists = impression_lists(&store).unwrap();
+        assert_eq!(Vec::from_iter(lists.into_iter().map(|list| (list.shown, list.clicked))), [(vec![7, 9], vec![9])]);
+    }
 }

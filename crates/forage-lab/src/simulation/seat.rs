@@ -2,14 +2,13 @@
 
 use std::time::Instant;
 
-use forage_data::{Fields, Millis};
+use forage_data::{Fields, MINUTE, Millis};
 
 use super::player::{Player, Visit};
 use super::{Error, Result};
 
 /// When play starts, on the simulated clock: 1 January 2025.
 pub(super) const START: Millis = 1_735_689_600_000;
-pub(super) const MINUTE: Millis = 60_000;
 
 pub(super) struct Seat<'a> {
     player: Option<&'a mut dyn Player>,

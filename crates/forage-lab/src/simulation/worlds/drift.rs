@@ -7,12 +7,12 @@
 //! Appeal and the personal term each have a deviation of 1 throughout. Both wander (Ornstein-Uhlenbeck): appeal loses
 //! its correlation with the past in a week, and taste in three. Traits are fixed, and none of it is given as metadata.
 
-use forage_data::Millis;
+use forage_data::{MINUTE, Millis};
 use rand::{RngExt, SeedableRng};
 
 use super::{HIDDEN_WIDTH, Random, World, affinity, normals};
 use crate::simulation::player::{Past, Visit};
-use crate::simulation::seat::{MINUTE, Seat};
+use crate::simulation::seat::Seat;
 use crate::simulation::summary::Trace;
 use crate::simulation::{Options, Result};
 

@@ -2,6 +2,7 @@
 //!
 //! The lists are cut into 48 slices in time order. The model is trained on 13, and learns after each of the rest.
 
+use forage_data::MINUTE;
 use rand::RngExt;
 use rand::seq::index;
 use rand_distr::Gumbel;
@@ -9,7 +10,7 @@ use rand_distr::Gumbel;
 use super::{HIDDEN_WIDTH, Random, World, affinity, normals};
 use crate::simulation::log::ImpressionList;
 use crate::simulation::player::{Past, PastEvent, Visit};
-use crate::simulation::seat::{MINUTE, START, Seat};
+use crate::simulation::seat::{START, Seat};
 use crate::simulation::summary::Trace;
 use crate::simulation::{Error, Log, Options, Result};
 

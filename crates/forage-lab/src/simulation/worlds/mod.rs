@@ -9,12 +9,13 @@ mod slates;
 mod synthetic;
 mod trust;
 
+use forage_data::MINUTE;
 use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_distr::StandardNormal;
 
 use super::player::{Past, PastEvent};
-use super::seat::{MINUTE, START, Seat};
+use super::seat::{START, Seat};
 use super::summary::Trace;
 use super::{Error, Log, Options, Result, WorldName};
 
