@@ -35,7 +35,7 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     let store = match args.log {
         Some(log) => {
             let mut store = Store::in_memory()?;
-            import::load(&mut store, &Sources::new(&[log], &[], &[]).with_exports_opened(), &args.read.options())?;
+            import::load(&mut store, &Sources::new(&[log], &[], &[]), &args.read.options())?;
             store
         }
         None => args.place.location()?.open_existing()?,

@@ -42,7 +42,7 @@ pub struct InputArgs {
 
 impl InputArgs {
     pub fn sources(&self) -> Sources {
-        Sources::new(&self.events, &self.items, &self.friends).with_exports_opened()
+        Sources::new(&self.events, &self.items, &self.friends)
     }
 
     pub fn options(&self) -> ReadOptions {
@@ -64,7 +64,7 @@ pub struct ReadArgs {
     /// The lowest rating that is a like [default: by the scale, such as 4 of 5 or 7 of 10]
     #[arg(long, value_name = "X", allow_negative_numbers = true, value_parser = finite, help_heading = READING)]
     min_rating: Option<f32>,
-    /// day-first or month-first, for dates such as 01/02/2024
+    /// day-first, month-first or year-first, for dates such as 01/02/24
     #[arg(long, value_name = "ORDER", help_heading = READING)]
     date_order: Option<DateOrder>,
     /// What separates cells: a character, ::, tab or space

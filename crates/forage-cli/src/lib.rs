@@ -74,9 +74,9 @@ enum Command {
 /// The arguments, read a second time if they name a file of settings.
 fn parse(arguments: &[OsString]) -> anyhow::Result<Cli> {
     let cli = Cli::parse_from(arguments);
-    let Command::Serve(serve::Args { config: Some(path), .. }) = &cli.command else { return Ok(cli) };
+    let Command::Serve(serve::Args { config: Some(path), place, .. }) = &cli.command else { return Ok(cli) };
     let serve = Cli::command().find_subcommand("serve").cloned().expect("it was just parsed");
-    let serve = serve::with_defaults_from(path, serve)?;
+    let serve = serve::with_defaults_from(path, serve, place.is_given())?;
     Ok(Cli::from_arg_matches(&Cli::command().mut_subcommand("serve", |_| serve).get_matches_from(arguments))?)
 }
 

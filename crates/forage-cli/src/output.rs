@@ -61,17 +61,64 @@ pub fn print<'a>(
             serde_json::to_writer(&mut out, json)?;
             writeln!(out)?;
         }
-        Format::Csv => {
-            let mut csv = csv::Writer::from_writer(&mut out);
-            csv.write_record(columns).map_err(io_error)?;
-            for row in rows {
-                csv.write_record(row.iter().map(Cell::for_csv)).map_err(io_error)?;
-            }
-            csv.flush()?;
-        }
+        Format::Csv => write_csv(&mut out, Some(columns), rows)?,
         Format::Table => writeln!(out, "{}", table(columns, rows).trim_fmt())?,
     }
     out.flush()
+}
+
+/// Prints a long list a part at a time. A table has only one part, since its columns must line up.
+pub struct List {
+    format: Format,
+    parts: usize,
+    rows: usize,
+}
+
+impl List {
+    pub fn new(format: Format) -> Self {
+        Self { format, parts: 0, rows: 0 }
+    }
+
+    /// As [`print`], with a JSON value for each row.
+    pub fn add<'a>(
+        &mut self,
+        json: &[impl Serialize],
+        columns: &[&str],
+        rows: impl IntoIterator<Item = Vec<Cell<'a>>>,
+    ) -> io::Result<()> {
+        let mut out = BufWriter::new(io::stdout().lock());
+        self.parts += 1;
+        match self.format {
+            Format::Json => json.iter().try_for_each(|row| {
+                out.write_all(if self.rows == 0 { b"[" } else { b"," })?;
+                self.rows += 1;
+                io::Result::Ok(serde_json::to_writer(&mut out, row)?)
+            })?,
+            Format::Csv => write_csv(&mut out, (self.parts == 1).then_some(columns), rows)?,
+            Format::Table => print(Format::Table, &(), columns, rows)?,
+        }
+        out.flush()
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        match self.format {
+            Format::Json => writeln!(io::stdout(), "{}", if self.rows == 0 { "[]" } else { "]" }),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn write_csv<'a>(
+    out: impl Write,
+    header: Option<&[&str]>,
+    rows: impl IntoIterator<Item = Vec<Cell<'a>>>,
+) -> io::Result<()> {
+    let mut csv = csv::Writer::from_writer(out);
+    header.map(|columns| csv.write_record(columns)).transpose().map_err(io_error)?;
+    for row in rows {
+        csv.write_record(row.iter().map(Cell::for_csv)).map_err(io_error)?;
+    }
+    csv.flush()
 }
 
 fn table<'a>(columns: &[&str], rows: impl IntoIterator<Item = Vec<Cell<'a>>>) -> Table {

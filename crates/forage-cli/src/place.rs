@@ -16,8 +16,12 @@ pub struct PlaceArgs {
 }
 
 impl PlaceArgs {
+    pub fn is_given(&self) -> bool {
+        self.dir.is_some() || self.database.is_some() || inherited_database().is_some()
+    }
+
     pub fn location(&self) -> anyhow::Result<Location> {
-        let inherited = std::env::var("FORAGE_DATABASE").ok().filter(|url| !url.is_empty());
+        let inherited = inherited_database();
         let url = match (&self.database, &inherited, &self.dir) {
             // A variable that was forgotten must not turn work on a directory into work on the live database.
             (None, Some(_), Some(dir)) => {
@@ -36,4 +40,8 @@ impl PlaceArgs {
         }
         Ok(location)
     }
+}
+
+fn inherited_database() -> Option<String> {
+    std::env::var("FORAGE_DATABASE").ok().filter(|url| !url.is_empty())
 }

@@ -5,12 +5,15 @@ use std::num::NonZeroUsize;
 
 use anyhow::ensure;
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
-use forage::{Basis, Boost, DEFAULT_EXPLORE, Engine, Name, Policy, Recommendation, Recommended, Request, Settings};
+use forage::{Boost, DEFAULT_EXPLORE, Engine, Name, Policy, Recommendation, Recommended, Request, Settings};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::output::{self, Cell, Format};
+use crate::output::{Cell, Format, List};
 use crate::place::PlaceArgs;
+
+/// How many rows of all users' recommendations are in memory at a time.
+const ROWS_A_PART: usize = 1 << 16;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("whom").required(true).multiple(true))]
@@ -101,18 +104,25 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
         track: false,
         ..Request::default()
     };
-    let names = if all_users { engine.users()?.into_iter().map(Some).collect() } else { vec![name] };
-    let requests: Vec<Request> = names.into_iter().map(|name| request.clone().addressed_to(name)).collect();
-    let slates = engine.recommend_many(&requests)?;
-    if slates.iter().any(|slate| slate.basis == Basis::Popularity) {
+    if !engine.status()?.has_model {
         eprintln!("There is no model, as the log is too small or has not been trained on. These go by popularity.");
     }
-    if let [slate] = &slates[..]
-        && slate.items.len() < n.get()
-    {
-        eprintln!("Only {} of the {} items can be recommended here.", slate.items.len(), engine.item_count());
+    let (format, mut list) = (common.format, List::new(common.format));
+    if all_users {
+        let names = engine.users()?;
+        let users_a_part = if format == Format::Table { usize::MAX } else { (ROWS_A_PART / n).max(1) };
+        // With no users there is still a header.
+        for names in names.chunks(users_a_part).chain(names.is_empty().then_some(&[][..])) {
+            print(&mut list, &engine, names, &engine.recommend_many(names, &request)?, format)?;
+        }
+    } else {
+        let slate = engine.recommend(&request.addressed_to(name.clone()))?;
+        if slate.items.len() < n.get() {
+            eprintln!("Only {} of the {} items can be recommended here.", slate.items.len(), engine.item_count());
+        }
+        print(&mut list, &engine, name.as_slice(), &[slate], format)?;
     }
-    print(&engine, &requests, &slates, common.format)
+    Ok(list.finish()?)
 }
 
 fn identify(engine: &Engine, name: String) -> anyhow::Result<Name> {
@@ -132,15 +142,21 @@ struct Row<'a> {
     title: Option<&'a str>,
 }
 
-/// Prints a row for each recommended item.
-fn print(engine: &Engine, requests: &[Request], slates: &[Recommendation], format: Format) -> anyhow::Result<()> {
+/// Prints a row for each recommended item. A lone slate may be for nobody.
+fn print(
+    list: &mut List,
+    engine: &Engine,
+    users: &[Name],
+    slates: &[Recommendation],
+    format: Format,
+) -> anyhow::Result<()> {
     let mut titles: HashMap<&str, Option<String>> = HashMap::new();
     for Recommended { item, .. } in slates.iter().flat_map(|slate| &slate.items) {
         titles.entry(item).or_insert_with(|| Some(engine.item(item)?.fields.get("title")?.as_str()?.to_owned()));
     }
     let mut rows = Vec::new();
-    for (request, slate) in requests.iter().zip(slates) {
-        let user = request.user.as_deref().or(request.session.as_deref());
+    for (at, slate) in slates.iter().enumerate() {
+        let user = users.get(at).map(Name::text);
         rows.extend((1..).zip(&slate.items).map(|(rank, item)| Row {
             user,
             rank,
@@ -152,7 +168,7 @@ fn print(engine: &Engine, requests: &[Request], slates: &[Recommendation], forma
     // Programs get every column. People get those that say something.
     let is_shown = |has_content: bool| has_content || format != Format::Table;
     let columns = [
-        ("user", is_shown(requests.len() > 1)),
+        ("user", is_shown(users.len() > 1)),
         ("rank", true),
         ("item", true),
         ("score", true),
@@ -170,5 +186,5 @@ fn print(engine: &Engine, requests: &[Request], slates: &[Recommendation], forma
         cells.zip(columns).filter_map(|(cell, (_, is_shown))| is_shown.then_some(cell)).collect()
     });
     let names: Vec<&str> = columns.into_iter().filter_map(|(name, is_shown)| is_shown.then_some(name)).collect();
-    Ok(output::print(format, &rows, &names, cells)?)
+    Ok(list.add(&rows, &names, cells)?)
 }

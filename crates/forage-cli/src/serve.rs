@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long, env = "FORAGE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
     #[command(flatten)]
-    place: PlaceArgs,
+    pub place: PlaceArgs,
     #[command(flatten)]
     access: AccessArgs,
     /// The rule for choosing
@@ -83,7 +83,8 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// Makes the values in a TOML file the defaults of `command`'s options, so that each is defined and checked once.
-pub fn with_defaults_from(path: &Path, mut command: clap::Command) -> anyhow::Result<clap::Command> {
+/// `dir` and `database` are one setting, so if either `is_placed` already, the file gives neither.
+pub fn with_defaults_from(path: &Path, mut command: clap::Command, is_placed: bool) -> anyhow::Result<clap::Command> {
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     // The parser's full message quotes the line, which may hold a key.
     let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
@@ -94,6 +95,9 @@ pub fn with_defaults_from(path: &Path, mut command: clap::Command) -> anyhow::Re
         let name = key.replace('-', "_");
         if name == "config" || command.get_arguments().all(|option| *option.get_id() != name) {
             bail!("{} sets {key:?}, which is not a setting; `forage serve --help` lists them", path.display());
+        }
+        if is_placed && matches!(&*name, "dir" | "database") {
+            continue;
         }
         let as_text = |value: &toml::Value| match value {
             toml::Value::String(text) => Ok(text.clone()),

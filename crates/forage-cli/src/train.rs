@@ -36,10 +36,10 @@ pub struct RecipeArgs {
     /// The length of a user's and an item's vector [default: 64]
     #[arg(long, value_name = "N")]
     width: Option<usize>,
-    /// Whether items that a user has seen may come again [default: learned from the log]
+    /// Whether items that a user has seen may come again [default: as last given, or else learned from the log]
     #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     repeats: Option<bool>,
-    /// How much an event type counts; may be repeated [default: purchase=4, cart=2, others 1]
+    /// How much an event type counts; may be repeated [default: as last given, or else purchase=4, cart=2, others 1]
     #[arg(long = "weight", value_name = "TYPE=X", value_parser = type_and_weight)]
     weights: Vec<(String, f32)>,
 }
@@ -71,7 +71,7 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     };
     let (total, users, items) = (store.event_count()?, store.identity_count()?, store.item_count()?);
     ensure!(items > 0, "{location} has no events or items to train on: give an event log");
-    let kinds = store.kinds()?;
+    let (kinds, recipe) = (store.kinds()?, recipe.after(Recipe::stored_in(&store)?));
     if kinds.len() > 1 {
         let weights: Vec<String> = kinds.iter().map(|kind| format!("{kind:?} {}", recipe.weight(kind))).collect();
         eprintln!("Event types count as follows (set with --weight): {}.", weights.join(", "));

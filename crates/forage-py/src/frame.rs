@@ -39,8 +39,8 @@ impl TryFrom<Source> for Input {
 pub type Tables = [Vec<Source>; 3];
 
 pub fn sources(tables: Tables) -> PyResult<Sources> {
-    let [events, items, friends] = tables.map(|all| all.into_iter().map(Input::try_from).collect::<PyResult<_>>());
-    Ok(Sources { events: events?, items: items?, friends: friends? }.with_exports_opened())
+    let [events, items, friends] = tables.map(|all| all.into_iter().map(Input::try_from).collect::<PyResult<Vec<_>>>());
+    Ok(Sources::new(&events?, &items?, &friends?))
 }
 
 /// The types to which `forage._tables` casts all others.

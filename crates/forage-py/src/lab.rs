@@ -57,6 +57,13 @@ pub fn simulate(
         if let Some(names) = options.take::<Vec<String>>("policies")? {
             plan.contestants = names.iter().map(|name| name.parse()).collect::<simulation::Result<_>>()?;
         }
+        for (name, instead) in
+            [("policy", "give policies="), ("arms", "give policies="), ("repeats", "the world decides")]
+        {
+            if options.take::<serde_json::Value>(name)?.is_some() {
+                return Err(invalid(name, format_args!("a simulation does not take it; {instead}")));
+            }
+        }
         plan.seeds = options.take("seeds")?.unwrap_or(plan.seeds);
         (plan.n, plan.steps, plan.users) = (options.take("n")?, options.take("steps")?, options.take("users")?);
         (plan.liked, plan.sweeps) = (options.take("liked")?, options.take("sweeps")?);

@@ -30,7 +30,9 @@ impl NewEvent<'_> {
     pub fn check(self) -> Result<Event> {
         let optional = |value: Option<Bound<PyAny>>| value.as_ref().map(id).transpose();
         let time = |text: String| -> Result<Millis> {
-            parse_time(&text).ok_or_else(|| invalid("time", format_args!("{text:?} cannot be read")))
+            parse_time(&text)
+                .map(forage_data::given_time)
+                .ok_or_else(|| invalid("time", format_args!("{text:?} cannot be read")))
         };
         if let Some(value) = self.value.filter(|value| !value.is_finite()) {
             return Err(invalid("value", format_args!("must be finite, not {value}")));

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::{RecordBatch, StringArray};
 use arrow_pyarrow::PyArrowType;
-use forage::{Item, Location, Name, Recipe, Recommendation, RecommendationId, Request, Settings, Store};
+use forage::{Item, Location, Name, Recipe, RecommendationId, Request, Settings, Store};
 use forage_data::{Input, ReadOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -89,7 +89,8 @@ impl Engine {
         let (request, column) = (self.request(rules)?, Column::new(users.0.column(0))?);
         let rows: Vec<usize> = (0..users.0.num_rows()).collect();
         self.tabulator(&request).in_batches(py, job, &rows, |rows| {
-            self.recommend_to(rows.iter().map(|&row| Name::User(column.text(row))), &request)
+            let names: Vec<Name> = rows.iter().map(|&row| Name::User(column.text(row))).collect();
+            Ok(self.engine.recommend_many(&names, &request)?)
         })
     }
 
@@ -103,7 +104,7 @@ impl Engine {
         let (request, names) = (self.request(rules)?, py.detach(|| self.engine.users())?);
         let batches = self
             .tabulator(&request)
-            .in_batches(py, job, &names, |names| self.recommend_to(names.iter().cloned(), &request))?;
+            .in_batches(py, job, &names, |names| Ok(self.engine.recommend_many(names, &request)?))?;
         let users = Arc::new(StringArray::from_iter_values(names.iter().map(Name::text)));
         Ok((PyArrowType(RecordBatch::try_from_iter([("user", users as _)]).map_err(Failure::value)?), batches))
     }
@@ -133,7 +134,11 @@ impl Engine {
 
     fn feedback(&self, py: Python, id: i64, clicked: &Bound<PyAny>) -> Result<()> {
         let clicked = request::ids(clicked)?;
-        Ok(py.detach(|| self.changing().feedback(RecommendationId(id), &clicked))?)
+        py.detach(|| {
+            self.changing().feedback(RecommendationId(id), &clicked)?;
+            // Slates are learned from in order, so one that is never answered must time out.
+            Ok(self.engine.settle(forage::now())?)
+        })
     }
 
     fn learn(&self, py: Python, job: &Job) -> Result<()> {
@@ -202,15 +207,10 @@ impl Engine {
             return Err(Failure::value("there are no events or items to train on"));
         }
         let earlier = self.engine.recipe();
-        self.engine.set_recipe(recipe)?;
+        self.engine.set_recipe(recipe.after(earlier.clone()))?;
         let trained = self.engine.train(&mut |progress| watch.training(progress));
         // The model that stays in service must go on weighing events as it was trained to.
         Ok(trained.or_else(|error| self.engine.set_recipe(earlier).and(Err(error)))?)
-    }
-
-    fn recommend_to(&self, names: impl Iterator<Item = Name>, request: &Request) -> Result<Vec<Recommendation>> {
-        let requests: Vec<Request> = names.map(|name| request.clone().addressed_to(Some(name))).collect();
-        Ok(self.engine.recommend_many(&requests)?)
     }
 }
 

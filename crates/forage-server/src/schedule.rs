@@ -33,6 +33,9 @@ pub(crate) fn is_training_due(status: &Status, attempt: Attempt, now: Millis, ev
     let (time, events) = (status.trained_at, status.trained_events).max((attempt.time, attempt.events));
     let (new, waited) = (status.events.saturating_sub(events), Duration::from_millis((now - time).max(0) as u64));
     let has_changed = status.events != status.trained_events || status.unforgotten_users > 0;
+    if status.trained_at == 0 && status.events < FIRST_TRAINING && status.unforgotten_users == 0 {
+        return false;
+    }
     new >= (events / 2).max(FIRST_TRAINING)
         || new >= (events / 10).max(FIRST_TRAINING / 10) && waited >= REST_AN_EVENT.mul_f64(events.max(1000) as f64)
         || has_changed && waited >= every
@@ -54,6 +57,13 @@ mod tests {
     fn a_small_shop_retrains_in_seconds_and_a_large_one_when_it_is_worth_it() {
         assert!(retrains(0, 200, 0, 0) && retrains(500, 550, 0, 5) && retrains(1_000_000, 1_500_000, 0, 0));
         assert!(!retrains(500, 550, 0, 1) && !retrains(1_000_000, 1_200_000, 0, 3600));
+    }
+
+    #[test]
+    fn a_new_shop_waits_for_its_first_training() {
+        let is_due =
+            |events| is_training_due(&Status { events, ..Status::default() }, Attempt::default(), 1 << 40, HOUR);
+        assert!(!is_due(199) && is_due(200));
     }
 
     #[test]

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use axum::Router;
 use forage::{Engine, now};
 use forage_lab::Shop;
 use hyper::server::conn::http1;
@@ -19,7 +18,6 @@ use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
 use crate::demo::{self, Demo};
-use crate::problem::Problem;
 use crate::service::Service;
 use crate::{Config, Error, chores, routes, writer};
 
@@ -140,7 +138,7 @@ async fn accept(
 ) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 << 10).writev(false);
-    let (api, refusal) = (routes::router(service), Router::new().fallback(async || Problem::overloaded("connections")));
+    let (api, refusal) = (routes::router(service), routes::refusals(service));
     let most = service.config.max_connections;
     let (served, open) = (Arc::new(Semaphore::new(most)), Arc::new(Semaphore::new(most + REFUSALS)));
     let connections = GracefulShutdown::new();

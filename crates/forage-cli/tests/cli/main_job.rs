@@ -46,6 +46,9 @@ fn recommendations_for_anybody() {
     let count = |options| json(recommend(options)).as_array().unwrap().len();
     assert_eq!([count("--user customer-1"), count("--user nobody -n 3"), count("--all-users -n 2")], [10, 3, 1600]);
     assert_eq!(count("--history classic-tent,unknown -n 99999999999"), 319);
+    // More rows than are printed at a time.
+    let lines = stdout(recommend("--all-users -n 100 --format csv")).lines().count();
+    assert_eq!((count("--all-users -n 100"), lines), (80_000, 80_001));
     assert!(stdout(recommend("--user customer-1 --format csv")).starts_with("user,rank,item,score,"));
     assert_eq!(stdout(recommend("--all-users --explore 1")), stdout(recommend("--all-users --explore 1")));
     for row in json(recommend("--user customer-1 --explore 0")).as_array().unwrap() {
@@ -53,6 +56,17 @@ fn recommendations_for_anybody() {
     }
     assert!(failure(recommend("--history unknown")).contains("unknown"));
     assert!(failure(recommend("--user customer-1 --explore 2")).contains("from 0 to 1"));
+}
+
+#[test]
+fn a_later_training_keeps_the_rule_on_repeats_and_an_export_can_be_evaluated() {
+    let shop = shop();
+    let repeats = |arguments: &str| json(forage(shop.path(), arguments))["repeats"]["allowed"].clone();
+    let rules =
+        [&format!("{TRAIN} a"), "train --dir a --epochs 1 --repeats yes", "train --dir a --epochs 1"].map(repeats);
+    assert_eq!(rules, [false, true, true]);
+    stdout(forage(shop.path(), "export --dir a out"));
+    assert_eq!(json(forage(shop.path(), "evaluate out --epochs 1"))["cases"], 800);
 }
 
 #[test]

@@ -213,8 +213,18 @@ fn each_key_opens_its_own_routes_and_the_environment_overrides_the_file() {
 fn a_connection_too_many_is_told_to_try_again() {
     let folder = tempdir().unwrap();
     let server = Server::start(folder.path(), "export FORAGE_MAX_CONNECTIONS=2");
-    let _idle = [(); 2].map(|()| TcpStream::connect(&server.address).unwrap());
-    assert_eq!(server.send("GET /healthz", "", "").0, 503);
+    let idle = [(); 2].map(|()| TcpStream::connect(&server.address).unwrap());
+    assert_eq!(["GET /readyz", "GET /healthz"].map(|request| server.send(request, "", "").0), [503, 200]);
+    drop(idle);
+    let metrics = (0..1000).map(|_| server.send("GET /metrics", "", "")).find(|(status, _)| *status == 200);
+    assert!(metrics.unwrap().1.as_str().unwrap().contains("status=\"503\""));
+}
+
+#[test]
+fn a_directory_given_by_a_flag_wins_over_the_files_database() {
+    let folder = tempdir().unwrap();
+    std::fs::write(folder.path().join("forage.toml"), "database = 'no address'").unwrap();
+    assert_eq!(Server::start(folder.path(), "export FORAGE_CONFIG=forage.toml").send("GET /readyz", "", "").0, 200);
 }
 
 #[test]

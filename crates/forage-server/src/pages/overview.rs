@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use axum::extract::{Query, State};
 use axum::response::Response;
 use forage::{Activity, Engine, Millis, Roll, Status, Totals, now};
+use forage_data::MINUTE;
 use forage_lab::chart::{Chart, Line, Point, Scale};
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -15,7 +16,6 @@ use crate::problem::Answer;
 use crate::routes::Shared;
 use crate::service::Service;
 
-const MINUTE: Millis = 60_000;
 const HOUR: Millis = 60 * MINUTE;
 const DAY: Millis = 24 * HOUR;
 pub(super) const MONTH: Millis = 30 * DAY;

@@ -1,6 +1,6 @@
 use axum::extract::State;
 use forage::Event;
-use forage_data::DEFAULT_KIND;
+use forage_data::{DEFAULT_KIND, given_time};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -45,8 +45,7 @@ impl NewEvent {
             item: self.item.0,
             kind: self.kind.map_or_else(|| DEFAULT_KIND.to_owned(), String::from),
             value: self.value,
-            // In the store, 0 stands for no time.
-            time: self.time.map(|Time(time)| if time == 0 { 1 } else { time }),
+            time: self.time.map(|Time(time)| given_time(time)),
             id: self.id.map(String::from),
             recommendation: self.recommendation.map(|Token(id)| id.0),
             liked: true,

@@ -81,6 +81,13 @@ pub(crate) fn router(service: &Arc<Service>) -> Router {
     router.merge(pages).merge(others.layer(gate(Role::Anybody))).with_state(service.clone())
 }
 
+/// For connections beyond the limit. An overloaded server is alive, and a restart would not help it.
+pub(crate) fn refusals(service: &Arc<Service>) -> Router {
+    let routes = Router::new().route("/healthz", get(operations::health));
+    let routes = routes.fallback(async || Problem::overloaded("connections"));
+    routes.layer(from_fn_with_state((service.clone(), Role::Anybody), attend))
+}
+
 /// Checks the caller, and times the answer.
 async fn attend(State((service, role)): State<(Arc<Service>, Role)>, request: Request, next: Next) -> Response {
     let started = Instant::now();
