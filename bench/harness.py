@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -34,6 +35,13 @@ def build(example: str | None = None) -> Path:
     command = ["cargo", "build", "--release", "--message-format=json-render-diagnostics", "--workspace", *target]
     messages = subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE, text=True).stdout
     return Path([path for line in messages.splitlines() if (path := json.loads(line).get("executable"))][-1])
+
+
+def install_wheel() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", "maturin", "build", "--release", "--out", folder], cwd=ROOT, check=True)
+        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--force-reinstall", "--no-deps"]
+        subprocess.run([*pip, *Path(folder).glob("*.whl")], check=True)
 
 
 def run(*command: object, env: dict[str, str] | None = None) -> Run:

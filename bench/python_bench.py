@@ -3,8 +3,6 @@
 import json
 import logging
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -12,17 +10,10 @@ from collections.abc import Callable, Sized
 from pathlib import Path
 
 import pandas as pd
-from harness import DATA, ROOT, build, run
+from harness import DATA, build, install_wheel, run
 
 THREADS, REPEATS, N = 2, 3, 10
 CALLED_USERS, CALL_ROUNDS = 500, 9
-
-
-def install_wheel() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, "-m", "maturin", "build", "--release", "--out", folder], cwd=ROOT, check=True)
-        pip = [sys.executable, "-m", "pip", "install", "--quiet", "--force-reinstall", "--no-deps"]
-        subprocess.run([*pip, *Path(folder).glob("*.whl")], check=True)
 
 
 def seconds_for(rows: int, recommend: Callable[[], Sized]) -> float:

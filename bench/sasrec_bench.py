@@ -13,12 +13,9 @@ THREADS, MOST_EPOCHS = 2, 12
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=1500, help="how long the peer trains")
-    parser.add_argument("--hr", type=float, help="the peer's HR@10 after that long, if known; it is then not run")
-    args = parser.parse_args()
-    forage, peer = build(), {"hr@10": args.hr, "total_seconds": args.seconds}
-    if args.hr is None:
-        script = YARDSTICKS / "rectools_sasrec.py"
-        peer = run(sys.executable, script, EVENTS, "--seconds", args.seconds, "--threads", THREADS).json()
+    seconds, forage = parser.parse_args().seconds, build()
+    script = YARDSTICKS / "rectools_sasrec.py"
+    peer = run(sys.executable, script, EVENTS, "--seconds", seconds, "--threads", THREADS).json()
 
     # A run plans its learning rate for its length, so each length is a run of its own. Its time is the whole
     # command's, with reading the file and ranking the test.
@@ -30,7 +27,7 @@ def main() -> None:
             break
     ratio = round(peer["total_seconds"] / ours.seconds, 1) if hr >= peer["hr@10"] else None
     forage_result = {"epochs": epochs, "hr@10": hr, "seconds": round(ours.seconds, 1)}
-    print(json.dumps({"peer": peer, "peer_was_run": args.hr is None, "forage": forage_result, "ratio": ratio}))
+    print(json.dumps({"peer": peer, "forage": forage_result, "ratio": ratio}))
 
 
 if __name__ == "__main__":

@@ -27,13 +27,17 @@ class Client:
     def __init__(self, port: int) -> None:
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
 
-    def call(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+    def send(self, method: str, path: str, body: object = None) -> bytes:
         payload = None if body is None else json.dumps(body).encode()
         self.connection.request(method, path, payload, {"Content-Type": "application/json"})
         response = self.connection.getresponse()
-        answer: dict[str, Any] = json.loads(response.read() or "{}")
+        answer = response.read()
         if response.status >= http.client.MULTIPLE_CHOICES:
-            raise RefusedError(answer)
+            raise RefusedError(answer.decode())
+        return answer
+
+    def call(self, method: str, path: str, body: object = None) -> dict[str, Any]:
+        answer: dict[str, Any] = json.loads(self.send(method, path, body) or "{}")
         return answer
 
 
