@@ -97,6 +97,7 @@ impl Circle {
         let kept = items.zip(chances).filter(|&(_, chance)| chance >= bar && chance > 0.0);
         let mut favourites: Vec<(u32, f32)> = kept.map(|(&item, chance)| (item, chance / total)).collect();
         favourites.sort_by_key(|favourite| favourite.0);
+        sharpen(&mut favourites);
         let voices: f32 = heard().map(|(_, trust)| trust).sum();
         Self { favourites, pull: PULL * voices.min(MOST_VOICES) / (1.0 + (own_likes as f32 / FADE).powi(2)) }
     }
@@ -123,4 +124,14 @@ impl Circle {
         };
         (-self.pull.ln_1p(), self.favourites.iter().filter_map(lift).collect())
     }
+}
+
+/// Raises the chances to the power of 1.5, and keeps their sum. What several friends share is likelier to be the user's
+/// too than its share of their likes says, since each also has likes that are theirs alone.
+fn sharpen(favourites: &mut [(u32, f32)]) {
+    let sums =
+        |(plain, raised): (f32, f32), &(_, chance): &(u32, f32)| (plain + chance, raised + chance * chance.sqrt());
+    let (plain, raised) = favourites.iter().fold((0.0, 0.0), sums);
+    let scale = plain / raised.max(f32::MIN_POSITIVE);
+    favourites.iter_mut().for_each(|(_, chance)| *chance *= scale * chance.sqrt());
 }
