@@ -1,17 +1,20 @@
 //! JSON Lines, or one array of objects. Nested keys are joined with dots, and a list's cell is its JSON.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::fmt;
 use std::io::{BufReader, Read};
 
 use encoding_rs::Encoding;
-use serde::de::{Deserializer, Error, SeqAccess, Visitor};
-use serde_json::Value;
+use foldhash::HashMap;
+use serde::Deserialize;
+use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 
 use super::delimited::{Lines, is_fence};
 use super::error::Problem;
 use super::source::Source;
 use super::table::{Format, Row, Visit};
+use crate::MAX_ID_BYTES;
 
 const MAX_KEYS: usize = 1000;
 
@@ -29,8 +32,10 @@ pub(super) struct Json {
     columns: HashMap<String, usize>,
 }
 
-/// Takes a row without cells and its value, unless it has a fault, and answers whether to go on.
-type VisitValue<'a> = &'a mut dyn FnMut(&mut Row, &Value) -> Result<bool, Problem>;
+/// A key, with those of the objects around it, and its value as written.
+type Leaf<'a> = (Cow<'a, str>, &'a str);
+/// Takes a row without cells and its leaves, unless it has a fault, and answers whether to go on.
+type VisitValue<'a> = &'a mut dyn FnMut(&mut Row, &[Leaf]) -> Result<bool, Problem>;
 
 impl Json {
     /// `None` if the text is not JSON.
@@ -48,16 +53,16 @@ impl Json {
 
     /// Reads the whole file for its keys, since a key such as `rating` may first appear anywhere.
     pub fn open(source: Source, encoding: &'static Encoding, shape: Shape) -> Result<Self, Problem> {
-        let json = Self { source, encoding, shape, names: Vec::new(), columns: HashMap::new() };
-        let (mut names, mut columns, mut fault) = (Vec::new(), HashMap::new(), None);
-        json.scan_values(&mut |row, value| {
+        let json = Self { source, encoding, shape, names: Vec::new(), columns: HashMap::default() };
+        let (mut names, mut columns, mut fault) = (Vec::new(), HashMap::default(), None);
+        json.scan_values(&mut |row, leaves| {
             fault = fault.take().or_else(|| row.fault.take().map(|reason| (row.line, reason)));
-            for_each_leaf(value, "", &mut |key, leaf| {
-                if !leaf.is_null() && !columns.contains_key(key) {
-                    columns.insert(key.to_owned(), names.len());
-                    names.push(key.to_owned());
+            for (key, _) in leaves.iter().filter(|(_, value)| *value != "null") {
+                if !columns.contains_key(&**key) {
+                    columns.insert(key.to_string(), names.len());
+                    names.push(key.to_string());
                 }
-            });
+            }
             if names.len() > MAX_KEYS { Err(Problem::TooManyKeys(MAX_KEYS)) } else { Ok(true) }
         })?;
         match fault {
@@ -75,17 +80,10 @@ impl Json {
             let parsed = parser.deserialize_seq(Elements { visit, outcome: &mut outcome }).and_then(|()| parser.end());
             return outcome.unwrap_or_else(|| parsed.map_err(|error| Problem::Json(error.to_string())));
         }
-        let (mut lines, mut row) = (Lines::new(text), Row::default());
+        let (mut lines, mut row, mut line) = (Lines::new(text), Row::default(), String::new());
         while lines.next(&mut row, None)? {
-            let line = row.written().trim().trim_end_matches(',');
-            if is_filler(line) {
-                continue;
-            }
-            let value = serde_json::from_str(line).map(Value::Object).unwrap_or_else(|error| {
-                row.fault.get_or_insert_with(|| format!("not one JSON object, at character {}", error.column()));
-                Value::Null
-            });
-            if !visit(&mut row, &value)? {
+            row.written().trim().trim_end_matches(',').clone_into(&mut line);
+            if !is_filler(&line) && !visit_object(&line, &mut row, visit)? {
                 break;
             }
         }
@@ -103,16 +101,16 @@ impl Format for Json {
     }
 
     fn scan(&self, visit: Visit) -> Result<(), Problem> {
-        self.scan_values(&mut |row, value| {
-            let mut cells = vec![None; self.names.len()];
-            for_each_leaf(value, "", &mut |key, leaf| {
-                if let Some(&column) = self.columns.get(key) {
-                    cells[column] = Some(leaf);
-                }
-            });
-            for cell in cells {
-                match cell {
-                    Some(value) => push_value(row, value),
+        let mut places = Vec::new();
+        self.scan_values(&mut |row, leaves| {
+            places.clear();
+            places.resize(self.names.len(), None);
+            for (at, (key, _)) in leaves.iter().enumerate() {
+                self.columns.get(&**key).into_iter().for_each(|&column| places[column] = Some(at));
+            }
+            for place in &places {
+                match place {
+                    Some(at) => push_written(row, leaves[*at].1),
                     None => row.push_absent(),
                 }
             }
@@ -129,24 +127,66 @@ fn is_filler(line: &str) -> bool {
     line.is_empty() || line.starts_with("//") || is_fence(line)
 }
 
-pub(super) fn push_value(row: &mut Row, value: &Value) {
-    match value {
-        Value::Null => row.push(""),
-        Value::String(text) => row.push(text),
-        other => row.push(&other.to_string()),
+fn visit_object(text: &str, row: &mut Row, visit: VisitValue) -> Result<bool, Problem> {
+    let mut leaves = Vec::with_capacity(16);
+    if let Err(error) = (Members { path: None, leaves: &mut leaves }).read(text) {
+        row.fault.get_or_insert_with(|| format!("not one JSON object: {error}").replace("line 1 column", "character"));
+        leaves.clear();
+    }
+    visit(row, &leaves)
+}
+
+/// Numbers and lists stay as they are written.
+fn push_written(row: &mut Row, value: &str) {
+    match value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(text) if !text.contains('\\') => row.push(text),
+        Some(_) => match serde_json::from_str::<String>(value) {
+            Ok(text) => row.push(&text),
+            Err(_) => {
+                row.fault = Some("a text has an escape that is no character".to_owned());
+                row.push_absent();
+            }
+        },
+        None => row.push(if value == "null" { "" } else { value }),
     }
 }
 
-fn for_each_leaf<'a>(value: &'a Value, path: &str, visit: &mut dyn FnMut(&str, &'a Value)) {
-    match value {
-        Value::Object(members) if path.is_empty() => {
-            members.iter().for_each(|(key, member)| for_each_leaf(member, key, visit));
+/// Lists an object's leaves without building it, which would take most of the time of an import.
+struct Members<'a, 'de> {
+    path: Option<&'a str>,
+    leaves: &'a mut Vec<Leaf<'de>>,
+}
+
+#[derive(Deserialize)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de> Members<'_, 'de> {
+    fn read(self, text: &'de str) -> serde_json::Result<()> {
+        let mut parser = serde_json::Deserializer::from_str(text);
+        parser.deserialize_map(self).and_then(|()| parser.end())
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'_, 'de> {
+    type Value = ();
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+        while let Some((Key(key), value)) = members.next_entry::<Key, &RawValue>()? {
+            let key = self.path.map(|path| format!("{path}.{key}").into()).unwrap_or(key);
+            // That also bounds how deep objects nest.
+            if key.len() > MAX_ID_BYTES {
+                return Err(A::Error::custom(format_args!("a key has more than {MAX_ID_BYTES} bytes")));
+            } else if value.get().starts_with('{') {
+                Members { path: Some(&key), leaves: self.leaves }.read(value.get()).map_err(A::Error::custom)?;
+            } else {
+                self.leaves.push((key, value.get()));
+            }
         }
-        Value::Object(members) => {
-            members.iter().for_each(|(key, member)| for_each_leaf(member, &format!("{path}.{key}"), visit));
-        }
-        _ if path.is_empty() => {}
-        leaf => visit(path, leaf),
+        Ok(())
     }
 }
 
@@ -166,9 +206,9 @@ impl<'de> Visitor<'de> for Elements<'_, '_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<(), A::Error> {
         let mut row = Row::default();
-        while let Some(value) = elements.next_element::<Value>()? {
-            row.start(row.line + 1, &value.to_string());
-            let answer = (self.visit)(&mut row, &value);
+        while let Some(value) = elements.next_element::<Box<RawValue>>()? {
+            row.start(row.line + 1, value.get());
+            let answer = visit_object(value.get(), &mut row, self.visit);
             if !matches!(answer, Ok(true)) {
                 *self.outcome = Some(answer.map(drop));
                 return Err(A::Error::custom("stopped"));

@@ -10,7 +10,6 @@ use parquet::record::Field;
 use serde_json::Value;
 
 use super::error::Problem;
-use super::json::push_value;
 use super::source::Source;
 use super::table::{Format, Row, Visit};
 
@@ -38,7 +37,7 @@ impl Format for Parquet {
         let mut row = Row::default();
         while let Some(record) = guarded(|| records.next().transpose())? {
             row.start(row.line + 1, "");
-            record.get_column_iter().for_each(|(_, field)| push_value(&mut row, &to_json(field)));
+            record.get_column_iter().for_each(|(_, field)| push(&mut row, field));
             if !visit(&row)? {
                 break;
             }
@@ -52,6 +51,17 @@ fn guarded<T>(call: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, Probl
     match catch_unwind(AssertUnwindSafe(call)) {
         Ok(result) => result.map_err(|error| Problem::Parquet(error.to_string())),
         Err(_) => Err(Problem::Parquet("it is damaged, or has a column of an unsupported type".to_owned())),
+    }
+}
+
+fn push(row: &mut Row, field: &Field) {
+    if let Field::Str(text) = field {
+        return row.push(text);
+    }
+    match to_json(field) {
+        Value::Null => row.push(""),
+        Value::String(text) => row.push(&text),
+        other => row.push(&other.to_string()),
     }
 }
 

@@ -164,6 +164,15 @@ fn a_json_key_counts_wherever_it_first_appears() {
 }
 
 #[test]
+fn json_is_unescaped_and_its_nesting_is_bounded() {
+    let good = r#"{"us\u0065r": "a\"b", "item": 123456789012345678901234}"#;
+    let deep = format!(r#"{{"user": 1, "item": 2, "x": {}1{}}}"#, r#"{"":"#.repeat(100_000), "}".repeat(100_000));
+    let found = events([good, good, &deep, good, r#"{"user": "\ud800", "item": 1}"#].join("\n"));
+    assert_eq!((&found.all("user")[0], &found.all("item")[0]), (&json!("a\"b"), &json!("123456789012345678901234")));
+    assert_eq!(found.skipped_lines(), [3, 5]);
+}
+
+#[test]
 fn a_stray_quote_swallows_no_rows() {
     assert_eq!(events("user,item\n1,\"a\n2,b\n3,\"c\"\n").all("item"), json!(["\"a", "b", "c"]));
     assert_eq!(events("user\titem\n1\t\"a\n2\tb\n3\t12\"\n").all("item"), json!(["\"a", "b", "12\""]));
