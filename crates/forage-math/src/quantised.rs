@@ -1,5 +1,7 @@
 //! Rough products with a table too large to read for every request.
 
+use std::ops::Range;
+
 use crate::inline::{dot, prefetch};
 use crate::vectorized;
 
@@ -9,22 +11,22 @@ const BLOCK: usize = 64;
 const STEP: f32 = 0.335;
 /// The columns' means and spreads are taken from about this many rows.
 const SAMPLE: usize = 16_384;
-/// In bytes.
+/// A row's step and its terms.
+const EXTRAS: usize = 3;
+/// How many bytes early a scan asks for memory. The processor does not look ahead by itself across pages.
 const AHEAD: usize = 4096;
 
 /// A table at four bits a value, which is an eighth of the memory to read. A product's error is about a ninth of the
-/// products' spread.
+/// products' spread. Beside its vector a row has two terms, at 16 bits, so that a scan reads one stream.
 #[derive(Clone, Debug)]
 pub struct Quantised {
     means: Vec<f32>,
     spreads: Vec<f32>,
-    /// For each block of rows and each four columns, a word per row.
+    /// For each block of rows: a word per row for each four columns, and then for each of the extras.
     words: Vec<[u16; BLOCK]>,
-    /// Each row's step.
-    steps: Vec<[f32; BLOCK]>,
 }
 
-/// A vector made ready for [`Quantised::products`].
+/// A vector made ready for [`Quantised::scan`].
 #[derive(Debug)]
 pub struct Query {
     factors: Vec<[u16; 4]>,
@@ -35,9 +37,10 @@ pub struct Query {
 }
 
 impl Quantised {
-    /// [`products`](Self::products) starts at a multiple of this.
+    /// A [`scan`](Self::scan) starts at a multiple of this.
     pub const BLOCK: usize = BLOCK;
 
+    /// An empty table, with its levels fitted to `table` and room for its rows.
     pub fn new(table: &[f32], width: usize) -> Self {
         let rows = table.len() / width;
         let sample = || table.chunks_exact(width).step_by(rows.div_ceil(SAMPLE).max(1));
@@ -46,21 +49,21 @@ impl Quantised {
         let spreads = (0..width).map(|at| mean(&|row| (row[at] - means[at]).powi(2)).sqrt().max(1e-6)).collect();
         // The room to spare lets rows be added without moving the others.
         let blocks = (rows + rows / 4).div_ceil(BLOCK);
-        let (words, steps) = (Vec::with_capacity(blocks * width.div_ceil(4)), Vec::with_capacity(blocks));
-        let mut quantised = Self { means, spreads, words, steps };
-        quantised.set_rows(table.chunks_exact(width).enumerate());
-        quantised
+        Self { means, spreads, words: Vec::with_capacity(blocks * (width.div_ceil(4) + EXTRAS)) }
     }
 
-    /// Replaces or adds rows, each given with its number.
-    pub fn set_rows<'a>(&mut self, rows: impl Iterator<Item = (usize, &'a [f32])>) {
-        let quads = self.means.len().div_ceil(4);
-        let (mut values, mut levels) = (vec![0.0; self.means.len()], vec![0_u16; 4 * quads]);
-        vectorized!(for (row, vector) in rows {
+    fn quads(&self) -> usize {
+        self.means.len().div_ceil(4)
+    }
+
+    /// Replaces or adds rows, each given as its number, its vector and its terms.
+    pub fn set_rows<'a>(&mut self, rows: impl Iterator<Item = (usize, &'a [f32], [f32; 2])>) {
+        let length = self.quads() + EXTRAS;
+        let (mut values, mut levels) = (vec![0.0; self.means.len()], vec![0_u16; 4 * self.quads()]);
+        vectorized!(for (row, vector, [one, other]) in rows {
             let (block, lane) = (row / BLOCK, row % BLOCK);
-            if block >= self.steps.len() {
-                self.steps.resize(block + 1, [0.0; BLOCK]);
-                self.words.resize((block + 1) * quads, [0; BLOCK]);
+            if block * length >= self.words.len() {
+                self.words.resize((block + 1) * length, [0; BLOCK]);
             }
             for (((value, raw), mean), spread) in values.iter_mut().zip(vector).zip(&self.means).zip(&self.spreads) {
                 *value = (raw - mean) / spread;
@@ -70,9 +73,11 @@ impl Quantised {
                 // Adding 2^23 rounds, and leaves the integer in the low bits.
                 *level = ((value / step + 7.5).clamp(0.0, 15.0) + 8_388_608.0).to_bits() as u16 & 15;
             }
-            self.steps[block][lane] = step;
-            for (words, [a, b, c, d]) in self.words[block * quads..].iter_mut().zip(levels.as_chunks().0) {
-                words[lane] = a | b << 4 | c << 8 | d << 12;
+            let quads = levels.as_chunks().0.iter().map(|[a, b, c, d]| a | b << 4 | c << 8 | d << 12);
+            for (words, word) in
+                self.words[block * length..].iter_mut().zip(quads.chain([step, one, other].map(shorten)))
+            {
+                words[lane] = word;
             }
         });
     }
@@ -95,33 +100,63 @@ impl Quantised {
         }
     }
 
-    /// Fills `out` with the products of the rows from `first` on. It also asks for the same rows of the columns that are
-    /// to be read `next`, so that they arrive while it computes.
-    pub fn products(&self, query: &Query, first: usize, out: &mut [f32], next: &[&[f32]]) {
+    /// Fills `out` with what `finish` makes of each block's products and terms, for the rows from `first` on. It is also
+    /// given the block's rows, of which the last block may have too few.
+    ///
+    /// A scan waits for memory, so work done in an `#[inline(always)]` `finish` costs little. So does fetching the same
+    /// rows of a column that is to be read `next`.
+    #[inline(always)]
+    pub fn scan(
+        &self,
+        query: &Query,
+        (first, out): (usize, &mut [f32]),
+        next: &[f32],
+        mut finish: impl FnMut(Range<usize>, &mut [f32; BLOCK], [[f32; BLOCK]; 2]),
+    ) {
         assert_eq!(first % BLOCK, 0);
-        let quads = query.factors.len();
-        let blocks = self.words[first / BLOCK * quads..].chunks_exact(quads).zip(&self.steps[first / BLOCK..]);
-        assert!(out.len() <= blocks.len() * BLOCK, "the table has too few rows");
-        vectorized!(
-            for ((row, out), (words, steps)) in (first..).step_by(BLOCK).zip(out.chunks_mut(BLOCK)).zip(blocks) {
-                prefetch(steps.as_ptr().wrapping_add(4 * BLOCK), BLOCK);
-                for column in next {
-                    prefetch(column.as_ptr().wrapping_add(row), BLOCK);
-                }
-                let mut sums = [(-8.0 * query.total) as i32 as u16; BLOCK];
-                for (words, &[a, b, c, d]) in words.iter().zip(&query.factors) {
-                    // The processor does not look ahead by itself across pages.
-                    prefetch(words.as_ptr().wrapping_byte_add(AHEAD), BLOCK);
-                    for (sum, &word) in sums.iter_mut().zip(words) {
-                        let low = word.wrapping_mul(a).wrapping_add((word >> 4).wrapping_mul(b));
-                        let high = (word >> 8).wrapping_mul(c).wrapping_add((word >> 12).wrapping_mul(d));
-                        *sum = sum.wrapping_add(low.wrapping_add(high));
-                    }
-                }
-                for ((out, sum), step) in out.iter_mut().zip(&sums).zip(steps) {
-                    *out = (f32::from(*sum as i16) + 0.5 * query.total).mul_add(step * query.unit, query.mean);
+        let length = self.quads() + EXTRAS;
+        let blocks = self.words[first / BLOCK * length..][..out.len().div_ceil(BLOCK) * length].chunks_exact(length);
+        vectorized!(for ((out, block), row) in out.chunks_mut(BLOCK).zip(blocks).zip((first..).step_by(BLOCK)) {
+            if let Some(value) = next.get(row) {
+                prefetch(value, BLOCK);
+            }
+            let (quads, extras @ [steps, one, other]) = block.split_last_chunk().expect("a block has its extras");
+            let mut sums = [(-8.0 * query.total) as i32 as u16; BLOCK];
+            for (words, &[a, b, c, d]) in quads.iter().zip(&query.factors) {
+                prefetch(words.as_ptr().wrapping_byte_add(AHEAD), BLOCK);
+                for (sum, &word) in sums.iter_mut().zip(words) {
+                    let low = word.wrapping_mul(a).wrapping_add((word >> 4).wrapping_mul(b));
+                    let high = (word >> 8).wrapping_mul(c).wrapping_add((word >> 12).wrapping_mul(d));
+                    *sum = sum.wrapping_add(low.wrapping_add(high));
                 }
             }
-        );
+            // Only now, since lines that are asked for out of order take half as long again.
+            prefetch(extras.as_ptr().wrapping_byte_add(AHEAD), EXTRAS);
+            // Through a copy, or the loop above would keep its sums in memory.
+            let (sums, mut products) = (std::hint::black_box(sums), widen(steps));
+            for (product, &sum) in products.iter_mut().zip(&sums) {
+                *product = (f32::from(sum as i16) + 0.5 * query.total).mul_add(*product * query.unit, query.mean);
+            }
+            finish(row..row + out.len(), &mut products, [widen(one), widen(other)]);
+            match out.first_chunk_mut() {
+                Some(whole) => *whole = products,
+                None => out.copy_from_slice(&products[..out.len()]),
+            }
+        });
     }
+}
+
+/// The nearest float whose lower half is zero, without that half.
+#[inline(always)]
+fn shorten(value: f32) -> u16 {
+    (value.to_bits().wrapping_add(1 << 15) >> 16) as u16
+}
+
+#[inline(always)]
+fn widen(upper_halves: &[u16; BLOCK]) -> [f32; BLOCK] {
+    let mut values = [0.0; BLOCK];
+    for (value, &half) in values.iter_mut().zip(upper_halves) {
+        *value = f32::from_bits(u32::from(half) << 16);
+    }
+    values
 }

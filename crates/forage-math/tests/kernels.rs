@@ -126,14 +126,19 @@ fn quantised_products_are_near_the_exact_ones() {
         let size = |at: usize| (1 + at / width % 3) as f32 * (1 + at % width % 4) as f32;
         let table: Vec<f32> = (0..rows * width).map(|at| 3.0 + size(at) * wave(at)).collect();
         let mut quantised = forage_math::Quantised::new(&table[..150 * width], width);
-        quantised.set_rows(table.chunks_exact(width).enumerate().skip(150));
+        quantised.set_rows(
+            table.chunks_exact(width).enumerate().map(|(row, vector)| (row, vector, [0.0, row as f32 / -7.0])),
+        );
         let x: Vec<f32> = (0..width).map(|at| wave(at + 5000)).collect();
         let (mut exact, mut rough, query) = (vec![0.0; rows], vec![0.0; rows], quantised.query(&x));
         forage_math::gemv(&mut exact, &table, &x);
-        quantised.products(&query, 0, &mut rough[..64], &[]);
-        quantised.products(&query, 64, &mut rough[64..], &[&[0.0]]);
+        let mut terms = Vec::new();
+        for (first, out) in (0..).step_by(128).zip(rough.chunks_mut(128)) {
+            quantised.scan(&query, (first, out), &[0.0], |rows, _, [_, term]| terms.extend(&term[..rows.len()]));
+        }
         let spread: f32 = exact.iter().map(|exact| (exact - query.mean).powi(2)).sum();
         let error: f32 = exact.iter().zip(&rough).map(|(exact, rough)| (exact - rough).powi(2)).sum();
         assert!((error / spread).sqrt() < 0.16, "width {width}: {error} of {spread}");
+        assert_close(&terms, &Vec::from_iter((0..rows).map(|row| row as f32 / -7.0)), 0.07);
     }
 }

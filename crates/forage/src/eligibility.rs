@@ -95,7 +95,7 @@ impl Eligibility<'_> {
         let mut offsets = vec![0.0; self.catalogue.len()];
         self.fill(0, &mut offsets);
         if self.quotas.iter().any(|quota| !quota.taken.is_empty() && quota.open.is_none()) {
-            let full = (0..).zip(&mut offsets).filter(|(item, offset)| **offset != BARRED && !self.has_room(*item));
+            let full = (0..).zip(&mut offsets).filter(|(item, offset)| **offset != BARRED && !self.allows(*item));
             full.for_each(|(_, offset)| *offset = BARRED);
         }
         offsets
@@ -103,13 +103,13 @@ impl Eligibility<'_> {
 
     pub fn offset(&self, item: u32) -> f32 {
         let mut offset = [BARRED];
-        if self.has_room(item) {
+        if self.allows(item) {
             self.fill(item as usize, &mut offset);
         }
         offset[0]
     }
 
-    /// The offsets of the items from `first` on, which may leave aside the slow [`has_room`](Self::has_room).
+    /// The offsets of the items from `first` on, leaving aside [`allows`](Self::allows), which is slow.
     pub fn fill(&self, first: usize, offsets: &mut [f32]) {
         let (start, end) = (first as u32, (first + offsets.len()) as u32);
         offsets.fill(if self.candidates.is_some() { BARRED } else { 0.0 });
@@ -126,8 +126,13 @@ impl Eligibility<'_> {
         }
     }
 
+    /// Whether the item is within those limits that [`fill`](Self::fill) cannot apply.
+    pub fn allows(&self, item: u32) -> bool {
+        self.quotas.iter().all(|quota| quota.open.is_some() || quota.has_room(self.catalogue.entry(item)))
+    }
+
     /// Whether `limit_per` allows the item beside those that the slate has so far.
-    pub fn has_room(&self, item: u32) -> bool {
+    fn has_room(&self, item: u32) -> bool {
         self.quotas.iter().all(|quota| quota.has_room(self.catalogue.entry(item)))
     }
 

@@ -68,6 +68,7 @@ mod recommend;
 mod request;
 mod retraining;
 mod saved;
+mod scan;
 mod settings;
 mod similar;
 mod snapshot;

@@ -151,7 +151,7 @@ impl Engine {
         let draw = is_logged.then(|| self.outbox.lock().next_draw());
         let occasion = (settings.seed, draw, &request.user, &request.session, &person.likes);
         let seed = foldhash::quality::FixedState::default().hash_one(occasion);
-        let state = &*self.state.read();
+        let (state, sequence) = (&*self.state.read(), &Default::default());
         Ok(self.eligibility(state, person, request, shown)?.within_limits(request.n, |eligibility, n| {
             policy.pick(&Context {
                 state,
@@ -164,6 +164,7 @@ impl Engine {
                 explore,
                 randomises,
                 seed,
+                sequence,
             })
         }))
     }

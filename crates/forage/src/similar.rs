@@ -36,7 +36,7 @@ fn nearest(
     let cosine = |product: f32, norm: f32| product / (norm * norms[item]).max(f32::MIN_POSITIVE);
     let mut scores = vec![0.0; offsets.len()];
     match rough {
-        Some(rough) => rough.products(&rough.query(vector(item)), 0, &mut scores, &[]),
+        Some(rough) => rough.scan(&rough.query(vector(item)), (0, &mut scores), &[], |_, _, _| {}),
         None => gemv(&mut scores, model.item_vectors(), vector(item)),
     }
     for ((score, norm), offset) in scores.iter_mut().zip(norms).zip(&offsets) {

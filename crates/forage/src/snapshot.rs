@@ -1,9 +1,7 @@
 //! A sequence model, with what serving needs to know of it.
 
-use std::ops::Range;
-
 use forage_data::{Item, Step};
-use forage_math::{Quantised, axpy, dot, exp, gemv, inline, log_sum_exp, softmax, vectorized};
+use forage_math::{Quantised, axpy, exp, gemv, inline, log_sum_exp, softmax, vectorized};
 use forage_model::Model;
 use forage_policy::papers::row_norms;
 use serde::{Deserialize, Serialize};
@@ -17,7 +15,7 @@ pub(crate) const LARGE: usize = 50_000;
 pub(crate) struct Outlook {
     pub state: Vec<f32>,
     /// What is added to the logits of the items that may come again, by ascending item.
-    lifts: Vec<(u32, f32)>,
+    pub lifts: Vec<(u32, f32)>,
 }
 
 impl Outlook {
@@ -33,13 +31,6 @@ impl Outlook {
         self.lifts.iter().for_each(|&(item, lift)| logits[item as usize] += lift);
         logits
     }
-}
-
-/// The entries of a list by ascending item that fall in `run`, each with its place there.
-fn within<T: Copy>(list: &[(u32, T)], run: Range<usize>) -> impl Iterator<Item = (usize, T)> {
-    let rest = list[list.partition_point(|entry| (entry.0 as usize) < run.start)..].iter();
-    rest.map(move |&(item, value)| (item as usize - run.start, value))
-        .take_while(move |(at, _)| *at < run.end - run.start)
 }
 
 /// How likely a model finds each item for the average user. Dividing by it leaves what is personal, and the click
@@ -106,7 +97,7 @@ pub(crate) struct Snapshot {
     pub model: Model,
     pub audience: Audience,
     pub norms: Vec<f32>,
-    /// The item vectors of a large catalogue, for the scan.
+    /// The items of a large catalogue, for the scan.
     pub rough: Option<Quantised>,
     /// The number of the file that has this model, if it has been saved as it is.
     pub file: Option<u64>,
@@ -128,10 +119,18 @@ impl Snapshot {
         self.audience.cover(&self.model);
         let (vectors, width, first) = (self.model.item_vectors(), self.model.width(), self.norms.len());
         self.norms.extend(row_norms(&vectors[first * width..], width));
-        match &mut self.rough {
-            Some(rough) => rough.set_rows(vectors.chunks_exact(width).enumerate().skip(first)),
-            None => self.rough = (self.norms.len() > LARGE).then(|| Quantised::new(vectors, width)),
+        let starts = self.rough.is_none() && self.norms.len() > LARGE;
+        if starts {
+            self.rough = Some(Quantised::new(vectors, width));
         }
+        self.quantise(if starts { 0 } else { first }..self.norms.len());
+    }
+
+    /// The terms are an item's bias, and what turns its logit into an affinity.
+    fn quantise(&mut self, items: impl Iterator<Item = usize>) {
+        let Self { model, audience, rough: Some(rough), .. } = self else { return };
+        let (vectors, width, biases) = (model.item_vectors(), model.width(), model.item_biases());
+        rough.set_rows(items.map(|at| (at, &vectors[at * width..][..width], [biases[at], -audience.log_chances[at]])));
     }
 
     /// Takes in a tuned [`Model::part`] of these items.
@@ -139,7 +138,7 @@ impl Snapshot {
         self.model.absorb(part, items);
         let (vectors, width, rows) = (part.item_vectors(), part.width(), items.iter().map(|&item| item as usize));
         rows.clone().zip(row_norms(vectors, width)).for_each(|(row, norm)| self.norms[row] = norm);
-        self.rough.iter_mut().for_each(|rough| rough.set_rows(rows.clone().zip(vectors.chunks_exact(width))));
+        self.quantise(rows);
         self.file = None;
     }
 
@@ -151,57 +150,5 @@ impl Snapshot {
             *logit -= normaliser + average;
         });
         logits
-    }
-
-    /// Starts to work out the same for a large catalogue. `seen` is ascending.
-    pub fn scan<'a>(&'a self, outlook: &'a Outlook, seen: &'a [(u32, bool)]) -> Option<Scan<'a>> {
-        let (rough, biases) = (self.rough.as_ref()?, self.model.item_biases());
-        let (query, sample) = (rough.query(&outlook.state), biases.iter().step_by(biases.len() / 64));
-        let typical = query.mean + sample.clone().sum::<f32>() / sample.len() as f32;
-        let seen = if self.model.masks_seen() { seen } else { &[] };
-        Some(Scan { snapshot: self, rough, query, outlook, seen, typical, normalisers: Vec::new() })
-    }
-}
-
-/// One user's [`Snapshot::affinities`]: first roughly for every item, and then exactly for a few.
-pub(crate) struct Scan<'a> {
-    snapshot: &'a Snapshot,
-    rough: &'a Quantised,
-    query: forage_math::Query,
-    outlook: &'a Outlook,
-    seen: &'a [(u32, bool)],
-    typical: f32,
-    normalisers: Vec<f32>,
-}
-
-impl Scan<'_> {
-    /// Those of the items from `first` on, too high by the [`normaliser`](Self::normaliser). The caller reads
-    /// those items' part of `next` afterwards.
-    pub fn roughly(&mut self, first: usize, out: &mut [f32], next: &[f32]) {
-        let (Snapshot { model, audience, .. }, run) = (self.snapshot, first..first + out.len());
-        self.rough.products(&self.query, first, out, &[model.item_biases(), &audience.log_chances, next]);
-        axpy(out, 1.0, &model.item_biases()[run.clone()]);
-        within(&self.outlook.lifts, run.clone()).for_each(|(at, lift)| out[at] += lift);
-        within(self.seen, run.clone()).for_each(|(at, _)| out[at] = out[at].min(self.typical));
-        self.normalisers.push(log_sum_exp(out));
-        axpy(out, -1.0, &audience.log_chances[run]);
-    }
-
-    /// Once every item has been scanned.
-    pub fn normaliser(&self) -> f32 {
-        log_sum_exp(&self.normalisers)
-    }
-
-    pub fn exactly(&self, items: &[u32]) -> Vec<f32> {
-        let (Snapshot { model, audience, .. }, normaliser) = (self.snapshot, self.normaliser());
-        let affinity = |&item: &u32| {
-            let (at, width) = (item as usize, model.width());
-            let lift: f32 = within(&self.outlook.lifts, at..at + 1).map(|(_, lift)| lift).sum();
-            let logit =
-                dot(&model.item_vectors()[at * width..][..width], &self.outlook.state) + model.item_biases()[at] + lift;
-            let is_seen = within(self.seen, at..at + 1).next().is_some();
-            (if is_seen { logit.min(self.typical) } else { logit }) - normaliser - audience.log_chances[at]
-        };
-        items.iter().map(affinity).collect()
     }
 }

@@ -185,12 +185,17 @@ impl Learner {
         self.touched.resize(ids.len());
         let rows = self.touched.vectors.chunks_mut(part * width).zip(self.touched.biases.chunks_mut(part));
         in_parallel(rows.zip(ids.chunks(part)).collect(), |((vectors, biases), ids)| {
+            // In a loop of their own, the waits for these overlap.
+            let features: Vec<_> = ids.iter().map(|&item| self.item_features.of(item as usize)).collect();
             vectorized!(for (at, (vector, bias)) in vectors.chunks_exact_mut(width).zip(biases).enumerate() {
-                ids.get(at + AHEAD).into_iter().for_each(|&next| items.prefetch(next as usize));
+                if let Some(&next) = ids.get(at + AHEAD) {
+                    items.prefetch(next as usize);
+                    inline::prefetch(features[at + AHEAD].as_ptr(), features[at + AHEAD].len() + 1);
+                }
                 let item = ids[at] as usize;
                 vector.copy_from_slice(items.vector(item));
                 *bias = items.biases[item];
-                for &(feature, weight) in self.item_features.of(item) {
+                for &(feature, weight) in features[at] {
                     inline::axpy(vector, weight, self.features.vector(feature as usize));
                     *bias += weight * self.features.biases[feature as usize];
                 }

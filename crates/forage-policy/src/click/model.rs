@@ -78,7 +78,8 @@ impl ClickModel {
         self.trials += 1;
         self.recent += 1;
         // A pass over the catalogue is paid for by a share as many trials, except early on, when weights move fast.
-        if !self.is_ageing() && u64::from(self.recent) > (self.items() as u64 / 8).min(self.trials / 16) {
+        let items = self.items() as u64;
+        if !self.is_ageing() && u64::from(self.recent) > (self.trials / 16).clamp(items / 4096, items / 8) {
             let trials = std::mem::take(&mut self.recent);
             self.blend.age(trials);
             self.appeal.age(trials, &self.blend);

@@ -102,19 +102,19 @@ impl ClickModel {
         let (mut logits, mut offsets, mut normalisers) = (Aligned::zeros(STRIDE), Aligned::zeros(STRIDE), Vec::new());
         let runs = self.appeal.means.chunks(STRIDE).zip(self.appeal.hopes.chunks(STRIDE));
         for (first, (means, hopes)) in (0..).step_by(STRIDE).zip(runs) {
-            let (logits, offsets) = (&mut logits[..means.len()], &mut offsets[..means.len()]);
-            fill(first, logits, offsets);
-            vectorized!(for (logit, mean) in logits.iter_mut().zip(means) {
+            let (logits, scores) = (&mut logits[..means.len()], &mut offsets[..means.len()]);
+            fill(first, logits, scores);
+            vectorized!(for ((logit, score), mean) in logits.iter_mut().zip(&mut *scores).zip(means) {
                 *logit = logit.mul_add(weights.sequence, *mean);
+                *score += *logit;
             });
             if visitor.circle.favourites().len() > 0 {
                 normalisers.push(log_sum_exp(logits));
             }
-            axpy(logits, 1.0, offsets);
-            tastes.add_lifts(&visitor.taste, first, weights.taste, logits);
-            likeliest.offer(first, logits, &allows);
+            tastes.add_lifts(&visitor.taste, first, weights.taste, scores);
+            likeliest.offer(first, scores, &allows);
             if explore > 0.0 {
-                hoped.offer_with(first, logits, (boldness, hopes, most_hope()), &allows);
+                hoped.offer_with(first, scores, (boldness, hopes, most_hope()), &allows);
             }
         }
         let own = visitor.streaks.iter().map(|streak| streak.0).chain(visitor.circle.favourites());

@@ -9,6 +9,7 @@ use forage_policy::papers::Trust;
 
 use super::Context;
 use crate::people::{Experience, Person};
+use crate::scan::Scan;
 use crate::snapshot::LARGE;
 use crate::state::State;
 use crate::{Engine, Result, Settings};
@@ -83,25 +84,32 @@ pub(super) fn pick(context: &Context, visitor: &Visitor, explores: bool) -> Choi
         seed,
     };
     let model = state.snapshot.as_ref().map(|snapshot| (snapshot, context.outlook(snapshot)));
+    let mut remembered = context.sequence.borrow_mut();
     if state.catalogue.len() <= LARGE || request.exhaustive {
-        let sequence = match model {
-            Some((snapshot, outlook)) => snapshot.affinities(&outlook, person.seen.iter().map(|seen| seen.0)),
-            None => vec![0.0; state.catalogue.len()],
-        };
-        return clicks.slate(&ask, None, &sequence, &eligibility.offsets());
+        let (sequence, _) = remembered.get_or_insert_with(|| match model {
+            Some((snapshot, outlook)) => (snapshot.affinities(&outlook, person.seen.iter().map(|seen| seen.0)), 0.0),
+            None => (vec![0.0; state.catalogue.len()], 0.0),
+        });
+        return clicks.slate(&ask, None, sequence, &eligibility.offsets());
     }
 
-    let mut scan = model.as_ref().and_then(|(snapshot, outlook)| snapshot.scan(outlook, &person.seen));
+    let mut scan = model.as_ref().and_then(|(snapshot, outlook)| Scan::new(snapshot, outlook, &person.seen));
+    let mut kept = Vec::new();
     let fill = |first, sequence: &mut [f32], offsets: &mut [f32]| {
-        match &mut scan {
-            Some(scan) => scan.roughly(first, sequence, clicks.appeals()),
-            None => sequence.fill(0.0),
+        match (&*remembered, &mut scan) {
+            (Some((rough, _)), _) => sequence.copy_from_slice(&rough[first..][..sequence.len()]),
+            (None, Some(scan)) => scan.roughly(first, sequence, clicks.appeals()),
+            (None, None) => sequence.fill(0.0),
+        }
+        if remembered.is_none() && !request.limit_per.is_empty() {
+            kept.reserve_exact(state.catalogue.len() - kept.len());
+            kept.extend_from_slice(sequence);
         }
         eligibility.fill(first, offsets);
     };
-    let mut pool = clicks.retrieve(&ask, |item| eligibility.has_room(item), fill);
-    pool.excess = scan.as_ref().map_or(0.0, |scan| scan.normaliser());
-    let sequence = scan.map_or_else(|| vec![0.0; pool.items.len()], |scan| scan.exactly(&pool.items));
+    let mut pool = clicks.retrieve(&ask, |item| eligibility.allows(item), fill);
+    pool.excess = remembered.get_or_insert_with(|| (kept, scan.as_ref().map_or(0.0, |scan| scan.normaliser()))).1;
+    let sequence = scan.map_or_else(|| vec![0.0; pool.items.len()], |scan| scan.exactly(&pool.items, pool.excess));
     let offsets: Vec<f32> = pool.items.iter().map(|&item| eligibility.offset(item)).collect();
     clicks.slate(&ask, Some(&pool), &sequence, &offsets)
 }

@@ -5,6 +5,7 @@ mod counts;
 mod linear;
 mod ren;
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use forage_policy::click::{Choice, Pick, Visitor};
@@ -31,6 +32,8 @@ pub(crate) struct Context<'a> {
     /// Whether the slate's chances will be logged.
     pub randomises: bool,
     pub seed: u64,
+    /// What the model says of every item, and what that is too high by, for the later rounds of a slate with limits.
+    pub sequence: &'a RefCell<Option<(Vec<f32>, f32)>>,
 }
 
 impl Context<'_> {
