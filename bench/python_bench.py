@@ -3,7 +3,6 @@
 import json
 import logging
 import statistics
-import tempfile
 import time
 import warnings
 from collections.abc import Callable, Sized

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import big_shop
 import polars as pl
@@ -21,7 +21,7 @@ from harness import build, install_wheel
 from service import Client, serving
 
 SIZES = {"tiny": 500, "usual": 10_000, "large": 100_000}
-ENCODERS = ("gru", "tcn", "hrnn", "attention")
+ENCODERS: Final = ("gru", "tcn", "hrnn", "attention")
 # The events of the one user who has very many, as a share of the log's.
 LONG_SHARE = 0.01
 SECONDS_A_CALL, MOST_CALLS = 0.25, 200
@@ -111,6 +111,8 @@ def endpoints(client: Client, size: int) -> Timings:
 def python_calls(shop: Path, size: int) -> Timings:
     import forage
 
+    # Python loads its libraries of tables on first use.
+    forage.Recommender.open(shop, verbose=False, output="polars").recommend([0])
     frame = pl.read_parquet(shop.with_name("events.parquet"))
     yield "add, a data frame", median_ms(lambda _: forage.Recommender(verbose=False).add(frame), 1)
     yield "open", median_ms(lambda _: forage.Recommender.open(shop))
@@ -119,12 +121,16 @@ def python_calls(shop: Path, size: int) -> Timings:
     def ask(rules: Rules, at: int) -> object:
         return recommender.recommend(**rules(at))
 
+    def track_and_answer(user: int) -> None:
+        slate = recommender.recommend(user, track=True)
+        recommender.feedback(slate, slate.items[:1])
+
     for name, rules in requests(size).items():
         yield f"recommend, {name}", median_ms(partial(ask, rules))
     yield "recommend, 500 users", median_ms(lambda _: recommender.recommend(range(500)), 1)
     yield "similar", median_ms(recommender.similar)
     yield "observe", median_ms(lambda at: recommender.observe(user=at, item=at))
-    yield "track and answer", median_ms(lambda at: recommender.feedback(recommender.recommend(at, track=True)))
+    yield "track and answer", median_ms(track_and_answer)
     yield "learn", median_ms(lambda _: recommender.learn(), 1)
     yield "save", median_ms(lambda _: recommender.save(), 1)
     yield "estimate", median_ms(lambda _: forage.estimate(recommender, "default"), 1)
