@@ -18,7 +18,6 @@
 
 mod aligned;
 mod dispatch;
-mod estimate;
 pub mod inline;
 mod product;
 mod quadratic;
@@ -29,10 +28,9 @@ mod vector;
 
 pub use aligned::{Aligned, LINE};
 pub use dispatch::vectorized;
-pub use estimate::Estimate;
 pub use product::{Mat, matmul, matmul_add, matmul_bias};
 pub use quadratic::QuadraticForm;
 pub use quantised::{Quantised, Query};
 pub use rows::{add_rows, add_to_rows, dot_rows, gemv};
-pub use symmetric::{Eigen, cholesky, spd_inverse, spd_solve, symmetric_eigen};
-pub use vector::{argmax, axpy, dot, exp, log_sum_exp, max, softmax};
+pub use symmetric::{Eigen, spd_solve, symmetric_eigen};
+pub use vector::{axpy, dot, exp, log_sum_exp, max, softmax};

@@ -1,6 +1,6 @@
 //! Small symmetric matrices, `n` by `n` and row-major. Convert `f32` to `f64` first: at these sizes it costs nothing.
 
-use faer::linalg::solvers::{DenseSolveCore, Llt, Solve};
+use faer::linalg::solvers::Solve;
 use faer::{MatMut, MatRef, Side};
 
 fn view(matrix: &[f64], n: usize) -> MatRef<'_, f64> {
@@ -8,29 +8,19 @@ fn view(matrix: &[f64], n: usize) -> MatRef<'_, f64> {
     MatRef::from_column_major_slice(matrix, n, n)
 }
 
-fn factor(matrix: &[f64], n: usize) -> Option<Llt<f64>> {
-    view(matrix, n).llt(Side::Lower).ok()
-}
-
 fn row_major(matrix: MatRef<'_, f64>) -> Vec<f64> {
     matrix.row_iter().flat_map(|row| row.iter().copied()).collect()
-}
-
-/// The lower triangular `L` with `L Lᵀ = matrix`, or `None` if the matrix is not positive definite.
-pub fn cholesky(matrix: &[f64], n: usize) -> Option<Vec<f64>> {
-    Some(row_major(factor(matrix, n)?.L()))
 }
 
 /// The `x` with `matrix · x = b`, or `None` if the matrix is not positive definite.
 pub fn spd_solve(matrix: &[f64], b: &[f64]) -> Option<Vec<f64>> {
     let mut x = b.to_vec();
-    factor(matrix, b.len())?.solve_in_place(MatMut::from_column_major_slice_mut(&mut x, b.len(), 1));
+    view(matrix, b.len()).llt(Side::Lower).ok()?.solve_in_place(MatMut::from_column_major_slice_mut(
+        &mut x,
+        b.len(),
+        1,
+    ));
     Some(x)
-}
-
-/// The inverse, or `None` if the matrix is not positive definite.
-pub fn spd_inverse(matrix: &[f64], n: usize) -> Option<Vec<f64>> {
-    Some(row_major(factor(matrix, n)?.inverse().as_ref()))
 }
 
 /// Eigenvalues in ascending order, and their unit eigenvectors as rows.

@@ -23,21 +23,6 @@ pub fn max(values: &[f32]) -> f32 {
     vectorized!(inline::max(values))
 }
 
-/// Where the largest value first stands, or `None` if no value is above -inf.
-pub fn argmax(values: &[f32]) -> Option<usize> {
-    const BLOCK: usize = 64;
-    vectorized!({
-        let best = Some(inline::max(values)).filter(|&best| best > f32::NEG_INFINITY)?;
-        // A search that stops early is not vectorised, so find the block first.
-        for (at, block) in values.chunks(BLOCK).enumerate() {
-            if block.iter().fold(false, |found, &value| found | (value == best)) {
-                return block.iter().position(|&value| value == best).map(|offset| at * BLOCK + offset);
-            }
-        }
-        None
-    })
-}
-
 /// Turns logits into probabilities and returns their [`log_sum_exp`]. A logit of -inf becomes 0, even if all are.
 pub fn softmax(values: &mut [f32]) -> f32 {
     vectorized!({

@@ -98,23 +98,20 @@ fn softmax_leaves_out_excluded_logits() {
 }
 
 #[test]
-fn argmax_finds_the_first_of_the_largest() {
+fn the_largest_value_is_no_nan() {
     let mut scores = values(203, 5);
     (scores[3], scores[130], scores[202]) = (f32::NAN, 2.0, 2.0);
-    assert_eq!((max(&scores), argmax(&scores)), (2.0, Some(130)));
-    assert_eq!(argmax(&[f32::NEG_INFINITY]), None);
+    assert_eq!(max(&scores), 2.0);
 }
 
 #[test]
 fn symmetric_solvers_agree_with_hand_results() {
     let matrix = [4.0, 2.0, 2.0, 7.0];
-    assert_close(&cholesky(&matrix, 2).unwrap(), &[2.0, 0.0, 1.0, 6.0_f64.sqrt()], 1e-12);
     assert_close(&spd_solve(&matrix, &[8.0, 16.0]).unwrap(), &[1.0, 2.0], 1e-12);
-    assert_close(&spd_inverse(&matrix, 2).unwrap(), &[7.0, -2.0, -2.0, 4.0].map(|value| value / 24.0), 1e-12);
     let eigen = symmetric_eigen(&matrix, 2).unwrap();
     assert_close(&eigen.values, &[3.0, 8.0], 1e-12);
     assert_close(&[eigen.vectors[3] / eigen.vectors[2]], &[2.0], 1e-12);
-    assert!(spd_inverse(&[1.0, 2.0, 2.0, 1.0], 2).is_none());
+    assert!(spd_solve(&[1.0, 2.0, 2.0, 1.0], &[1.0, 1.0]).is_none());
 }
 
 #[test]

@@ -18,7 +18,8 @@
 //! let (model, _report) = train(&histories, &items, &options, &mut |_| ControlFlow::Continue(()))?;
 //!
 //! let state = model.state(&walk(3, 4).collect::<Vec<_>>());
-//! assert_eq!(forage_math::argmax(&model.logits(&state)), Some(7));
+//! let logits = model.logits(&state);
+//! assert_eq!(logits[7], forage_math::max(&logits));
 //! # Ok::<(), forage_model::Error>(())
 //! ```
 
@@ -44,6 +45,6 @@ pub use error::Error;
 pub use model::Model;
 pub use options::{Effort, Encoder, Settings, TrainOptions};
 pub use train::{Progress, TrainReport, Trial, Validation, train};
-pub use tuner::{Example, TuneOptions, Tuner};
+pub use tuner::{Example, Tuner};
 
 type Random = rand::rngs::Xoshiro256PlusPlus;

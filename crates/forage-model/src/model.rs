@@ -121,6 +121,12 @@ impl Model {
         logits
     }
 
+    /// Makes room for this many more items, so that adding them moves none of the others.
+    pub fn reserve(&mut self, items: usize) {
+        self.items.vectors.reserve(items * self.items.width);
+        self.items.biases.reserve_exact(items);
+    }
+
     /// Appends a row for each item, from its metadata.
     pub fn add_items(&mut self, items: &[Item]) {
         for item in items {

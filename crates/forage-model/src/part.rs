@@ -28,10 +28,4 @@ impl Model {
             self.items.biases[item as usize] = part.items.biases[row];
         }
     }
-
-    /// Makes room for this many more items, so that adding them moves none of the others.
-    pub fn reserve(&mut self, items: usize) {
-        self.items.vectors.reserve(items * self.items.width);
-        self.items.biases.reserve_exact(items);
-    }
 }

@@ -114,8 +114,11 @@ struct Popularity {
 impl Popularity {
     /// Counts `likes`, of whose times `times` is a sorted sample.
     fn new<'a>(likes: impl Iterator<Item = &'a Step>, times: &[Millis], items: usize) -> Option<Self> {
-        let now = *times.last()?;
-        let half_life = now.abs_diff(times[times.len() - recent_count(times)?]).max(1) as f64;
+        let recent = &times[times.len() - recent_count(times)?..];
+        // A few times from a wrong clock must not stretch the present over years.
+        let late = recent[recent.len() * 9 / 10];
+        let now = late.saturating_add(late.saturating_sub(recent[0])).min(*recent.last()?);
+        let half_life = now.abs_diff(recent[0]).max(1) as f64;
         let (mut overall, mut recent) = (vec![0.0; items], vec![0.0; items]);
         for step in likes {
             overall[step.item.index()] += 1.0;
@@ -132,5 +135,21 @@ impl Popularity {
         let rate = |item: usize| (self.overall[item] + 1.0) * self.lift(item, doubt);
         let total: f64 = (0..self.overall.len()).filter(|&item| self.overall[item] > 0.0).map(rate).sum();
         likes.iter().map(|step| (rate(step.item.index()) / total).ln()).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use forage_data::ItemId;
+
+    use super::*;
+
+    #[test]
+    fn one_like_from_the_far_future_hides_no_trend() {
+        let like =
+            |at: i64| Step { time: 1 + 1000 * at, ..Step::click(ItemId(if at < 4500 { at as u32 % 5 } else { 5 })) };
+        let histories: Sequences = (0..5000).chain([1 << 40]).map(|at| vec![like(at)]).collect();
+        let now = Trend::new(&histories, 6).unwrap().now;
+        assert!(now[5] > 1.0 && now[0] < -1.0, "{now:?}");
     }
 }

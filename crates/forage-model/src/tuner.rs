@@ -12,24 +12,6 @@ const DRAWS: usize = 2048;
 /// An untrained model takes its whole learning rate from this many examples a step.
 const FULL_BATCH: f32 = 16.0;
 
-/// How to fine-tune.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct TuneOptions {
-    /// The default suits a trained model. An untrained one wants about 0.01.
-    pub learning_rate: f32,
-    pub seed: u64,
-    pub dropout: f32,
-
-    /// The most threads of the current rayon pool that a large step may use.
-    pub threads: usize,
-}
-
-impl Default for TuneOptions {
-    fn default() -> Self {
-        Self { learning_rate: 0.001, seed: 0, dropout: 0.0, threads: 1 }
-    }
-}
-
 /// A history whose liked steps from `first_target` on are news. The steps before are only context.
 #[derive(Clone, Copy, Debug)]
 pub struct Example<'a> {
@@ -45,9 +27,9 @@ pub struct Tuner {
 }
 
 impl Tuner {
-    pub fn new(model: &Model, options: TuneOptions) -> Self {
-        let TuneOptions { learning_rate, seed, dropout, threads } = options;
-        let recipe = Recipe { dropout, memory: 0.999, weight_decay: 0.0, item_decay: 0.0, threads: threads.max(1) };
+    /// A trained model wants a `learning_rate` of about 0.001, and an untrained one ten times that.
+    pub fn new(model: &Model, learning_rate: f32, seed: u64) -> Self {
+        let recipe = Recipe { dropout: 0.0, memory: 0.999, weight_decay: 0.0, item_decay: 0.0, threads: 1 };
         Self { learner: Learner::new(model.clone(), recipe, Random::seed_from_u64(seed)), learning_rate }
     }
 

@@ -4,13 +4,12 @@ use std::fmt;
 use std::str::FromStr;
 
 use forage_data::{Millis, UserId};
-use forage_math::Estimate;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::books::{Counts, Totals};
 use crate::settings::check_explore;
-use crate::{Engine, Error, Name, Policy, Result};
+use crate::{Engine, Error, Estimate, Name, Policy, Result};
 
 const MOST_ARMS: usize = 16;
 /// An arm's users are pooled in this many groups. Groups are independent as users are, so they give the same interval

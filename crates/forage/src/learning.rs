@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use forage_data::{Step, UserId};
-use forage_model::{Example, Model, TuneOptions, Tuner};
+use forage_model::{Example, Model, Tuner};
 use forage_policy::click::Observation;
 
 use crate::gate::{Comparison, is_case};
@@ -96,8 +96,7 @@ impl Engine {
             |(_, part): &(Tuner, Part)| if part.is_whole() { items <= LARGE } else { part.items.len() <= LARGEST_PART };
         let (mut tuner, mut part) = learner.tuner.take().filter(is_apt).unwrap_or_else(|| {
             let learning_rate = self.settings.learning_rate.unwrap_or(if is_trained { 0.001 } else { 0.01 });
-            let options = TuneOptions { learning_rate, seed: self.settings.seed, ..TuneOptions::default() };
-            (Tuner::new(&model.part(&[]), options), Part::new(items, state.model_epoch))
+            (Tuner::new(&model.part(&[]), learning_rate, self.settings.seed), Part::new(items, state.model_epoch))
         });
         let histories: Vec<_> = people.iter().map(|person| part.include(&person.recent, items)).collect();
         tuner.append(&model.part(&part.items[tuner.item_count()..]));
@@ -121,10 +120,12 @@ impl Engine {
         let is_due = part.is_whole() && has_grown(learner.measured_at as u64, events as u64, 500);
         let audience = is_due.then(|| self.measure_audience(&model)).transpose()?;
 
+        let (model, items) = part.without_sample(model);
+
         let state = &mut *self.state.write();
         state.note_new_model();
         let Some(snapshot) = &mut state.snapshot else { return Ok(()) };
-        snapshot.absorb(&model, &part.items);
+        snapshot.absorb(&model, &items);
         if let Some(mut audience) = audience {
             audience.cover(&snapshot.model);
             (snapshot.audience, learner.measured_at) = (audience, events);

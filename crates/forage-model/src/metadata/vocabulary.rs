@@ -113,6 +113,9 @@ fn category(value: &Value) -> Option<String> {
 fn quantiles(mut values: Vec<f32>) -> Vec<f32> {
     values.sort_unstable_by(f32::total_cmp);
     let mut edges: Vec<f32> = (1..NUMBER_BUCKETS).map(|at| values[at * values.len() / NUMBER_BUCKETS]).collect();
+    // Where nearly all values are the least, such as a discount of 0, the others would share its bucket.
+    let next = values.get(values.partition_point(|&value| value <= values[0]));
+    edges.iter_mut().filter(|edge| **edge == values[0]).for_each(|edge| *edge = *next.unwrap_or(edge));
     edges.dedup();
     edges
 }
@@ -124,4 +127,13 @@ fn fold(values: &[Value]) -> Vec<f32> {
         folded[at % VECTOR_LENGTH] += sign * number(value).unwrap_or(0.0);
     }
     folded
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_rare_value_is_told_from_the_usual_one_on_either_side() {
+        let edges = |usual: f32| super::quantiles([vec![usual; 95], vec![5.0; 5]].concat());
+        assert_eq!([0.0, 9.0].map(edges), [[5.0], [9.0]]);
+    }
 }

@@ -141,12 +141,12 @@ fn finish(learner: Learner, log: &Log, items: &[Item]) -> Result<Model, Error> {
     if let Some(&loss) = values.find(|value| !value.is_finite()) {
         return Err(Error::Diverged { loss, step });
     }
-    let metadata = Metadata::fit(log.vocabulary.clone(), &log.features, &model.items, &statistics.active);
+    let mut metadata = Metadata::fit(log.vocabulary.clone(), &log.features, &model.items, &statistics.active);
     // However many items nobody has touched, together they get no more probability than the rest.
-    let discount = (statistics.active.len() as f32 / items.len() as f32).ln();
+    metadata.features.biases[log.vocabulary.intercept()] += (statistics.active.len() as f32 / items.len() as f32).ln();
     for (row, item) in items.iter().enumerate().filter(|&(row, _)| statistics.steps[row] == 0) {
         model.items.vector_mut(row).fill(0.0);
-        model.items.biases[row] = discount;
+        model.items.biases[row] = 0.0;
         metadata.add_to(&mut model.items, row, &item.fields);
     }
     if let Some(trend) = &log.trend {

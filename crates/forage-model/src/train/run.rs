@@ -1,7 +1,7 @@
 //! One model's training.
 //!
 //! It has two phases. In the first the learning rate is steady, some users' last likes are held out, and they decide
-//! when to stop. The second starts from the best of those epochs and lets the rate fall to zero over the whole log. So
+//! when to stop. The second, which after such a stop starts from the best epoch, lets the rate fall to zero. So
 //! the number of epochs need not be known in advance, and the model still learns from the newest events.
 
 use std::ops::ControlFlow;

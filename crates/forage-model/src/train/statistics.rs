@@ -23,6 +23,8 @@ pub(super) struct Statistics {
     /// The items that have any step.
     pub active: Vec<u32>,
     pub targets: usize,
+    /// How many of the likes follow another event.
+    pub transitions: usize,
     /// How many likes are of an item that the same user had met before.
     repeats: usize,
 }
@@ -48,7 +50,7 @@ impl Statistics {
         if transitions < MIN_TRANSITIONS || active.len() < 2 {
             return Err(Error::TooSmall { transitions, items: active.len(), needed: MIN_TRANSITIONS });
         }
-        Ok(Self { steps, likes, active, targets, repeats })
+        Ok(Self { steps, likes, active, targets, transitions, repeats })
     }
 
     /// The settings to try. The first is for when the log cannot tell which is best.
@@ -81,8 +83,10 @@ impl Statistics {
             true => (dropout.min(0.3), (40.0 / per_item).min(2.0), LOGITS_PER_EPOCH / 3 / self.targets),
             false => (dropout, (10.0 / per_item).min(1.0), negatives),
         };
-        let fewest = (EVENTS_PER_LONG_RUN / self.targets).clamp(1, 4);
-        let epochs = |events: usize| options.epochs.unwrap_or((events / self.targets).clamp(fewest, 40));
+        // An event that is only read costs about a third of one that is predicted too.
+        let work = (2 * self.targets + self.steps.iter().map(|&steps| steps as usize).sum::<usize>()) / 3;
+        let fewest = (EVENTS_PER_LONG_RUN / work).clamp(1, 4);
+        let epochs = |events: usize| options.epochs.unwrap_or((events / work).clamp(fewest, 40));
         let normal = Settings {
             encoder,
             width,
@@ -100,8 +104,8 @@ impl Statistics {
             Effort::Normal => normal,
             Effort::Best => Settings { epochs: epochs(EVENTS_PER_BEST_RUN), ..normal },
             Effort::Quick => Settings {
-                epochs: options.epochs.unwrap_or((EVENTS_PER_QUICK_RUN / self.targets).clamp(1, 8)),
-                share: options.epochs.map_or((EVENTS_PER_QUICK_RUN as f32 / self.targets as f32).min(1.0), |_| 1.0),
+                epochs: options.epochs.unwrap_or((EVENTS_PER_QUICK_RUN / work).clamp(1, 8)),
+                share: options.epochs.map_or((EVENTS_PER_QUICK_RUN as f32 / work as f32).min(1.0), |_| 1.0),
                 negatives: options.negatives.unwrap_or(512),
                 learning_rate: 2.0 * normal.learning_rate,
                 ..normal

@@ -14,7 +14,7 @@ const MAX_USERS: usize = 4000;
 const LOGITS_PER_VALIDATION: usize = 400_000_000;
 /// Fewer held-out events than this are too noisy to decide by.
 const MIN_HELD_OUT: usize = 30;
-/// At most one like in this many is held out.
+/// Of the likes that follow another event, at most one in this many is held out.
 const SPARED: usize = 10;
 /// The most logits that a thread holds at once.
 const MAX_LOGITS: usize = 1 << 22;
@@ -42,7 +42,7 @@ impl<'a> Split<'a> {
         let mut training: Vec<&[Step]> = histories.iter().collect();
         training.shuffle(random);
         let mut held_out = Vec::new();
-        let wanted = MAX_USERS.min(statistics.targets / SPARED).min(LOGITS_PER_VALIDATION / statistics.likes.len());
+        let wanted = MAX_USERS.min(statistics.transitions / SPARED).min(LOGITS_PER_VALIDATION / statistics.likes.len());
         for history in &mut training {
             if held_out.len() == wanted {
                 break;

@@ -50,5 +50,9 @@ fn logits(model: &Model, history: &[Step]) -> Vec<f32> {
 fn next(model: &Model, history: &[Step]) -> u32 {
     let mut logits = logits(model, history);
     history.iter().for_each(|step| logits[step.item.index()] = f32::NEG_INFINITY);
-    forage_math::argmax(&logits).unwrap() as u32
+    argmax(&logits).unwrap() as u32
+}
+
+fn argmax(values: &[f32]) -> Option<usize> {
+    values.iter().position(|&value| value == forage_math::max(values))
 }

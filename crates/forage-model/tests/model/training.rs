@@ -72,7 +72,7 @@ fn learns_from_the_events_that_validation_held_out() {
     let histories: Sequences = (0..60).map(|_| walk(0, 13)).collect();
     let options = TrainOptions { repeats: true, ..small(Encoder::Gru) };
     let (model, report) = try_fit(&histories, &blank_items(13), &options).unwrap();
-    assert_eq!((report.held_out, forage_math::argmax(&logits(&model, &walk(0, 12)))), (60, Some(12)));
+    assert_eq!((report.held_out, crate::argmax(&logits(&model, &walk(0, 12)))), (60, Some(12)));
 }
 
 #[test]
@@ -88,8 +88,8 @@ fn favours_what_is_popular_now_only_if_that_changes() {
     };
     let options = TrainOptions { epochs: Some(2), repeats: true, ..small(Encoder::Gru) };
     let scores = |changing, timed| logits(&fit(&log(changing, timed), &blank_items(11), &options), &clicks([0]));
-    assert_eq!(forage_math::argmax(&scores(true, true)), Some(10));
-    assert_ne!(forage_math::argmax(&scores(true, false)), Some(10));
+    assert_eq!(crate::argmax(&scores(true, true)), Some(10));
+    assert_ne!(crate::argmax(&scores(true, false)), Some(10));
     assert!(scores(false, true).iter().zip(scores(false, false)).all(|(timed, plain)| (timed - plain).abs() < 0.1));
 }
 

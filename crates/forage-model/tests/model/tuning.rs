@@ -1,5 +1,5 @@
 use forage_data::{ItemId, Step};
-use forage_model::{Encoder, Error, Example, Model, TuneOptions, Tuner};
+use forage_model::{Encoder, Error, Example, Model, Tuner};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -7,7 +7,7 @@ use crate::{RING, blank_items, clicks, logits, next, small};
 
 fn tuner(encoder: Encoder, items: u32) -> Tuner {
     let model = Model::untrained(&blank_items(items), &small(encoder));
-    Tuner::new(&model, TuneOptions { learning_rate: 0.01, ..TuneOptions::default() })
+    Tuner::new(&model, 0.01, 0)
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn learns_to_remember_a_step_from_well_before() {
                 .learn(&histories.iter().map(|steps| Example { steps, first_target: 13 }).collect::<Vec<_>>())
                 .unwrap();
         }
-        let best = |history: Vec<Step>| forage_math::argmax(&logits(&tuner.model(), &history[..13]));
+        let best = |history: Vec<Step>| crate::argmax(&logits(&tuner.model(), &history[..13]));
         let right = (0..10).filter(|&first| best(history(first)) == Some(first as usize)).count();
         assert!(right >= 9, "{encoder}: {right} of 10");
     }
