@@ -4,6 +4,7 @@ Each size is imported, trained for one epoch, served and restarted. It needs 4 G
 """
 
 import json
+import os
 import random
 import statistics
 import sys
@@ -20,6 +21,9 @@ from service import MOVIELENS, Server, serving
 SIZES = (100_000, 1_000_000)
 WIDTH = 64
 SERVING_SECONDS = 20
+# Both are bound by memory, whose speed varies on a shared machine, so they take turns.
+ROUNDS = 5
+ALONE = {"RAYON_NUM_THREADS": "1"}
 
 Figures = dict[str, Any]
 
@@ -80,8 +84,11 @@ def measure(forage: Path, scale: Path, size: int) -> Figures:
         (folder / "events.csv").unlink()
         figures = {"import_seconds": imported.seconds, "import_mb": imported.peak_mb, **train(forage, shop)}
         figures["disk_mb"] = sum(file.stat().st_size for file in shop.rglob("*")) / 2**20
-        figures |= run(scale, shop, size, env={"RAYON_NUM_THREADS": "1"}).json()
-        figures["faiss_ms"] = faiss_ms(size)
+        os.sync()
+        rounds = [(run(scale, shop, size, "slates", env=ALONE).json()["slate_ms"], faiss_ms(size)) for _ in range(ROUNDS)]
+        figures |= run(scale, shop, size, env=ALONE).json()
+        figures["slate_ms"], figures["faiss_ms"] = map(statistics.median, zip(*rounds, strict=True))
+        figures["ratio_by_round"] = [round(theirs / ours, 2) for ours, theirs in rounds]
         return figures | serve(forage, shop, size)
 
 

@@ -1,6 +1,6 @@
 //! The best few of many scores.
 
-use forage_math::inline::axpy;
+use forage_math::inline::{axpy, prefetch};
 use forage_math::vectorized;
 
 const BLOCK: usize = 32;
@@ -79,11 +79,19 @@ impl Top {
     ) {
         let ((blocks, rest), (bonuses, last_bonuses)) = (scores.as_chunks::<BLOCK>(), bonuses.as_chunks::<BLOCK>());
         let last = (padded(rest, f32::NEG_INFINITY), padded(last_bonuses, 0.0));
-        vectorized!(for at in 0..scores.len().div_ceil(BLOCK) {
-            let (block, bonuses) = blocks.get(at).zip(bonuses.get(at)).unwrap_or((&last.0, &last.1));
-            if any_above(block, self.bar - scale * most) {
-                let mut sums = *block;
-                axpy(&mut sums, scale, bonuses);
+        let pair = |at: usize| blocks.get(at).zip(bonuses.get(at)).unwrap_or((&last.0, &last.1));
+        let (mut hopeful, least) = (Vec::with_capacity(blocks.len() + 1), self.bar - scale * most);
+        vectorized!({
+            // Bonuses are asked for in a pass of their own, so that the waits for them overlap.
+            for at in 0..scores.len().div_ceil(BLOCK) {
+                if any_above(pair(at).0, least) {
+                    prefetch(pair(at).1.as_ptr(), BLOCK + 1);
+                    hopeful.push(at);
+                }
+            }
+            for at in hopeful {
+                let mut sums = *pair(at).0;
+                axpy(&mut sums, scale, pair(at).1);
                 if any_above(&sums, self.bar) {
                     self.admit(first + at * BLOCK, &sums, &allows);
                 }

@@ -1,7 +1,7 @@
 //! Forage's side of `bench/run scale`, on a directory whose users and items are numbers. It prints a line of JSON.
 //!
 //! ```text
-//! scale DIR USERS
+//! scale DIR USERS [slates]
 //! ```
 
 use std::error::Error;
@@ -23,7 +23,9 @@ fn milliseconds<T>(work: impl FnOnce() -> forage::Result<T>) -> forage::Result<(
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let [_, dir, users] = &std::env::args().collect::<Vec<_>>()[..] else { return Err("give DIR and USERS".into()) };
+    let [_, dir, users, only_slates @ ..] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("give DIR and USERS".into());
+    };
     let (engine, stride) = (Engine::open(dir, Settings::default())?, users.parse::<usize>()? / USERS);
     let ask = |at: usize| Request { user: Some((at % USERS * stride).to_string()), ..Request::default() };
 
@@ -39,6 +41,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         Ok::<_, forage::Error>((slates, times[USERS / 2]))
     };
     let (_, slate_ms) = each(&|request| request)?;
+    if !only_slates.is_empty() {
+        println!("{}", json!({ "slate_ms": slate_ms }));
+        return Ok(());
+    }
     let compare = |filter: Option<&str>| {
         let rules =
             |exhaustive| move |request| Request { filter: filter.map(Into::into), track: false, exhaustive, ..request };

@@ -100,6 +100,7 @@ impl ClickModel {
         let (weights, boldness) = (self.weights(), boldness(explore));
         let [mut likeliest, mut hoped] = [(); 2].map(|()| Top::new(POOL + 4 * n.min(self.items())));
         let (mut logits, mut offsets, mut normalisers) = (Aligned::zeros(STRIDE), Aligned::zeros(STRIDE), Vec::new());
+        let mut lifts = tastes.items().iter().zip(tastes.rough_lifts(&visitor.taste, weights.taste)).peekable();
         let runs = self.appeal.means.chunks(STRIDE).zip(self.appeal.hopes.chunks(STRIDE));
         for (first, (means, hopes)) in (0..).step_by(STRIDE).zip(runs) {
             let (logits, scores) = (&mut logits[..means.len()], &mut offsets[..means.len()]);
@@ -111,7 +112,9 @@ impl ClickModel {
             if visitor.circle.favourites().len() > 0 {
                 normalisers.push(log_sum_exp(logits));
             }
-            tastes.add_lifts(&visitor.taste, first, weights.taste, scores);
+            while let Some((&item, lift)) = lifts.next_if(|&(&item, _)| (item as usize) < first + scores.len()) {
+                scores[item as usize - first] += lift;
+            }
             likeliest.offer(first, scores, &allows);
             if explore > 0.0 {
                 hoped.offer_with(first, scores, (boldness, hopes, most_hope()), &allows);
@@ -156,7 +159,7 @@ impl ClickModel {
         match pool {
             Some(pool) => (logits.iter_mut().zip(&pool.items))
                 .for_each(|(logit, &item)| *logit += weights.taste * tastes.lift(&visitor.taste, item)),
-            None => tastes.add_lifts(&visitor.taste, 0, weights.taste, &mut logits),
+            None => tastes.add_lifts(&visitor.taste, weights.taste, &mut logits),
         }
         let mut add = |item, lift| place_of(item).into_iter().for_each(|at| logits[at] += lift);
         favourites.iter().for_each(|&(item, lift)| add(item, weights.friends * lift));

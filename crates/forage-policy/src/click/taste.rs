@@ -4,9 +4,10 @@
 //! this job, since a softmax learns nothing from what was passed over.
 
 use std::array::from_fn;
+use std::sync::OnceLock;
 
 use forage_math::inline::{axpy, dot, sigmoid};
-use forage_math::{gemv, vectorized};
+use forage_math::{Quantised, gemv, vectorized};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,14 @@ pub struct Observation {
 #[derive(Clone, Debug)]
 pub struct Taste(Gaussian<WIDTH>);
 
+impl Taste {
+    /// `weight` times what it adds to all items alike, and times the rest of its point. `None` while that is the origin.
+    fn split(&self, weight: f32) -> Option<(f32, Vector)> {
+        let mut point = self.0.mean.map(|value| weight * value);
+        (self.0.mean != [0.0; WIDTH]).then(|| (KEENNESS * std::mem::take(&mut point[0]), point))
+    }
+}
+
 /// The items' places in the space of tastes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tastes {
@@ -55,6 +64,9 @@ pub struct Tastes {
     anchors: Vec<Vector>,
     /// The [`Factors`] that the anchors came from.
     components: Vec<[f32; Factors::WIDTH]>,
+    /// The vectors, for the scan of a large catalogue.
+    #[serde(skip)]
+    rough: OnceLock<Quantised>,
 }
 
 const UNKNOWN: Vector = {
@@ -79,7 +91,7 @@ impl Tastes {
         items.sort_unstable();
         let anchors: Vec<Vector> = items.iter().map(anchor).collect();
         let components = items.iter().map(|&item| from_fn(|at| factors.item(item)[at])).collect();
-        Self { items, vectors: anchors.clone(), anchors, components }
+        Self { items, vectors: anchors.clone(), anchors, components, rough: OnceLock::new() }
     }
 
     /// The items that have a row, ascending.
@@ -130,23 +142,31 @@ impl Tastes {
         forage_math::dot(self.vector(item), &taste.0.mean)
     }
 
-    /// Adds `weight` times those to the `logits` of the items from `first` on.
-    pub(super) fn add_lifts(&self, taste: &Taste, first: usize, weight: f32, logits: &mut [f32]) {
-        if taste.0.mean == [0.0; WIDTH] {
-            return;
-        }
-        let mut point = taste.0.mean.map(|value| weight * value);
-        let shared = KEENNESS * std::mem::take(&mut point[0]);
+    /// Adds `weight` times those to every item's logit.
+    pub(super) fn add_lifts(&self, taste: &Taste, weight: f32, logits: &mut [f32]) {
+        let Some((shared, point)) = taste.split(weight) else { return };
         vectorized!(logits.iter_mut().for_each(|logit| *logit += shared));
-        let [start, end] =
-            [first, first + logits.len()].map(|item| self.items.partition_point(|&at| (at as usize) < item));
-        let mut lifts = vec![0.0; end - start];
-        gemv(&mut lifts, self.vectors[start..end].as_flattened(), &point);
-        if lifts.len() == logits.len() {
+        let count = self.items.partition_point(|&item| (item as usize) < logits.len());
+        let mut lifts = vec![0.0; count];
+        gemv(&mut lifts, self.vectors[..count].as_flattened(), &point);
+        if count == logits.len() {
             forage_math::axpy(logits, 1.0, &lifts);
         } else {
-            self.items[start..end].iter().zip(lifts).for_each(|(&item, lift)| logits[item as usize - first] += lift);
+            self.items.iter().zip(lifts).for_each(|(&item, lift)| logits[item as usize] += lift);
         }
+    }
+
+    /// Roughly the same for each of [`items`](Self::items), less what all items share. It is empty if all are 0.
+    pub(super) fn rough_lifts(&self, taste: &Taste, weight: f32) -> Vec<f32> {
+        let Some((_, point)) = taste.split(weight) else { return Vec::new() };
+        let rough = self.rough.get_or_init(|| {
+            let mut rough = Quantised::new(self.vectors.as_flattened(), WIDTH);
+            rough.set_rows(self.vectors.iter().enumerate().map(|(row, vector)| (row, &vector[..], [0.0; 2])));
+            rough
+        });
+        let mut lifts = vec![0.0; self.items.len()];
+        rough.scan(&rough.query(&point), (0, &mut lifts), &[], |_, _, _| {});
+        lifts
     }
 
     /// The standard deviation of one of those lifts: `sqrt(vᵀA⁻¹v)`, which is REN's diversity term.
@@ -193,6 +213,7 @@ impl Tastes {
             anchors: moved(&rows, &self.anchors, UNKNOWN),
             components: moved(&rows, &self.components, [0.0; Factors::WIDTH]),
             items,
+            rough: OnceLock::new(),
         };
     }
 }

@@ -142,7 +142,11 @@ fn tastes_are_found_from_clicks_and_skips_alone() {
     // This user has only ever skipped, and only odd items.
     let skips = [1, 3, 5, 7].map(|item| Observation { item, offset: -0.4, clicked: false });
     let (taste, mut lifts) = (tastes.infer(&skips), [0.0; 45]);
-    tastes.add_lifts(&taste, 0, 1.0, &mut lifts);
+    tastes.add_lifts(&taste, 1.0, &mut lifts);
+    let rough = tastes.rough_lifts(&taste, 1.0);
+    let gaps: Vec<f32> = tastes.items().iter().zip(rough).map(|(&item, rough)| lifts[item as usize] - rough).collect();
+    let spread = |values: &[f32]| forage_math::max(values) - values.iter().copied().fold(f32::INFINITY, f32::min);
+    assert!(gaps.len() > 1 && spread(&gaps) < 0.3 * spread(&lifts), "{gaps:?}");
     assert!((0..45).all(|item| (lifts[item as usize] - tastes.lift(&taste, item)).abs() < 1e-5));
     assert!((8..40).step_by(2).all(|even| lifts[even] > lifts[even + 1] + 0.5), "{lifts:?}");
 }
