@@ -13,7 +13,7 @@ class Reading(TypedDict, total=False):
 
     columns: Mapping[str, str | int | None]
     min_rating: float
-    date_order: Literal["day-first", "month-first"]
+    date_order: Literal["day-first", "month-first", "year-first"]
     delimiter: str
     encoding: str
     no_header: bool
@@ -74,7 +74,7 @@ def to_json(value: object) -> str:
 def in_python_terms(message: str) -> str:
     """The engine's messages name the command line's options."""
     message = re.sub(r'--column (\w+)=("[^"]*"|\w*)', lambda found: _columns(*found.groups()), message)
-    message = re.sub(r"--(date-order|split) (day-first|month-first|last)", r'--\1="\2"', message)
+    message = re.sub(r"--(date-order|split) (day-first|month-first|year-first|last)", r'--\1="\2"', message)
     options = r"--(min-rating|date-order|mutual-friends|encoding|split|events|liked|within-shortlist)\b"
     return re.sub(options, lambda found: found[1].replace("-", "_"), message)
 

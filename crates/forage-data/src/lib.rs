@@ -17,7 +17,7 @@ pub use item::{Fields, Item};
 pub use read::{
     BadRow, ColumnUse, Content, DateOrder, Delimiter, Entry, EventRow, Frame, Input, Liking, MAX_ROW_BYTES, Problem,
     ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, bare_kind, format_time,
-    given_time, liking, parse_time, read, shown_as,
+    given_time, liking, parse_flag_word, parse_time, read, shown_as,
 };
 pub use sequence::{Sequences, Step};
 pub use slate::{Outcome, Slate, Slot};

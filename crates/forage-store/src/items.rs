@@ -1,10 +1,15 @@
 //! The catalogue.
 
+use std::collections::BTreeSet;
+
 use forage_data::{Fields, Item, ItemId};
 
 use crate::db::sql_limit;
 use crate::names::Names;
 use crate::{Error, Result, Store};
+
+const FORMER_FIELDS: &str = "items.former_fields";
+const MOST_FORMER_FIELDS: usize = 10_000;
 
 impl Store {
     /// Adds an item, or replaces its fields.
@@ -36,6 +41,25 @@ impl Store {
     /// An item's fields.
     pub fn fields(&self, item: ItemId) -> Result<Fields> {
         parse_fields(self.value("SELECT fields FROM items WHERE id = ?1", [item.0])?.flatten())
+    }
+
+    /// The names of fields that were taken from an item. A filter on one must still work when no item has it.
+    pub fn former_fields(&self) -> Result<BTreeSet<String>> {
+        let names = self.setting(FORMER_FIELDS)?.map(|json| serde_json::from_slice(&json));
+        Ok(names.transpose().map_err(|_| Error::Damaged("the names of fields"))?.unwrap_or_default())
+    }
+
+    /// Adds to those. For use inside a transaction.
+    pub fn keep_former_fields(&self, removed: BTreeSet<String>) -> Result<()> {
+        if removed.is_empty() {
+            return Ok(());
+        }
+        let mut names = self.former_fields()?;
+        if !removed.is_subset(&names) && names.len() < MOST_FORMER_FIELDS {
+            names.extend(removed);
+            self.set_setting(FORMER_FIELDS, &serde_json::to_vec(&names).expect("it is plain data"))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn set_fields(&self, item: ItemId, fields: &Fields) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The log of what was shown.
 
+use foldhash::HashMap;
 use forage_data::{Slate, UserId};
 use serde::{Deserialize, Serialize};
 
@@ -102,6 +103,16 @@ impl Store {
         let mut ids = Vec::new();
         self.scan("SELECT id FROM slates ORDER BY time, id", |row| row.get(0).map(|id| ids.push(SlateId(id))))?;
         Ok(ids)
+    }
+
+    /// The slates with these ids, in this order.
+    pub fn slates(&self, ids: &[SlateId]) -> Result<Vec<Slate>> {
+        let (cells, mut found): (Vec<Cell>, _) =
+            (ids.iter().map(|id| Cell::Integer(id.0)).collect(), HashMap::default());
+        self.in_batches("SELECT * FROM slates WHERE id IN (", ")", 1, &cells, |sql, cells| {
+            self.collect(sql, cells, read_slate).map(|slates| found.extend(slates))
+        })?;
+        Ok(ids.iter().filter_map(|id| found.remove(id)).collect())
     }
 
     /// The first `limit` slates that follow `after`, in id order.

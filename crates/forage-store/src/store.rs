@@ -214,7 +214,7 @@ impl Store {
         self.value("SELECT value FROM settings WHERE key = ?1", [key])
     }
 
-    pub fn set_setting(&mut self, key: &str, value: &[u8]) -> Result<()> {
+    pub fn set_setting(&self, key: &str, value: &[u8]) -> Result<()> {
         let sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = excluded.value";
         self.execute(sql, (key, value)).map(drop)
     }

@@ -1,23 +1,19 @@
 //! Keeping the catalogue.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use foldhash::HashMap;
 use forage_data::{Fields, Item, ItemId, MAX_ID_BYTES, MAX_ROW_BYTES};
-use forage_store::Store;
 use serde_json::Value;
 
 use crate::catalogue::HIDDEN;
 use crate::updates::Update;
 use crate::{Engine, Error, Result};
 
-/// An item's limits. They leave room for any row of a file, once it is JSON.
-const MAX_FIELDS: usize = 4096;
+/// An item's limits. They leave room for the widest row of a spreadsheet, once it is JSON.
+const MAX_FIELDS: usize = 16_384;
 const MAX_BYTES: usize = 2 * MAX_ROW_BYTES;
 const MAX_DEPTH: usize = 16;
-const FORMER_FIELDS: &str = "items.former_fields";
-const MOST_FORMER_FIELDS: usize = 10_000;
 
 impl Engine {
     /// Adds items, or replaces their fields. A new item can be recommended at once, unless its field `hidden` is true.
@@ -53,7 +49,7 @@ impl Engine {
                 overlay(&mut items[at].fields, edit)?;
             }
             items.iter().try_for_each(check_size)?;
-            keep_former_fields(store, items.iter().flat_map(|item| self.fields_lost_by(item)).collect())?;
+            store.keep_former_fields(items.iter().flat_map(|item| self.fields_lost_by(item)).collect())?;
             let stored = items.into_iter().map(|item| Ok((store.put_item(&item)?, item)));
             Ok(((), Update::Items(stored.collect::<Result<_>>()?)))
         })
@@ -83,24 +79,6 @@ impl Engine {
         let id = self.state.read().catalogue.find(name);
         id.ok_or_else(|| Error::Unknown { field: "item", what: "item", id: name.to_owned() })
     }
-}
-
-/// The names of fields that were taken from an item. A filter on one must still work after a restart, when no item has it.
-pub(crate) fn former_fields(store: &Store) -> Result<BTreeSet<String>> {
-    let names = store.setting(FORMER_FIELDS)?.map(|json| serde_json::from_slice(&json));
-    Ok(names.transpose().map_err(|_| Error::Damaged)?.unwrap_or_default())
-}
-
-fn keep_former_fields(store: &mut Store, removed: BTreeSet<String>) -> Result<()> {
-    if removed.is_empty() {
-        return Ok(());
-    }
-    let mut names = former_fields(store)?;
-    if !removed.is_subset(&names) && names.len() < MOST_FORMER_FIELDS {
-        names.extend(removed);
-        store.set_setting(FORMER_FIELDS, &serde_json::to_vec(&names).expect("it is plain data"))?;
-    }
-    Ok(())
 }
 
 fn refusal(item: &str, problem: impl Display) -> Error {

@@ -7,7 +7,6 @@ use forage_store::{Location, Store};
 
 use crate::catalogue::Catalogue;
 use crate::engine::ITEM_PAGE;
-use crate::items::former_fields;
 use crate::versions::Lineage;
 use crate::{Engine, Result, Settings, saved};
 
@@ -33,7 +32,7 @@ impl Engine {
         Ok(engine)
     }
 
-    /// The same without its model, for one that is about to be trained, which counts the log afresh. That also mends a
+    /// The same without its model, for one that is about to be trained or rolled back, which counts the log afresh. That also mends a
     /// damaged model.
     pub fn for_training(store: Store, settings: Settings) -> Result<Self> {
         Self::resume(store, saved::load_without_model, settings)
@@ -51,7 +50,7 @@ impl Engine {
         // First, so that whatever is written while the rest is read is in the feed.
         let start = store.last_change()?;
         let mut catalogue = Catalogue::default();
-        catalogue.add_field_names(former_fields(&store)?);
+        catalogue.add_field_names(store.former_fields()?);
         catalogue.reserve(store.item_count()?);
         let (mut state, lineage, saved_at) = std::thread::scope(|scope| {
             let aside = |location: Location| scope.spawn(move || load(&location.open_reader()?));

@@ -40,6 +40,8 @@ struct Page {
 pub(crate) struct Outbox {
     slates: Vec<(Name, Slate)>,
     waiting: usize,
+    /// How many of the waiting impressions the store has been too busy for.
+    refused: usize,
     /// By rising token.
     pages: VecDeque<Page>,
     remembered: usize,
@@ -74,13 +76,14 @@ impl Outbox {
     }
 
     pub fn take(&mut self) -> Vec<(Name, Slate)> {
-        self.waiting = 0;
+        (self.waiting, self.refused) = (0, 0);
         std::mem::take(&mut self.slates)
     }
 
     /// Takes back slates that could not be written because another process, such as an import, holds the store.
     pub fn put_back(&mut self, slates: Vec<(Name, Slate)>) {
-        self.waiting += slates.iter().map(|(_, slate)| slate.slots.len()).sum::<usize>();
+        let impressions: usize = slates.iter().map(|(_, slate)| slate.slots.len()).sum();
+        (self.waiting, self.refused) = (self.waiting + impressions, self.refused + impressions);
         self.slates.splice(..0, slates);
     }
 
@@ -151,7 +154,7 @@ impl Engine {
                 outbox.lost += 1;
             }
         }
-        let is_due = outbox.waiting >= WAITING && !self.settings.settles_often;
+        let is_due = outbox.waiting - outbox.refused >= WAITING && !self.settings.settles_often;
         drop(outbox);
         if is_due && let Some(mut store) = self.store.try_lock() {
             // The slate is good whether or not the log can be written, and what is lost is counted.

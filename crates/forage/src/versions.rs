@@ -155,7 +155,8 @@ impl Engine {
             });
         };
         let model = self.read(|store| saved::load_model(store, file))?;
-        self.read(|store| self.adopt_names(store))?;
+        // Events that are not counted now would be taken for new ones, and bring on a training.
+        self.recount()?;
         let audience = self.measure_audience(&model)?;
         let events = self.swap_model(&mut learner, Some(Snapshot::new(model, audience)), true);
         self.persist(Change::RolledBack { to: number, events })?;

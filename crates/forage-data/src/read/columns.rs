@@ -22,7 +22,7 @@ impl<'a> Columns<'a> {
         for &role in content.roles() {
             columns.take_chosen(role, &names)?;
         }
-        if content == Content::Items && table.format.has_objects() {
+        if content == Content::Items && table.format.has_objects() && !names.iter().any(|name| name == "itemid") {
             // Beside it, an `id` or a `product_id` is a field.
             columns.guess(Role::Id, |column| column == 0 && table.names[0] == "item");
         }
@@ -99,9 +99,12 @@ impl<'a> Columns<'a> {
         };
         // Words such as `label`, `rank` and `impressions` have other meanings too.
         let could_hold = |column: usize| match role {
-            Role::Clicked | Role::Liked => table.nearly_all(column, |cell| parse_flag(cell).is_some()),
+            Role::Clicked | Role::Liked => {
+                let is_flag = |cell: &str| parse_flag(cell).is_some();
+                table.nearly_all(column, is_flag) && table.sample(column).all(|cell| is_flag(cell) || !is_number(cell))
+            }
             // On an invoice it is the unit price.
-            Role::Rating if names[column] == "rate" => names.iter().all(|name| Role::Quantity.rank(name).is_none()),
+            Role::Rating if names[column] == "rate" => !names.iter().any(|name| name == "quantity" || name == "qty"),
             Role::Description => names_the_item(column),
             Role::Impressions => !table.mostly(column, is_number),
             Role::Position | Role::Propensity | Role::Value | Role::Weight => {

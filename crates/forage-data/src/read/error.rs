@@ -37,7 +37,7 @@ pub enum Problem {
     AmbiguousDates { line: u64, example: String },
     #[error(
         "dates such as {example:?} on line {line} may start with the year; \
-         choose with --date-order year-first, day-first or month-first"
+         choose with --date-order year-first, --date-order day-first or --date-order month-first"
     )]
     PerhapsYearFirst { line: u64, example: String },
     #[error("{day_first} dates are day-first and {month_first} are month-first; choose with --date-order")]

@@ -6,7 +6,7 @@ use super::columns::Columns;
 use super::entry::{Entry, Sink};
 use super::error::Problem;
 use super::list;
-use super::number::{Numbers, parse_boolean, parse_flag, parse_initial};
+use super::number::{Numbers, parse_boolean};
 use super::options::ReadOptions;
 use super::reading::{Pass, Reading};
 use super::role::{Content, Role, simplified};
@@ -76,7 +76,7 @@ impl Field {
             _ if is_absent => Some(Value::Null),
             Kind::Text => None,
             Kind::Number => self.numbers.parse(cell).map(json_number),
-            Kind::Boolean => parse_flag(cell).map(Value::from),
+            Kind::Boolean => parse_boolean(cell).map(Value::from),
             Kind::Tags => Some(list::split(cell).into()),
             Kind::CommaTags => Some(list::split_at(cell, ',').into()),
             Kind::Vector => vector(cell).map(Value::from),
@@ -126,8 +126,6 @@ struct Tally {
     /// Digits that would change as a number: those with a leading zero, and very long ones.
     codes: u64,
     booleans: u64,
-    /// How many are the initial of a no, and of a yes.
-    initials: [u64; 2],
     bracketed: u64,
     piped: u64,
     vectors: u64,
@@ -144,7 +142,6 @@ impl Tally {
         self.codes += u64::from(is_digits && (cell.len() > 15 || cell.len() > 1 && cell.starts_with('0')));
         self.numbers += u64::from(numbers.parse(cell).is_some());
         self.booleans += u64::from(parse_boolean(cell).is_some());
-        parse_initial(cell).into_iter().for_each(|flag| self.initials[usize::from(flag)] += 1);
         self.bracketed += u64::from(list::is_bracketed(cell));
         self.piped += u64::from(cell.contains('|'));
         if let Some(vector) = (list::is_bracketed(cell) || cell.contains('|')).then(|| vector(cell)).flatten() {
@@ -166,7 +163,7 @@ impl Tally {
             Kind::Tags
         } else if most(self.numbers) && self.codes == 0 {
             Kind::Number
-        } else if most(self.booleans) || self.initials[1] > 0 && self.initials.iter().sum::<u64>() == self.cells {
+        } else if most(self.booleans) {
             Kind::Boolean
         } else {
             Kind::Text

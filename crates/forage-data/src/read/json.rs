@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use super::delimited::{Lines, is_fence};
 use super::error::Problem;
+use super::role::Content;
 use super::source::Source;
 use super::table::{Format, Row, Visit};
 use crate::MAX_ID_BYTES;
@@ -52,12 +53,13 @@ impl Json {
     }
 
     /// Reads the whole file for its keys, since a key such as `rating` may first appear anywhere.
-    pub fn open(source: Source, encoding: &'static Encoding, shape: Shape) -> Result<Self, Problem> {
+    pub fn open(source: Source, encoding: &'static Encoding, shape: Shape, content: Content) -> Result<Self, Problem> {
         let json = Self { source, encoding, shape, names: Vec::new(), columns: HashMap::default() };
         let (mut names, mut columns, mut fault) = (Vec::new(), HashMap::default(), None);
         json.scan_values(&mut |row, leaves| {
             fault = fault.take().or_else(|| row.fault.take().map(|reason| (row.line, reason)));
-            for (key, _) in leaves.iter().filter(|(_, value)| *value != "null") {
+            // In a catalogue a null says something: it clears its field.
+            for (key, _) in leaves.iter().filter(|(_, value)| *value != "null" || content == Content::Items) {
                 if !columns.contains_key(&**key) {
                     columns.insert(key.to_string(), names.len());
                     names.push(key.to_string());

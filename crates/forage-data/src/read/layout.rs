@@ -198,7 +198,9 @@ fn looks_like_header(rows: &[Row], content: Content) -> bool {
 
 /// A catalogue's fields may be called `2024`, or `0`, `1` and so on, as pandas names a vector's.
 fn has_only_names(row: &Row, content: Content) -> bool {
-    !row.cells().any(is_numeric) || content == Content::Items && Role::Id.rank(&simplified(row.cell(0))).is_some()
+    let first = simplified(row.cell(0));
+    let names_an_id = first == "sku" || first.ends_with("id") && Role::Id.rank(&first).is_some();
+    !row.cells().any(is_numeric) || content == Content::Items && names_an_id
 }
 
 /// A number, a date or a time.

@@ -4,8 +4,6 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-const QUOTES: [char; 2] = ['\'', '"'];
-
 /// Whether the cell is a list as JSON, Python or NumPy print one.
 pub(super) fn is_bracketed(cell: &str) -> bool {
     cell.starts_with('[') && cell.ends_with(']')
@@ -24,24 +22,25 @@ pub(super) fn split(cell: &str) -> Vec<Cow<'_, str>> {
         };
         return values.into_iter().map(text).map(Cow::from).collect();
     }
-    match cell[1..cell.len() - 1].trim() {
-        inside if inside.starts_with(QUOTES) => quoted(inside),
-        inside => split_at(inside, if inside.contains(',') { ',' } else { ' ' }),
-    }
+    printed(&cell[1..cell.len() - 1])
 }
 
 pub(super) fn split_at(text: &str, separator: char) -> Vec<Cow<'_, str>> {
     text.split(separator).map(str::trim).filter(|value| !value.is_empty()).map(Cow::from).collect()
 }
 
-/// Python puts text that has one kind of quote between the other kind.
-fn quoted(mut rest: &str) -> Vec<Cow<'_, str>> {
-    let mut values = Vec::new();
-    while let Some(open) = rest.find(QUOTES) {
-        let (quote, after) = rest[open..].split_at(1);
+/// The inside of a list as Python prints it, with commas, or as NumPy does, with spaces. Text may be in either quote.
+fn printed(mut rest: &str) -> Vec<Cow<'_, str>> {
+    let (mut values, separator) = (Vec::new(), if rest.contains(',') { ',' } else { ' ' });
+    loop {
+        rest = rest.trim_start_matches([',', ' ']);
+        let (end, from) = match rest.chars().next() {
+            None => return values,
+            Some(quote @ ('\'' | '"')) => (quote, &rest[1..]),
+            Some(_) => (separator, rest),
+        };
         let value;
-        (value, rest) = after.split_once(quote).unwrap_or((after, ""));
-        values.push(value.into());
+        (value, rest) = from.split_once(end).unwrap_or((from, ""));
+        values.extend(Some(value.trim()).filter(|value| !value.is_empty()).map(Cow::from));
     }
-    values
 }

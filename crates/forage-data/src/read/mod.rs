@@ -29,6 +29,7 @@ pub use entry::{BadRow, Entry, EventRow, Liking, Shown, ShownSlot};
 pub use error::{Problem, ReadError};
 pub use input::{Frame, Input};
 pub use meaning::{bare_kind, liking, shown_as};
+pub use number::parse_flag_word;
 pub use options::{DateOrder, Delimiter, ReadOptions, TextEncoding};
 pub use reading::{ColumnUse, Reading, SkippedRow};
 pub use role::{Content, Role};

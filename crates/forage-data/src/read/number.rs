@@ -71,17 +71,17 @@ pub(super) fn parse_boolean(cell: &str) -> Option<bool> {
     (is_any(["true", "yes"]).then_some(true)).or_else(|| is_any(["false", "no"]).then_some(false))
 }
 
-/// A boolean as PostgreSQL and many forms write one. In other columns these letters mean other things.
-pub(super) fn parse_initial(cell: &str) -> Option<bool> {
-    match cell {
+/// A boolean, or its initial as PostgreSQL and many forms write it. Initials are flags only where one is expected.
+pub fn parse_flag_word(text: &str) -> Option<bool> {
+    match text {
         "t" | "T" | "y" | "Y" => Some(true),
         "f" | "F" | "n" | "N" => Some(false),
-        _ => None,
+        _ => parse_boolean(text),
     }
 }
 
-/// A boolean, its initial, or 0 or 1.
+/// Such a word, or 0 or 1.
 pub(super) fn parse_flag(cell: &str) -> Option<bool> {
     let number = Numbers::PLAIN.parse(cell).filter(|&number| number == 0.0 || number == 1.0);
-    number.map(|number| number == 1.0).or_else(|| parse_boolean(cell)).or_else(|| parse_initial(cell))
+    number.map(|number| number == 1.0).or_else(|| parse_flag_word(cell))
 }

@@ -158,7 +158,7 @@ impl Table {
             _ => {
                 let encoding = options.encoding.map_or_else(|| source.encoding(), |named| Ok(named.0))?;
                 match Json::shape(&source, encoding)? {
-                    Some(shape) => Self::new(Box::new(Json::open(source, encoding, shape)?)),
+                    Some(shape) => Self::new(Box::new(Json::open(source, encoding, shape, content)?)),
                     None => Self::new(Box::new(Layout::find(source, encoding, content, options)?)),
                 }
             }

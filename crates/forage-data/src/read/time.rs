@@ -112,13 +112,13 @@ fn in_each_order(cell: &str) -> [Option<Millis>; 2] {
     [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date_and_time(cell, Some(order)))
 }
 
-/// The first and third parts of a date that is three numbers and does not start with a whole year.
-fn numeric_date(cell: &str) -> Option<[u16; 2]> {
+/// The parts of a date that is three numbers and does not start with a whole year.
+fn numeric_date(cell: &str) -> Option<[u16; 3]> {
     let parts = cell.split(['/', '.', '-', ' ', ',', 'T']).filter(|part| !part.is_empty());
     let parts = parts.skip_while(|part| month(part).is_none() && part.starts_with(char::is_alphabetic));
     let numbers: Vec<u16> = parts.take(3).map_while(|part| part.parse().ok()).collect();
     match numbers[..] {
-        [first @ ..100, _, third] if is_date(cell) => Some([first, third]),
+        [first @ ..100, second, third] if is_date(cell) => Some([first, second, third]),
         _ => None,
     }
 }
@@ -127,8 +127,8 @@ fn numeric_date(cell: &str) -> Option<[u16; 2]> {
 fn refuse_year_first(table: &Table, column: usize) -> Result<(), Problem> {
     let (mut firsts, mut thirds, mut example) = (0_u128, 0_u128, None);
     table.format.scan(&mut |row| {
-        let Some([first, third]) = numeric_date(row.cell(column)) else { return Ok(true) };
-        if third > 31 {
+        let Some([first, second, third]) = numeric_date(row.cell(column)) else { return Ok(true) };
+        if second > 12 || third > 31 {
             thirds = 0;
             return Ok(false);
         }
@@ -236,6 +236,7 @@ fn written_date(cell: &str, order: Option<DateOrder>) -> Option<(Date, &str)> {
     let (year, month, day) = match (month(first), month(second), order) {
         (Some(month), ..) => (third, month, second),
         (_, named, _) if first.len() == 4 => (first, named.or(second.parse().ok())?, third),
+        (_, Some(month), Some(DateOrder::YearFirst)) if third.len() <= 2 => (first, month, third),
         (_, Some(month), _) => (third, month, first),
         (.., Some(DateOrder::DayFirst)) => (third, second.parse().ok()?, first),
         (.., Some(DateOrder::MonthFirst)) => (third, first.parse().ok()?, second),

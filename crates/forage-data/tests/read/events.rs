@@ -113,9 +113,15 @@ fn a_dislike_is_one_however_it_is_spelled() {
 }
 
 #[test]
+fn a_count_of_clicks_is_no_flag() {
+    let found = events(format!("user,item,click\n{}u,b,3\n", "u,a,1\n".repeat(30)));
+    assert_eq!((found.entries.len(), found.reading.skipped), (31, 0));
+}
+
+#[test]
 fn an_invoices_rate_is_no_rating() {
     assert_eq!(events("Customer,Item,Qty,Rate\nu,a,1,2.5\nu,b,3,90\n").all("liked"), json!(["yes", "yes"]));
-    assert_eq!(events("user,item,rate\nu,a,2\n").all("liked"), json!(["rated"]));
+    assert_eq!(events("user,item,rate,plays\nu,a,2,9\n").all("liked"), json!(["rated"]));
 }
 
 #[test]

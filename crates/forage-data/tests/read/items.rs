@@ -45,23 +45,19 @@ fn lists_are_read_as_python_and_shops_write_them() {
     let python =
         items("id\tgenres\na\t['Science Fiction']\nb\t[\"Children's\", 'War, Cold']\nc\t['Film Noir' 'War']\n");
     assert_eq!(python.all("genres"), json!([["Science Fiction"], ["Children's", "War, Cold"], ["Film Noir", "War"]]));
+    assert_eq!(items("id\ttags\na\t[1990, 'Rock', 7]\n").all("tags"), json!([["1990", "Rock", "7"]]));
     assert_eq!(items("id,tags\na,\"summer, sale\"\nb,new\n").all("tags"), json!([["summer", "sale"], ["new"]]));
-}
-
-#[test]
-fn initials_are_flags_only_where_they_are_all_there_is() {
-    let found = items("id,in_stock,sex\na,t,F\nb,f,F\nc,t,M\n");
-    assert_eq!((found.all("in_stock"), found.all("sex")), (json!([true, false, true]), json!(["F", "F", "M"])));
 }
 
 #[test]
 fn a_field_may_be_named_by_a_number() {
     assert_eq!(items("sku,name,2024\na,Tea,7\n").entries, [json!({"item": "a", "title": "Tea", "2024": 7})]);
+    assert_eq!(items("category,sku,price\nBook,A1,9.99\nToy,A2,5\n").all("item"), json!(["A1", "A2"]));
     assert_eq!(items("item_id,0,1\n5,0.5,2\n").entries, [json!({"item": "5", "0": 0.5, "1": 2})]);
 }
 
 #[test]
 fn an_object_is_known_by_its_item_and_says_nothing_of_keys_that_it_lacks() {
-    let objects = [json!({"item": "a", "product_id": 9, "price": 3}), json!({"item": "b", "stock": 0, "price": null})];
+    let objects = [json!({"item": "a", "product_id": 9, "price": 3}), json!({"item": "b", "stock": 0, "sale": null})];
     assert_eq!(items(&format!("{}\n{}", objects[0], objects[1])).entries, objects);
 }

@@ -91,5 +91,6 @@ fn short_years_in_front_are_not_taken_for_days() {
     assert!(refusal(&year_first).contains("--date-order year-first"));
     let options = ReadOptions { date_order: Some(DateOrder::YearFirst), ..Default::default() };
     assert_eq!(read(Content::Events, year_first, &options).unwrap().entries[0]["time"], MIDNIGHT);
+    assert_eq!(times(&["1/31/24", "1/31/23", "1/31/22"])[0], MIDNIGHT);
     assert_eq!(times(&["31/01/24", "01/02/24", "02/02/25", "09/03/26"])[0], MIDNIGHT);
 }

@@ -13,7 +13,6 @@ mod tests;
 use foldhash::HashMap;
 use forage::{DEFAULT_EXPLORE, Estimate, Policy, Store};
 use forage_data::{Outcome, Slate, UserId};
-use forage_store::SlateId;
 use serde::{Deserialize, Serialize};
 
 use rates::Rates;
@@ -150,8 +149,8 @@ pub fn estimate(store: &Store, options: &Options) -> Result<Report> {
 /// Visits the slates by time, each with its index. In a file's order, a replay could learn from later clicks.
 fn for_each_slate(store: &Store, mut visit: impl FnMut(usize, &Slate) -> Result<()>) -> Result<()> {
     let (ids, mut index) = (store.slates_by_time()?, 0);
-    for run in ids.chunk_by(|a, b| a.0 + 1 == b.0).flat_map(|run| run.chunks(PAGE)) {
-        for (_, slate) in store.slates_after(Some(SlateId(run[0].0 - 1)), run.len())? {
+    for page in ids.chunks(PAGE) {
+        for slate in store.slates(page)? {
             visit(index, &slate)?;
             index += 1;
         }

@@ -1,5 +1,6 @@
 //! Stores the entries of one file.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::Path;
 
@@ -37,6 +38,7 @@ pub(super) struct FileImport<'a> {
     has_times: bool,
     /// The items that the file has said something about.
     described: HashSet<ItemId>,
+    cleared_fields: BTreeSet<String>,
     slates: SlateImport,
     rejects: Option<Rejects>,
 }
@@ -56,6 +58,7 @@ impl<'a> FileImport<'a> {
             event_count: 0,
             has_times: false,
             described: HashSet::default(),
+            cleared_fields: BTreeSet::new(),
             slates: SlateImport::new(number),
             rejects: None,
         })
@@ -91,7 +94,7 @@ impl<'a> FileImport<'a> {
                     .run(&mut self.counts)?;
             }
             Content::Friends => self.merge_friends()?,
-            Content::Items => {}
+            Content::Items => store.keep_former_fields(self.cleared_fields)?,
         }
         let finished = self.rejects.map(Rejects::finish).transpose()?;
         let rejects = finished.as_ref().map(|file| file.path.display().to_string());
@@ -191,6 +194,7 @@ impl<'a> FileImport<'a> {
         let given = item.fields.into_iter().filter(|(_, value)| is_first || !value.is_null());
         let fields: Fields = old.clone().into_iter().chain(given).collect();
         let fields: Fields = fields.into_iter().filter(|(_, value)| !value.is_null()).collect();
+        self.cleared_fields.extend(old.keys().filter(|name| !fields.contains_key(*name)).cloned());
         let has_changed = fields != old || old.is_empty();
         *if is_first && has_changed { &mut self.counts.stored } else { &mut self.counts.already_present } += 1;
         if has_changed { self.store.set_fields(id, &fields) } else { Ok(()) }

@@ -143,6 +143,7 @@ fn catalogues_merge_and_a_logs_descriptions_fill_their_gaps() {
             json!([{"item": "a", "title": "Tea", "colour": "green"}, {"item": "b", "title": "Mug"}, {"item": "c"}]);
         assert_eq!(json!(store.items_from(ItemId(0)).unwrap()), expected);
         assert_eq!(report.undescribed_items, 1);
+        assert_eq!(Vec::from_iter(store.former_fields().unwrap()), ["price"]);
     }
 }
 

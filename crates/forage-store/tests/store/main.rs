@@ -139,7 +139,7 @@ fn a_copy_is_independent() {
     let mut store = Store::open(&dir).unwrap();
     let item = Item { id: "a".into(), fields: [("title".to_owned(), "Tea".into())].into_iter().collect() };
     store.put_item(&item).unwrap();
-    let mut copy = store.copy_in_memory().unwrap();
+    let copy = store.copy_in_memory().unwrap();
     copy.set_setting("key", b"value").unwrap();
     assert_eq!(copy.items_from(ItemId(0)).unwrap(), [item]);
     assert_eq!((copy.setting("key").unwrap(), store.setting("key").unwrap()), (Some(b"value".to_vec()), None));

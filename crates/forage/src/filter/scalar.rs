@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use foldhash::HashSet;
+use forage_data::parse_flag_word;
 use serde_json::Value;
 
 use crate::catalogue::Entry;
@@ -19,7 +20,8 @@ impl Number {
 
     fn parse(text: &str) -> Option<Self> {
         let whole = text.parse::<i64>().map(i128::from).or_else(|_| text.parse::<u64>().map(i128::from));
-        whole.map(Self::whole).or_else(|_| text.parse().map(|float| Self(float, 0))).ok()
+        let float = || text.parse().ok().or_else(|| parse_flag_word(text).map(f64::from));
+        whole.ok().map(Self::whole).or_else(|| Some(Self(float()?, 0)))
     }
 
     fn key(self) -> (u64, i32) {

@@ -120,9 +120,9 @@ fn a_bad_filter_is_refused_with_its_reason() {
 fn long_numbers_and_ids_match_only_themselves() {
     let engine = empty();
     let catalogue = json!([
-        {"item": "7", "seller": 1886263311974006784_u64, "price": 1},
+        {"item": "7", "seller": 1886263311974006784_u64, "price": 1, "new": "Y"},
         {"item": "007", "seller": 1886263311974006785_u64, "price": "n/a"},
-        {"item": "x", "seller": "1886263311974006785", "price": 3},
+        {"item": "x", "seller": "1886263311974006785", "price": 3, "new": "f"},
     ]);
     engine.put_items(&items(catalogue)).unwrap();
     for (filter, expected) in [
@@ -131,6 +131,8 @@ fn long_numbers_and_ids_match_only_themselves() {
         ("item = 7", "7"),
         ("item NOT IN (7, 8) AND item IN ('7', '007')", "007"),
         ("price NOT IN (1, 2)", "x"),
+        ("new AND new = 'Y'", "7"),
+        ("NOT new", "x"),
     ] {
         assert_eq!(passing(&engine, filter, Value::Null).unwrap(), expected, "{filter}");
     }
@@ -161,11 +163,11 @@ fn a_filter_on_a_field_that_no_item_has_any_more_outlasts_a_restart() {
 fn an_item_beyond_a_limit_is_refused_with_its_batch() {
     let engine = empty();
     let deep = (0..17).fold(json!(1), |inner, _| json!([inner]));
-    let many: forage::Fields = (0..4097).map(|at| (at.to_string(), json!(1))).collect();
+    let many: forage::Fields = (0..16_385).map(|at| (at.to_string(), json!(1))).collect();
     for (fields, reason) in [
         (json!({"list": deep}), "16 deep"),
         (json!({"x".repeat(500): {"y".repeat(20): 1}}), "512 bytes"),
-        (json!(many), "4096 fields"),
+        (json!(many), "16384 fields"),
         (json!({"text": "x".repeat(2 << 20)}), "2097152 bytes"),
         (json!({"item": 1}), "called item"),
     ] {

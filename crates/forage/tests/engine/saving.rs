@@ -46,7 +46,7 @@ fn interrupted_training_leaves_the_previous_model() {
 #[test]
 fn newer_state_is_refused_and_damaged_state_can_be_rebuilt() {
     let with_state = |bytes: &[u8]| {
-        let mut store = Store::in_memory().unwrap();
+        let store = Store::in_memory().unwrap();
         store.set_setting("engine", bytes).unwrap();
         store
     };
