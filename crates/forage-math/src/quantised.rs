@@ -110,7 +110,7 @@ impl Quantised {
         &self,
         query: &Query,
         (first, out): (usize, &mut [f32]),
-        next: &[f32],
+        next: &[u32],
         mut finish: impl FnMut(Range<usize>, &mut [f32; BLOCK], [[f32; BLOCK]; 2]),
     ) {
         assert_eq!(first % BLOCK, 0);

@@ -131,7 +131,7 @@ fn quantised_products_are_near_the_exact_ones() {
         forage_math::gemv(&mut exact, &table, &x);
         let mut terms = Vec::new();
         for (first, out) in (0..).step_by(128).zip(rough.chunks_mut(128)) {
-            quantised.scan(&query, (first, out), &[0.0], |rows, _, [_, term]| terms.extend(&term[..rows.len()]));
+            quantised.scan(&query, (first, out), &[0], |rows, _, [_, term]| terms.extend(&term[..rows.len()]));
         }
         let spread: f32 = exact.iter().map(|exact| (exact - query.mean).powi(2)).sum();
         let error: f32 = exact.iter().zip(&rough).map(|(exact, rough)| (exact - rough).powi(2)).sum();

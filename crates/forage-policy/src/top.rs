@@ -1,6 +1,5 @@
 //! The best few of many scores.
 
-use forage_math::inline::{axpy, prefetch};
 use forage_math::vectorized;
 
 const BLOCK: usize = 32;
@@ -40,17 +39,6 @@ impl Rank {
     }
 }
 
-/// Nearly every block is below the bar, which one vector comparison shows.
-#[inline(always)]
-fn any_above(block: &[f32; BLOCK], bar: f32) -> bool {
-    block.iter().fold(false, |any, &score| any | (score > bar))
-}
-
-/// The last few values as a block.
-fn padded(values: &[f32], padding: f32) -> [f32; BLOCK] {
-    std::array::from_fn(|at| values.get(at).copied().unwrap_or(padding))
-}
-
 impl Top {
     pub fn new(n: usize) -> Self {
         Self { n, kept: Vec::with_capacity(2 * n + BLOCK), bar: if n == 0 { f32::INFINITY } else { f32::NEG_INFINITY } }
@@ -60,43 +48,15 @@ impl Top {
     pub fn offer(&mut self, first: usize, scores: &[f32], allows: impl Fn(u32) -> bool) {
         let (blocks, rest) = scores.as_chunks::<BLOCK>();
         vectorized!(for (at, block) in blocks.iter().enumerate() {
-            if any_above(block, self.bar) {
+            // Nearly every block is below the bar, which one vector comparison shows.
+            if block.iter().fold(false, |any, &score| any | (score > self.bar)) {
                 self.admit(first + at * BLOCK, block, &allows);
             }
         });
         if !rest.is_empty() {
-            self.admit(first + blocks.len() * BLOCK, &padded(rest, f32::NEG_INFINITY), &allows);
+            let padded = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(f32::NEG_INFINITY));
+            self.admit(first + blocks.len() * BLOCK, &padded, &allows);
         }
-    }
-
-    /// The same for `scores` plus `scale` times `bonuses`. No bonus is over `most`, so few of them need be read.
-    pub fn offer_with(
-        &mut self,
-        first: usize,
-        scores: &[f32],
-        (scale, bonuses, most): (f32, &[f32], f32),
-        allows: impl Fn(u32) -> bool,
-    ) {
-        let ((blocks, rest), (bonuses, last_bonuses)) = (scores.as_chunks::<BLOCK>(), bonuses.as_chunks::<BLOCK>());
-        let last = (padded(rest, f32::NEG_INFINITY), padded(last_bonuses, 0.0));
-        let pair = |at: usize| blocks.get(at).zip(bonuses.get(at)).unwrap_or((&last.0, &last.1));
-        let (mut hopeful, least) = (Vec::with_capacity(blocks.len() + 1), self.bar - scale * most);
-        vectorized!({
-            // Bonuses are asked for in a pass of their own, so that the waits for them overlap.
-            for at in 0..scores.len().div_ceil(BLOCK) {
-                if any_above(pair(at).0, least) {
-                    prefetch(pair(at).1.as_ptr(), BLOCK + 1);
-                    hopeful.push(at);
-                }
-            }
-            for at in hopeful {
-                let mut sums = *pair(at).0;
-                axpy(&mut sums, scale, pair(at).1);
-                if any_above(&sums, self.bar) {
-                    self.admit(first + at * BLOCK, &sums, &allows);
-                }
-            }
-        });
     }
 
     #[inline(always)]
@@ -137,14 +97,6 @@ mod tests {
             sorted.sort_by(|&a, &b| scores[b as usize].total_cmp(&scores[a as usize]));
             sorted.truncate(n);
             assert_eq!(super::top(&scores, n), sorted);
-
-            let bonuses: Vec<f32> = scores.iter().map(|_| rng.random_range(0.0..1.0)).collect();
-            let sums: Vec<f32> = scores.iter().zip(&bonuses).map(|(score, bonus)| score + 2.0 * bonus).collect();
-            let mut hoped = super::Top::new(n);
-            for (first, (scores, bonuses)) in (0..).step_by(70).zip(scores.chunks(70).zip(bonuses.chunks(70))) {
-                hoped.offer_with(first, scores, (2.0, bonuses, 1.0), |_| true);
-            }
-            assert_eq!(hoped.finish(), super::top(&sums, n));
         }
     }
 }

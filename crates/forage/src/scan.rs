@@ -49,7 +49,7 @@ impl<'a> Scan<'a> {
 
     /// Those of the items from `first` on, too high by the [`normaliser`](Self::normaliser). The caller reads
     /// those items' part of `next` afterwards.
-    pub fn roughly(&mut self, first: usize, out: &mut [f32], next: &[f32]) {
+    pub fn roughly(&mut self, first: usize, out: &mut [f32], next: &[u32]) {
         let run = first..first + out.len();
         let (mut lifts, mut seen) = (within(&self.outlook.lifts, run.clone()), within(self.seen, run));
         self.rough.scan(

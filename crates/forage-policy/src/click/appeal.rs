@@ -47,9 +47,14 @@ fn upside(shape: f32) -> f32 {
     (1.0 + OPTIMISM / (3.0 * shape.sqrt())).powi(3)
 }
 
-/// The hope of an item that nothing is known about, which no other's exceeds.
-pub(super) fn most_hope() -> f32 {
-    upside(prior_shape(0.0)).ln()
+/// An item's mean and hope in one word, to a 256th, since a scan is bound by the bytes that it reads.
+fn brief(mean: f32, hope: f32) -> u32 {
+    u32::from((256.0 * mean).round() as i16 as u16) << 16 | u32::from((256.0 * hope).round() as u16)
+}
+
+#[inline(always)]
+pub(super) fn mean_and_hope(brief: u32) -> (f32, f32) {
+    ((brief as i32 >> 16) as f32 / 256.0, f32::from(brief as u16) / 256.0)
 }
 
 fn prior_shape(likes: f32) -> f32 {
@@ -92,6 +97,9 @@ pub(super) struct Appeal {
     pub means: Vec<f32>,
     /// How much higher they are hoped to be.
     pub hopes: Vec<f32>,
+    /// The [`brief`] of those two. After loading, it is filled by the first [`set_priors`](Self::set_priors).
+    #[serde(skip)]
+    pub briefs: Vec<u32>,
 }
 
 impl Appeal {
@@ -112,6 +120,7 @@ impl Appeal {
         self.records.resize_with(len, Record::default);
         self.means.resize(len, 0.0);
         self.hopes.resize(len, 0.0);
+        self.briefs.extend((self.briefs.len()..len).map(|item| brief(self.means[item], self.hopes[item])));
         for (item, &prior) in (first..).zip(priors) {
             self.records[item].prior = prior;
             self.summarise(item, blend);
@@ -138,6 +147,7 @@ impl Appeal {
         let caution = 1.0 + record.waiting as f32 / belief.rate;
         self.means[item] = belief.mean().ln();
         self.hopes[item] = (upside(belief.shape) / caution).ln().max(0.0);
+        self.briefs[item] = brief(self.means[item], self.hopes[item]);
     }
 
     /// Changes the number of impressions that wait for an answer.

@@ -4,13 +4,13 @@ use forage_math::{Aligned, axpy, log_sum_exp, vectorized};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use super::appeal::most_hope;
+use super::appeal::mean_and_hope;
 use super::lottery::boldness;
 use super::{ClickModel, Contender, Shortlist, Signals, Tastes, Visitor, sigmoid};
 use crate::top::{Top, top};
 
 /// How many items are scanned at a time, so that their scores stay in a near cache.
-const STRIDE: usize = 4096;
+const STRIDE: usize = 2048;
 /// A pool has this many of the likeliest items and of the most hoped for, and four more of each for every position.
 const POOL: usize = 256;
 
@@ -101,12 +101,11 @@ impl ClickModel {
         let [mut likeliest, mut hoped] = [(); 2].map(|()| Top::new(POOL + 4 * n.min(self.items())));
         let (mut logits, mut offsets, mut normalisers) = (Aligned::zeros(STRIDE), Aligned::zeros(STRIDE), Vec::new());
         let mut lifts = tastes.items().iter().zip(tastes.rough_lifts(&visitor.taste, weights.taste)).peekable();
-        let runs = self.appeal.means.chunks(STRIDE).zip(self.appeal.hopes.chunks(STRIDE));
-        for (first, (means, hopes)) in (0..).step_by(STRIDE).zip(runs) {
-            let (logits, scores) = (&mut logits[..means.len()], &mut offsets[..means.len()]);
+        for (first, briefs) in (0..).step_by(STRIDE).zip(self.appeal.briefs.chunks(STRIDE)) {
+            let (logits, scores) = (&mut logits[..briefs.len()], &mut offsets[..briefs.len()]);
             fill(first, logits, scores);
-            vectorized!(for ((logit, score), mean) in logits.iter_mut().zip(&mut *scores).zip(means) {
-                *logit = logit.mul_add(weights.sequence, *mean);
+            vectorized!(for ((logit, score), &brief) in logits.iter_mut().zip(&mut *scores).zip(briefs) {
+                *logit = logit.mul_add(weights.sequence, mean_and_hope(brief).0);
                 *score += *logit;
             });
             if visitor.circle.favourites().len() > 0 {
@@ -117,7 +116,10 @@ impl ClickModel {
             }
             likeliest.offer(first, scores, &allows);
             if explore > 0.0 {
-                hoped.offer_with(first, scores, (boldness, hopes, most_hope()), &allows);
+                vectorized!(for (score, &brief) in scores.iter_mut().zip(briefs) {
+                    *score = boldness.mul_add(mean_and_hope(brief).1, *score);
+                });
+                hoped.offer(first, scores, &allows);
             }
         }
         let own = visitor.streaks.iter().map(|streak| streak.0).chain(visitor.circle.favourites());
@@ -128,9 +130,9 @@ impl ClickModel {
         Pool { items, normaliser: log_sum_exp(&normalisers), excess: 0.0 }
     }
 
-    /// Each item's mean appeal, which [`retrieve`](Self::retrieve) reads right after each `fill`.
-    pub fn appeals(&self) -> &[f32] {
-        &self.appeal.means
+    /// A word for each item, which [`retrieve`](Self::retrieve) reads right after each `fill`.
+    pub fn briefs(&self) -> &[u32] {
+        &self.appeal.briefs
     }
 
     /// The best `n` items for a visitor, or all that may be shown if they are fewer.

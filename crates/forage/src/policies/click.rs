@@ -98,7 +98,7 @@ pub(super) fn pick(context: &Context, visitor: &Visitor, explores: bool) -> Choi
     let fill = |first, sequence: &mut [f32], offsets: &mut [f32]| {
         match (&*remembered, &mut scan) {
             (Some((rough, _)), _) => sequence.copy_from_slice(&rough[first..][..sequence.len()]),
-            (None, Some(scan)) => scan.roughly(first, sequence, clicks.appeals()),
+            (None, Some(scan)) => scan.roughly(first, sequence, clicks.briefs()),
             (None, None) => sequence.fill(0.0),
         }
         if remembered.is_none() && !request.limit_per.is_empty() {
