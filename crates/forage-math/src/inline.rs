@@ -15,6 +15,18 @@ pub fn exp(x: f32) -> f32 {
     series.mul_add(rest, 1.0).mul_add(rest, 1.0) * f32::from_bits(shifted.to_bits() << 23)
 }
 
+/// The natural logarithm of a positive, normal `x`, to an error of a few roundings.
+#[inline(always)]
+pub fn ln(x: f32) -> f32 {
+    // A power of two, and a rest between 1/√2 and √2, for which the series of 2·artanh converges quickly.
+    let power = (x.to_bits() as i32).wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits() as i32) >> 23;
+    let rest = f32::from_bits((x.to_bits() as i32).wrapping_sub(power << 23) as u32);
+    let ratio = (rest - 1.0) / (rest + 1.0);
+    let square = ratio * ratio;
+    let series = square.mul_add(2.0 / 7.0, 2.0 / 5.0).mul_add(square, 2.0 / 3.0).mul_add(square, 2.0);
+    (power as f32).mul_add(std::f32::consts::LN_2, ratio * series)
+}
+
 #[inline(always)]
 pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))

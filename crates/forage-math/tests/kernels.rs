@@ -75,6 +75,7 @@ fn a_product_over_no_rows_is_zero() {
 fn exp_is_accurate_over_its_range() {
     for x in (-8600..8800).map(|at| at as f32 / 100.0) {
         assert!((inline::exp(x) / x.exp() - 1.0).abs() < 4e-6, "{x}");
+        assert!((inline::ln(x.exp()) - x).abs() < 2e-7 * (1.0 + x.abs()), "{x}");
         assert!((inline::tanh(x) - x.tanh()).abs() < 1e-6, "{x}");
     }
     let mut edges = [f32::NEG_INFINITY, 0.0, 1e9, f32::NAN];

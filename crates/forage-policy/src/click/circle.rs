@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use forage_math::axpy;
+use forage_math::inline::{exp, ln};
+use forage_math::{axpy, vectorized};
 
 use super::Tastes;
 
@@ -118,11 +119,18 @@ impl Circle {
             return (0.0, Vec::new());
         }
         let normaliser = normaliser();
-        let lift = |&(item, chance): &(u32, f32)| {
-            let rarity = (normaliser - logit(item)?).min(30.0).exp();
-            Some((item, (self.pull * chance * rarity).ln_1p()))
-        };
-        (-self.pull.ln_1p(), self.favourites.iter().filter_map(lift).collect())
+        let mut lifts = Vec::with_capacity(self.favourites.len());
+        let mut rarities = Vec::with_capacity(self.favourites.len());
+        for &(item, chance) in &self.favourites {
+            if let Some(logit) = logit(item) {
+                lifts.push((item, chance));
+                rarities.push(normaliser - logit);
+            }
+        }
+        vectorized!(for ((_, lift), rarity) in lifts.iter_mut().zip(rarities) {
+            *lift = ln(1.0 + self.pull * *lift * exp(rarity.min(30.0)));
+        });
+        (-self.pull.ln_1p(), lifts)
     }
 }
 
