@@ -24,6 +24,8 @@ ROWS = {
     "movietweetings": Row("movietweetings/ratings.dat.gz", "--split time"),
     "yoochoose": Row("yoochoose/yoochoose-clicks-100k_train_full.txt.gz", "--split time"),
     "online-retail": Row("online-retail/online_retail.tsv.gz", "--split time"),
+    "beauty-default": Row("amazon-beauty/events.csv.gz", ""),
+    "ml-1m-default": Row("ml-1m/events.csv.gz", ""),
     "beauty": Row("amazon-beauty/events.csv.gz", "--effort best", (0.095, 0.055)),
     "ml-1m": Row("ml-1m/events.csv.gz", "--effort best", (0.330, 0.194)),
 }

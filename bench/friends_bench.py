@@ -50,7 +50,8 @@ def main() -> None:
     results = play(build(), [row for row in ROWS if row.name in wanted])
     if "cost" in wanted:
         cost = run(build("friends_cost"), DATA / "ml-1m/events.csv.gz").json()
-        results["cost"] = {"met": all(cost["50"][when] <= 2 * cost["0"][when] for when in cost["0"]), **cost}
+        ratios = {when: round(cost["50"][when] / cost["0"][when], 2) for when in cost["0"]}
+        results["cost"] = {"met": max(ratios.values()) <= 2, "fifty_against_none": ratios, **cost}
     finish(results)
 
 

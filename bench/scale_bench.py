@@ -85,7 +85,9 @@ def measure(forage: Path, scale: Path, size: int) -> Figures:
         figures = {"import_seconds": imported.seconds, "import_mb": imported.peak_mb, **train(forage, shop)}
         figures["disk_mb"] = sum(file.stat().st_size for file in shop.rglob("*")) / 2**20
         os.sync()
-        rounds = [(run(scale, shop, size, "slates", env=ALONE).json()["slate_ms"], faiss_ms(size)) for _ in range(ROUNDS)]
+        rounds = [
+            (run(scale, shop, size, "slates", env=ALONE).json()["slate_ms"], faiss_ms(size)) for _ in range(ROUNDS)
+        ]
         figures |= run(scale, shop, size, env=ALONE).json()
         figures["slate_ms"], figures["faiss_ms"] = map(statistics.median, zip(*rounds, strict=True))
         figures["ratio_by_round"] = [round(theirs / ours, 2) for ours, theirs in rounds]
