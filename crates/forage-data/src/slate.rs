@@ -26,10 +26,10 @@ pub struct Slot {
     pub outcome: Outcome,
     /// The chance that the logging policy had of putting this item here, where the log gives it.
     pub propensity: Option<f32>,
-    /// What the policy believed about this user and item when it was shown. Zeros in an imported log.
-    pub signals: [f32; 5],
-    /// How much the policy believed that this position is looked at, where there is a shortlist.
-    pub attention: f32,
+    /// The click model's features of this user and item when it was shown. Zeros in an imported log.
+    pub features: [f32; 5],
+    /// The policy's estimate of this position's click odds relative to the top's, or 0 if no candidates were logged.
+    pub position_bias: f32,
     /// Whether it was shown only to be tried.
     pub explored: bool,
 }
@@ -52,6 +52,19 @@ pub struct Slate {
     /// The share of its expected clicks that was given up to learn.
     pub cost: f32,
     pub slots: Vec<Slot>,
-    /// The items that each had a chance at each position, with what the policy believed about them.
-    pub shortlist: Vec<(ItemId, [f32; 3])>,
+    /// The items from which the slate was drawn. Each had a positive propensity at each position.
+    pub candidates: Vec<LoggedCandidate>,
+}
+
+/// One candidate of a logged slate, with the estimates from which an off-policy estimate can draw the slate again.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LoggedCandidate {
+    /// The item that could have been shown.
+    pub item: ItemId,
+    /// The log-odds of a click at the top of the slate.
+    pub logit: f32,
+    /// The posterior standard deviation of the part of `logit` that the user's factors add.
+    pub user_sd: f32,
+    /// The UCB bonus of the item's bias, in log-odds.
+    pub ucb_bonus: f32,
 }

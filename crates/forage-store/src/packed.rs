@@ -1,6 +1,6 @@
 //! Lists of fixed-size records in blobs: a version byte, then each record's fields in little-endian order.
 
-use forage_data::{ItemId, KindId, Outcome, Slot, Step};
+use forage_data::{ItemId, KindId, LoggedCandidate, Outcome, Slot, Step};
 
 use crate::db::{Cell, Row};
 use crate::{Error, Result};
@@ -90,14 +90,14 @@ impl Packed for Slot {
         out.extend(self.item.0.to_le_bytes());
         out.extend(self.position.to_le_bytes());
         out.extend(pack_optional(self.propensity));
-        self.signals.iter().for_each(|signal| out.extend(signal.to_le_bytes()));
+        self.features.iter().for_each(|feature| out.extend(feature.to_le_bytes()));
         out.push(match self.outcome {
             Outcome::Pending => 0,
             Outcome::Displayed => 1,
             Outcome::Skipped => 2,
             Outcome::Clicked => 3,
         });
-        out.extend(self.attention.to_le_bytes());
+        out.extend(self.position_bias.to_le_bytes());
         out.push(self.explored.into());
     }
 
@@ -106,30 +106,30 @@ impl Packed for Slot {
             item: ItemId(u32::from_le_bytes(field(bytes, 0))),
             position: u16::from_le_bytes(field(bytes, 4)),
             propensity: unpack_optional(field(bytes, 6)),
-            signals: std::array::from_fn(|index| f32::from_le_bytes(field(bytes, 10 + 4 * index))),
+            features: std::array::from_fn(|index| f32::from_le_bytes(field(bytes, 10 + 4 * index))),
             outcome: match bytes[30] {
                 1 => Outcome::Displayed,
                 2 => Outcome::Skipped,
                 3 => Outcome::Clicked,
                 _ => Outcome::Pending,
             },
-            attention: f32::from_le_bytes(field(bytes, 31)),
+            position_bias: f32::from_le_bytes(field(bytes, 31)),
             explored: bytes[35] == 1,
         }
     }
 }
 
-impl Packed for (ItemId, [f32; 3]) {
+impl Packed for LoggedCandidate {
     const SIZE: usize = 16;
-    const WHAT: &str = "a shortlist";
+    const WHAT: &str = "a slate's candidates";
 
     fn pack(&self, out: &mut Vec<u8>) {
-        out.extend(self.0.0.to_le_bytes());
-        self.1.iter().for_each(|belief| out.extend(belief.to_le_bytes()));
+        out.extend(self.item.0.to_le_bytes());
+        [self.logit, self.user_sd, self.ucb_bonus].iter().for_each(|value| out.extend(value.to_le_bytes()));
     }
 
     fn unpack(bytes: &[u8]) -> Self {
-        let beliefs = std::array::from_fn(|index| f32::from_le_bytes(field(bytes, 4 + 4 * index)));
-        (ItemId(u32::from_le_bytes(field(bytes, 0))), beliefs)
+        let [logit, user_sd, ucb_bonus] = std::array::from_fn(|index| f32::from_le_bytes(field(bytes, 4 + 4 * index)));
+        Self { item: ItemId(u32::from_le_bytes(field(bytes, 0))), logit, user_sd, ucb_bonus }
     }
 }

@@ -22,8 +22,8 @@ impl Store {
     pub(crate) fn insert_slates<'a>(&self, slates: impl IntoIterator<Item = &'a Slate>) -> Result<SlateId> {
         let first = self.last_slate()?.0 + 1;
         let packed: Vec<_> =
-            slates.into_iter().map(|slate| (slate, pack(&slate.slots), pack(&slate.shortlist))).collect();
-        let rows = (first..).zip(&packed).map(|(id, (slate, slots, shortlist))| {
+            slates.into_iter().map(|slate| (slate, pack(&slate.slots), pack(&slate.candidates))).collect();
+        let rows = (first..).zip(&packed).map(|(id, (slate, slots, candidates))| {
             [
                 Cell::Integer(id),
                 slate.user.map_or(Cell::Null, |user| Cell::Integer(user.0.into())),
@@ -34,7 +34,7 @@ impl Store {
                 slate.after.cell(),
                 slate.arm.cell(),
                 slate.cost.cell(),
-                shortlist.cell(),
+                candidates.cell(),
             ]
         });
         self.insert("slates", 10, rows.collect::<Vec<_>>().as_flattened())?;
@@ -137,7 +137,7 @@ pub(crate) fn read_slate(row: &Row) -> Result<(SlateId, Slate)> {
         after: row.get(6)?,
         arm: row.get(7)?,
         cost: row.get(8)?,
-        shortlist: unpack(row, 9)?.collect(),
+        candidates: unpack(row, 9)?.collect(),
     };
     Ok((SlateId(row.get(0)?), slate))
 }

@@ -82,7 +82,7 @@ pub(crate) fn is_open(slot: &Slot) -> bool {
 
 pub(crate) fn trial(slot: &Slot) -> Trial {
     let clicked = slot.outcome == Outcome::Clicked;
-    Trial { item: slot.item.0, position: slot.position, clicked, signals: slot.signals.into() }
+    Trial { item: slot.item.0, position: slot.position, clicked, features: slot.features.into() }
 }
 
 /// The time by the system's clock.

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use forage_data::{ItemId, Millis, Outcome, Slate, Slot, UserId};
-use forage_policy::click::{Choice, Contender, Pick};
+use forage_data::{ItemId, LoggedCandidate, Millis, Outcome, Slate, Slot, UserId};
+use forage_policy::click::{Candidate, Choice, Pick};
 use forage_store::Store;
 
 use crate::effects::Effects;
@@ -115,7 +115,7 @@ impl Engine {
         choice: &Choice,
         arm: Option<&str>,
     ) -> Option<RecommendationId> {
-        let Choice { picks, cost, shortlist } = choice;
+        let Choice { picks, cost, candidates } = choice;
         let viewer = name.clone().filter(|_| request.track && !picks.is_empty());
         if viewer.is_none() && !request.pageable {
             return None;
@@ -124,12 +124,17 @@ impl Engine {
             item: ItemId(pick.item),
             position,
             outcome: Outcome::Pending,
-            propensity: pick.probability,
-            signals: pick.signals.into(),
-            attention: shortlist.attention.get(usize::from(position)).copied().unwrap_or(0.0),
+            propensity: pick.propensity,
+            features: pick.features.into(),
+            position_bias: candidates.position_bias.get(usize::from(position)).copied().unwrap_or(0.0),
             explored: pick.explored,
         };
-        let contender = |&Contender { item, logit, doubt, hope }: &Contender| (ItemId(item), [logit, doubt, hope]);
+        let logged = |&Candidate { item, logit, user_sd, ucb_bonus }: &Candidate| LoggedCandidate {
+            item: ItemId(item),
+            logit,
+            user_sd,
+            ucb_bonus,
+        };
         let (after, items) = (request.after.map(|id| id.0), picks.iter().map(|pick| pick.item).collect());
         let slate = viewer.as_ref().map(|viewer| Slate {
             user: self.people.id(viewer),
@@ -138,7 +143,7 @@ impl Engine {
             arm: arm.unwrap_or_default().to_owned(),
             cost: *cost,
             slots: (0..=u16::MAX).zip(picks).map(slot).collect(),
-            shortlist: shortlist.contenders.iter().map(contender).collect(),
+            candidates: candidates.items.iter().map(logged).collect(),
             after,
             ..Slate::default()
         });

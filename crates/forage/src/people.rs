@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use forage_data::{ItemId, MAX_ID_BYTES, Step, UserId};
 use forage_model::Carry;
-use forage_policy::click::{Trial, Visitor};
+use forage_policy::click::{Trial, UserPosterior};
 use forage_policy::papers::LinUcb;
 use forage_store::Store;
 use parking_lot::Mutex;
@@ -64,7 +64,7 @@ pub(crate) struct Person {
     /// Their latest likes, ascending and each once.
     pub likes: Vec<u32>,
     pub outlook: Memo<Outlook>,
-    pub visitor: Memo<Visitor>,
+    pub visitor: Memo<UserPosterior>,
     /// Without friends and with them.
     pub linear: [Memo<(LinUcb, usize)>; 2],
     /// How many more impressions may time out before the memos are made again.

@@ -129,7 +129,7 @@ impl Engine {
             uncertainty: pick.uncertainty,
             friends: pick.friends,
             random: pick.random,
-            probability: pick.probability,
+            probability: pick.propensity,
         };
         let basis = match state.snapshot {
             None => Basis::Popularity,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use forage_data::{Item, ItemId, Step};
 use forage_policy::Factors;
-use forage_policy::click::{ClickModel, ItemPrior, Tastes};
+use forage_policy::click::{ClickModel, ItemFactors, ItemPrior};
 use serde::{Deserialize, Serialize};
 
 use crate::books::Books;
@@ -28,7 +28,7 @@ pub(crate) struct Knowledge {
     pub events: usize,
     pub tallies: Vec<Tally>,
     pub clicks: ClickModel,
-    pub tastes: Tastes,
+    pub tastes: ItemFactors,
     pub ledger: Ledger,
     pub books: Books,
 }

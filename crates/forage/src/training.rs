@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use forage_data::{Sequences, Step};
 use forage_model::{Progress, TrainReport};
 use forage_policy::Factors;
-use forage_policy::click::Tastes;
+use forage_policy::click::ItemFactors;
 use serde::Serialize;
 
 use crate::learning::Learner;
@@ -92,7 +92,7 @@ impl Engine {
 
     pub(crate) fn put_in_service(&self, learner: &mut Learner, candidate: Candidate) -> Result<()> {
         let Candidate { snapshot, factors, repeats } = candidate;
-        let tastes = Tastes::new(&factors);
+        let tastes = ItemFactors::new(&factors);
         *learner = Learner::default();
         let mut state = self.state.write();
         (state.known.repeats, state.known.trained) = (repeats, snapshot.is_some());

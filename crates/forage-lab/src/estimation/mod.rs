@@ -161,7 +161,7 @@ fn for_each_slate(store: &Store, mut visit: impl FnMut(usize, &Slate) -> Result<
 /// Whether something else might have been shown, with known chances.
 fn is_usable(slate: &Slate) -> bool {
     let chances = || slate.slots.iter().map(|slot| slot.propensity);
-    let was_fixed = slate.token.is_some() && slate.shortlist.is_empty() && chances().all(|chance| chance == Some(1.0));
+    let was_fixed = slate.token.is_some() && slate.candidates.is_empty() && chances().all(|chance| chance == Some(1.0));
     chances().all(|chance| chance > Some(0.0)) && !was_fixed
 }
 

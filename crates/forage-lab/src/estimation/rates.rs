@@ -25,7 +25,7 @@ impl Rates {
         counts.iter_mut().for_each(|half| half.resize(items, (0.0, 0.0)));
         for_each_slate(store, |index, slate| {
             slates += 1;
-            for slot in slate.slots.iter().filter(|_| slate.shortlist.is_empty() && is_usable(slate)) {
+            for slot in slate.slots.iter().filter(|_| slate.candidates.is_empty() && is_usable(slate)) {
                 let (clicks, shown) = &mut counts[index % 2][slot.item.index()];
                 (*clicks, *shown) = (*clicks + f64::from(slot.outcome == Outcome::Clicked), *shown + 1.0);
             }

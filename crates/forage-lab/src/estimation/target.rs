@@ -1,9 +1,9 @@
 //! What the policy in question would have done with each logged request.
 
 use forage::{Policy, Store};
-use forage_data::{ItemId, Slate, Slot};
+use forage_data::{ItemId, LoggedCandidate, Slate, Slot};
 use forage_math::inline::sigmoid;
-use forage_policy::click::{Contender, Shortlist};
+use forage_policy::click::{Candidate, Candidates};
 
 use super::rates::Rates;
 use super::replay::Replay;
@@ -40,15 +40,19 @@ impl<'a> Target<'a> {
             return Ok(None);
         }
         let (Options { policy, explore, within_shortlist, .. }, rates) = (self.options, self.rates);
-        let contender =
-            |&(item, [logit, doubt, hope]): &(ItemId, [f32; 3])| Contender { item: item.0, logit, doubt, hope };
-        let shortlist = Shortlist {
-            contenders: slate.shortlist.iter().map(contender).collect(),
-            attention: slate.slots.iter().map(|slot| slot.attention).collect(),
+        let candidate = |&LoggedCandidate { item, logit, user_sd, ucb_bonus }: &LoggedCandidate| Candidate {
+            item: item.0,
+            logit,
+            user_sd,
+            ucb_bonus,
         };
-        let contenders = &shortlist.contenders;
-        let place = |item: ItemId| contenders.iter().position(|contender| contender.item == item.0);
-        let predict_at = |at: usize, slot: &Slot| f64::from(sigmoid(contenders[at].logit + slot.attention.ln()));
+        let logged = Candidates {
+            items: slate.candidates.iter().map(candidate).collect(),
+            position_bias: slate.slots.iter().map(|slot| slot.position_bias).collect(),
+        };
+        let candidates = &logged.items;
+        let place = |item: ItemId| candidates.iter().position(|candidate| candidate.item == item.0);
+        let predict_at = |at: usize, slot: &Slot| f64::from(sigmoid(candidates[at].logit + slot.position_bias.ln()));
         let predict =
             |item, slot: &Slot| place(item).map_or_else(|| rates.of_item(index, item), |at| predict_at(at, slot));
         // A policy that gives each contender some chance at each position.
@@ -57,20 +61,20 @@ impl<'a> Target<'a> {
                 chance: place(slot.item).map_or(0.0, |at| chance(at, slot)),
                 uncovered,
                 predicted: predict(slot.item, slot),
-                expected: (0..contenders.len()).map(|at| chance(at, slot) * predict_at(at, slot)).sum(),
+                expected: (0..candidates.len()).map(|at| chance(at, slot) * predict_at(at, slot)).sum(),
             };
             slate.slots.iter().map(view).collect()
         };
 
         Ok(Some(match policy {
-            Policy::Default | Policy::Greedy if !contenders.is_empty() => {
-                let lottery = shortlist.lottery(if policy == Policy::Greedy { 0.0 } else { explore }, true);
-                spread(&|at, slot| lottery.chance(at, slot.position.into()).into(), 0.0)
+            Policy::Default | Policy::Greedy if !candidates.is_empty() => {
+                let distribution = logged.distribution(if policy == Policy::Greedy { 0.0 } else { explore }, true);
+                spread(&|at, slot| distribution.propensity(at, slot.position.into()).into(), 0.0)
             }
-            Policy::Random if !contenders.is_empty() => {
-                let is_all = within_shortlist || contenders.len() < Shortlist::size(slate.slots.len());
-                let choices = if is_all { contenders.len() } else { self.catalogue } as f64;
-                spread(&|_, _| 1.0 / choices, 1.0 - contenders.len() as f64 / choices)
+            Policy::Random if !candidates.is_empty() => {
+                let is_all = within_shortlist || candidates.len() < Candidates::size(slate.slots.len());
+                let choices = if is_all { candidates.len() } else { self.catalogue } as f64;
+                spread(&|_, _| 1.0 / choices, 1.0 - candidates.len() as f64 / choices)
             }
             Policy::Random => {
                 let view = |slot: &Slot| View {
@@ -88,17 +92,17 @@ impl<'a> Target<'a> {
                     Some(replay) => replay,
                     none => none.insert(Replay::new(store, &self.options, slate.time)?),
                 };
-                let shortlisted: Vec<ItemId> = slate.shortlist.iter().map(|contender| contender.0).collect();
-                let candidates = match slate.token {
+                let shortlisted: Vec<ItemId> = slate.candidates.iter().map(|candidate| candidate.item).collect();
+                let offered = match slate.token {
                     None => Some(&rates.items[..]),
                     Some(_) => Some(&shortlisted[..]).filter(|items| within_shortlist && !items.is_empty()),
                 };
-                let chosen = replay.choose(index, slate, candidates)?;
+                let chosen = replay.choose(index, slate, offered)?;
                 let view = |slot: &Slot| {
                     let item = chosen.get(usize::from(slot.position)).copied();
                     View {
                         chance: f64::from(item == Some(slot.item)),
-                        uncovered: f64::from(item.is_none_or(|item| !contenders.is_empty() && place(item).is_none())),
+                        uncovered: f64::from(item.is_none_or(|item| !candidates.is_empty() && place(item).is_none())),
                         predicted: predict(slot.item, slot),
                         expected: item.map_or(0.0, |item| predict(item, slot)),
                     }

@@ -5,7 +5,7 @@ pub const DEFAULT_EXPLORE: f32 = 0.2;
 
 /// A contender, by its index in the shortlist, and the parts of its score.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Seat {
+pub(super) struct ScoredCandidate {
     pub at: u32,
     pub chance: f32,
     pub diversity: f32,
@@ -13,7 +13,7 @@ pub(super) struct Seat {
     pub random: f32,
 }
 
-impl Seat {
+impl ScoredCandidate {
     pub fn score(&self) -> f32 {
         self.chance + self.diversity + self.uncertainty + self.random
     }
@@ -24,8 +24,8 @@ impl Seat {
 }
 
 /// The clicks that the first of `slate` are expected to get.
-pub(super) fn clicks(slate: &[Seat], attention: &[f32]) -> f32 {
-    slate.iter().zip(attention).map(|(seat, seen)| seat.chance * seen).sum()
+pub(super) fn clicks(slate: &[ScoredCandidate], position_bias: &[f32]) -> f32 {
+    slate.iter().zip(position_bias).map(|(scored, seen)| scored.chance * seen).sum()
 }
 
 /// Chooses as many of `contenders`, which come likeliest first, as there are positions in `attention`.
@@ -33,13 +33,17 @@ pub(super) fn clicks(slate: &[Seat], attention: &[f32]) -> f32 {
 /// The slate is the one with the highest scores, as far as that costs at most the share `explore` of the clicks
 /// that the likeliest items would get. Where the last swap would cost too much, there is a slate with it and one
 /// without, each with its chance, so that the share holds on average even for a slate of one.
-pub(super) fn spend(contenders: &[Seat], attention: &[f32], explore: f32) -> Vec<(f32, Vec<Seat>)> {
-    let (likeliest, others) = contenders.split_at(attention.len());
+pub(super) fn spend(
+    items: &[ScoredCandidate],
+    position_bias: &[f32],
+    explore: f32,
+) -> Vec<(f32, Vec<ScoredCandidate>)> {
+    let (likeliest, others) = items.split_at(position_bias.len());
     let mut slate = likeliest.to_vec();
     if explore == 0.0 {
         return vec![(1.0, slate)];
     }
-    let floor = (1.0 - explore) * clicks(&slate, attention);
+    let floor = (1.0 - explore) * clicks(&slate, position_bias);
 
     let mut challengers = others.to_vec();
     challengers.sort_by(|a, b| b.score().total_cmp(&a.score()));
@@ -48,25 +52,28 @@ pub(super) fn spend(contenders: &[Seat], attention: &[f32], explore: f32) -> Vec
         let Some(weakest) = weakest.filter(|&at| slate[at].score() < challenger.score()) else { break };
         let mut swapped = slate.clone();
         swapped.remove(weakest);
-        swapped.insert(swapped.partition_point(|seat| seat.chance >= challenger.chance), challenger);
-        let (before, after) = (clicks(&slate, attention), clicks(&swapped, attention));
+        swapped.insert(swapped.partition_point(|scored| scored.chance >= challenger.chance), challenger);
+        let (before, after) = (clicks(&slate, position_bias), clicks(&swapped, position_bias));
         if after < floor {
             let chance = (before - floor) / (before - after);
-            return vec![(1.0 - chance, order(&slate, attention, before)), (chance, order(&swapped, attention, after))];
+            return vec![
+                (1.0 - chance, order(&slate, position_bias, before)),
+                (chance, order(&swapped, position_bias, after)),
+            ];
         }
         slate = swapped;
     }
-    vec![(1.0, order(&slate, attention, floor))]
+    vec![(1.0, order(&slate, position_bias, floor))]
 }
 
 /// Moving a doubtful item up costs clicks too, so the bonuses shrink until their order keeps `floor` clicks.
-fn order(slate: &[Seat], attention: &[f32], floor: f32) -> Vec<Seat> {
+fn order(slate: &[ScoredCandidate], position_bias: &[f32], floor: f32) -> Vec<ScoredCandidate> {
     let mut ordered = Vec::with_capacity(slate.len());
     for scale in [1.0, 0.5, 0.25, 0.1, 0.02, 0.0] {
         ordered.clear();
-        ordered.extend(slate.iter().map(|seat| seat.with_bonus(scale)));
-        ordered.sort_by(|a: &Seat, b| b.score().total_cmp(&a.score()));
-        if clicks(&ordered, attention) >= floor * (1.0 - 1e-6) {
+        ordered.extend(slate.iter().map(|scored| scored.with_bonus(scale)));
+        ordered.sort_by(|a: &ScoredCandidate, b| b.score().total_cmp(&a.score()));
+        if clicks(&ordered, position_bias) >= floor * (1.0 - 1e-6) {
             break;
         }
     }

@@ -4,9 +4,9 @@ use forage_math::{Aligned, axpy, log_sum_exp, vectorized};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-use super::appeal::mean_and_hope;
-use super::lottery::boldness;
-use super::{ClickModel, Contender, Shortlist, Signals, Tastes, Visitor, sigmoid};
+use super::distribution::exploration_scale;
+use super::item_bias::unpack_bias;
+use super::{Candidate, Candidates, ClickModel, Features, ItemFactors, UserPosterior, sigmoid};
 use crate::top::{Top, top};
 
 /// How many items are scanned at a time, so that their scores stay in a near cache.
@@ -17,8 +17,8 @@ const POOL: usize = 256;
 /// What a slate is chosen for.
 #[derive(Clone, Copy)]
 pub struct ClickRequest<'a> {
-    pub tastes: &'a Tastes,
-    pub visitor: &'a Visitor,
+    pub item_factors: &'a ItemFactors,
+    pub user: &'a UserPosterior,
     pub placement: &'a str,
     pub n: usize,
     /// The largest share of the slate's expected clicks to spend on learning, from 0 to 1.
@@ -56,9 +56,9 @@ pub struct Pick {
     /// Whether it is here only to be tried: it is not among the likeliest.
     pub explored: bool,
     /// The chance that it had of being put here, where that is known.
-    pub probability: Option<f32>,
+    pub propensity: Option<f32>,
     /// To be handed back with the answer, in a [`Trial`](super::Trial).
-    pub signals: Signals,
+    pub features: Features,
 }
 
 impl Pick {
@@ -75,7 +75,7 @@ pub struct Choice {
     /// The share of the likeliest slate's clicks that this one is expected to lose.
     pub cost: f32,
     /// Empty unless each of its items had a chance at each position.
-    pub shortlist: Shortlist,
+    pub candidates: Candidates,
 }
 
 impl From<Vec<Pick>> for Choice {
@@ -96,34 +96,40 @@ impl ClickModel {
         allows: impl Fn(u32) -> bool,
         mut fill: impl FnMut(usize, &mut [f32], &mut [f32]),
     ) -> Pool {
-        let &ClickRequest { tastes, visitor, n, explore, .. } = request;
-        let (weights, boldness) = (self.weights(), boldness(explore));
-        let [mut likeliest, mut hoped] = [(); 2].map(|()| Top::new(POOL + 4 * n.min(self.items())));
+        let &ClickRequest { item_factors, user, n, explore, .. } = request;
+        let (weights, exploration_scale) = (self.weights(), exploration_scale(explore));
+        let [mut likeliest, mut optimistic] = [(); 2].map(|()| Top::new(POOL + 4 * n.min(self.items())));
         let (mut logits, mut offsets, mut normalisers) = (Aligned::zeros(STRIDE), Aligned::zeros(STRIDE), Vec::new());
-        let mut lifts = tastes.items().iter().zip(tastes.rough_lifts(&visitor.taste, weights.taste)).peekable();
-        for (first, briefs) in (0..).step_by(STRIDE).zip(self.appeal.briefs.chunks(STRIDE)) {
-            let (logits, scores) = (&mut logits[..briefs.len()], &mut offsets[..briefs.len()]);
+        let mut logit_offsets = item_factors
+            .items()
+            .iter()
+            .zip(item_factors.rough_logit_offsets(&user.factors, weights.factors))
+            .peekable();
+        for (first, packed_biases) in (0..).step_by(STRIDE).zip(self.item_biases.packed_biases.chunks(STRIDE)) {
+            let (logits, scores) = (&mut logits[..packed_biases.len()], &mut offsets[..packed_biases.len()]);
             fill(first, logits, scores);
-            vectorized!(for ((logit, score), &brief) in logits.iter_mut().zip(&mut *scores).zip(briefs) {
-                *logit = logit.mul_add(weights.sequence, mean_and_hope(brief).0);
+            vectorized!(for ((logit, score), &pack_bias) in logits.iter_mut().zip(&mut *scores).zip(packed_biases) {
+                *logit = logit.mul_add(weights.sequence, unpack_bias(pack_bias).0);
                 *score += *logit;
             });
-            if visitor.circle.favourites().len() > 0 {
+            if user.social.favourites().len() > 0 {
                 normalisers.push(log_sum_exp(logits));
             }
-            while let Some((&item, lift)) = lifts.next_if(|&(&item, _)| (item as usize) < first + scores.len()) {
-                scores[item as usize - first] += lift;
+            while let Some((&item, logit_offset)) =
+                logit_offsets.next_if(|&(&item, _)| (item as usize) < first + scores.len())
+            {
+                scores[item as usize - first] += logit_offset;
             }
             likeliest.offer(first, scores, &allows);
             if explore > 0.0 {
-                vectorized!(for (score, &brief) in scores.iter_mut().zip(briefs) {
-                    *score = boldness.mul_add(mean_and_hope(brief).1, *score);
+                vectorized!(for (score, &pack_bias) in scores.iter_mut().zip(packed_biases) {
+                    *score = exploration_scale.mul_add(unpack_bias(pack_bias).1, *score);
                 });
-                hoped.offer(first, scores, &allows);
+                optimistic.offer(first, scores, &allows);
             }
         }
-        let own = visitor.streaks.iter().map(|streak| streak.0).chain(visitor.circle.favourites());
-        let mut items = [likeliest.finish(), hoped.finish()].concat();
+        let own = user.streaks.iter().map(|streak| streak.0).chain(user.social.favourites());
+        let mut items = [likeliest.finish(), optimistic.finish()].concat();
         items.extend(own.filter(|&item| (item as usize) < self.items()));
         items.sort_unstable();
         items.dedup();
@@ -131,16 +137,16 @@ impl ClickModel {
     }
 
     /// A word for each item, which [`retrieve`](Self::retrieve) reads right after each `fill`.
-    pub fn briefs(&self) -> &[u32] {
-        &self.appeal.briefs
+    pub fn packed_biases(&self) -> &[u32] {
+        &self.item_biases.packed_biases
     }
 
     /// The best `n` items for a visitor, or all that may be shown if they are fewer.
     ///
     /// There is a value for each item of `pool`, or else of the catalogue, in `sequence`, which is its
-    /// [`Signals::sequence`], and in `offsets`: -inf if it must not be shown, and otherwise the log of its boost.
+    /// [`Features::sequence`], and in `offsets`: -inf if it must not be shown, and otherwise the log of its boost.
     pub fn slate(&self, request: &ClickRequest, pool: Option<&Pool>, sequence: &[f32], offsets: &[f32]) -> Choice {
-        let &ClickRequest { tastes, visitor, explore, randomises, .. } = request;
+        let &ClickRequest { item_factors, user, explore, randomises, .. } = request;
         let weights = self.weights();
         let item_at = |at: u32| pool.map_or(at, |pool| pool.items[at as usize]);
         let place_of = |item: u32| match pool {
@@ -152,20 +158,20 @@ impl ClickModel {
             None => all.to_vec(),
         };
 
-        let mut logits: Vec<f32> = gather(&self.appeal.means);
+        let mut logits: Vec<f32> = gather(&self.item_biases.means);
         axpy(&mut logits, weights.sequence, sequence);
         let normaliser =
             || pool.map_or_else(|| log_sum_exp(&logits), |pool| pool.normaliser - weights.sequence * pool.excess);
-        let (unliked, favourites) = visitor.circle.lifts(normaliser, |item| place_of(item).map(|at| logits[at]));
+        let (unliked, favourites) = user.social.logit_offsets(normaliser, |item| place_of(item).map(|at| logits[at]));
         // Taste comes after friends, so that a skip also lowers the items that only friends speak for.
         match pool {
             Some(pool) => (logits.iter_mut().zip(&pool.items))
-                .for_each(|(logit, &item)| *logit += weights.taste * tastes.lift(&visitor.taste, item)),
-            None => tastes.add_lifts(&visitor.taste, weights.taste, &mut logits),
+                .for_each(|(logit, &item)| *logit += weights.factors * item_factors.logit_offset(&user.factors, item)),
+            None => item_factors.add_logit_offsets(&user.factors, weights.factors, &mut logits),
         }
-        let mut add = |item, lift| place_of(item).into_iter().for_each(|at| logits[at] += lift);
-        favourites.iter().for_each(|&(item, lift)| add(item, weights.friends * lift));
-        for &(item, (skipped, clicked)) in &visitor.streaks {
+        let mut add = |item, logit_offset| place_of(item).into_iter().for_each(|at| logits[at] += logit_offset);
+        favourites.iter().for_each(|&(item, logit_offset)| add(item, weights.friends * logit_offset));
+        for &(item, (skipped, clicked)) in &user.streaks {
             add(item, weights.skipped * skipped + weights.clicked * clicked);
         }
         axpy(&mut logits, 1.0, offsets);
@@ -173,54 +179,56 @@ impl ClickModel {
         let mut places = top(&logits, request.n);
         let n = places.len();
         if explore > 0.0 {
-            let mut hopes = gather(&self.appeal.hopes);
-            vectorized!(for (hope, logit) in hopes.iter_mut().zip(&logits) {
-                *hope = hope.mul_add(boldness(explore), *logit);
+            let mut ucb_bonuses = gather(&self.item_biases.ucb_bonuses);
+            vectorized!(for (ucb_bonus, logit) in ucb_bonuses.iter_mut().zip(&logits) {
+                *ucb_bonus = ucb_bonus.mul_add(exploration_scale(explore), *logit);
             });
-            places.iter().for_each(|&at| hopes[at as usize] = f32::NEG_INFINITY);
-            places.extend(top(&hopes, Shortlist::size(n) - n));
+            places.iter().for_each(|&at| ucb_bonuses[at as usize] = f32::NEG_INFINITY);
+            places.extend(top(&ucb_bonuses, Candidates::size(n) - n));
         }
-        let level = self.blend.placement(request.placement) + weights.friends * unliked;
-        let mut contenders = Vec::with_capacity(places.len());
+        let level = self.regression.placement(request.placement) + weights.friends * unliked;
+        let mut items = Vec::with_capacity(places.len());
         vectorized!(for &at in &places {
             let item = item_at(at);
-            let doubt = if explore > 0.0 { tastes.doubt(&visitor.taste, item) } else { 0.0 };
-            let (logit, hope) = (logits[at as usize] + level, self.appeal.hopes[item as usize]);
-            contenders.push(Contender { item, logit, doubt, hope });
+            let user_sd = if explore > 0.0 { item_factors.user_sd(&user.factors, item) } else { 0.0 };
+            let (logit, ucb_bonus) = (logits[at as usize] + level, self.item_biases.ucb_bonuses[item as usize]);
+            items.push(Candidate { item, logit, user_sd, ucb_bonus });
         });
 
-        let shortlist = Shortlist { contenders, attention: self.attention(n) };
-        let lottery = shortlist.lottery(explore, randomises);
-        let (seats, cost) = lottery.draw(&shortlist.attention, &mut Xoshiro256PlusPlus::seed_from_u64(request.seed));
-        let picks = seats.iter().enumerate().map(|(position, seat)| {
-            let at = seat.at as usize;
-            let Contender { item, logit, .. } = shortlist.contenders[at];
-            let (skipped, clicked) = lookup(&visitor.streaks, item);
-            let (taste, friends) = (tastes.lift(&visitor.taste, item), unliked + lookup(&favourites, item));
-            let relevance = if friends == 0.0 { seat.chance } else { sigmoid(logit - weights.friends * friends) };
+        let candidates = Candidates { items, position_bias: self.position_bias(n) };
+        let distribution = candidates.distribution(explore, randomises);
+        let (slate, cost) =
+            distribution.draw(&candidates.position_bias, &mut Xoshiro256PlusPlus::seed_from_u64(request.seed));
+        let picks = slate.iter().enumerate().map(|(position, scored)| {
+            let at = scored.at as usize;
+            let Candidate { item, logit, .. } = candidates.items[at];
+            let (skipped, clicked) = lookup(&user.streaks, item);
+            let (factors, friends) =
+                (item_factors.logit_offset(&user.factors, item), unliked + lookup(&favourites, item));
+            let relevance = if friends == 0.0 { scored.chance } else { sigmoid(logit - weights.friends * friends) };
             Pick {
                 relevance,
-                friends: seat.chance - relevance,
-                diversity: seat.diversity,
-                uncertainty: seat.uncertainty,
-                random: seat.random,
+                friends: scored.chance - relevance,
+                diversity: scored.diversity,
+                uncertainty: scored.uncertainty,
+                random: scored.random,
                 item,
                 explored: at >= n,
-                probability: randomises.then(|| lottery.chance(at, position)),
-                signals: Signals { sequence: sequence[places[at] as usize], taste, friends, skipped, clicked },
+                propensity: randomises.then(|| distribution.propensity(at, position)),
+                features: Features { sequence: sequence[places[at] as usize], factors, friends, skipped, clicked },
             }
         });
         Choice {
             picks: picks.collect(),
             cost,
-            shortlist: if lottery.covers() { shortlist } else { Default::default() },
+            candidates: if distribution.covers() { candidates } else { Default::default() },
         }
     }
 
     /// How much each of the first `n` positions is looked at. It never rises, or the likeliest order would not be best.
-    fn attention(&self, n: usize) -> Vec<f32> {
+    fn position_bias(&self, n: usize) -> Vec<f32> {
         let lowest = |least: &mut f32, position: usize| {
-            *least = least.min(self.blend.position(position.try_into().unwrap_or(u16::MAX)));
+            *least = least.min(self.regression.position(position.try_into().unwrap_or(u16::MAX)));
             Some(least.exp())
         };
         (0..n).scan(0.0, lowest).collect()

@@ -15,7 +15,7 @@ fn model(items: usize) -> ClickModel {
 }
 
 fn trial(item: u32, clicked: bool) -> Trial {
-    Trial { item, position: 0, clicked, signals: Signals::default() }
+    Trial { item, position: 0, clicked, features: Features::default() }
 }
 
 #[test]
@@ -23,13 +23,13 @@ fn probabilities_are_calibrated_across_items_positions_and_placements() {
     let (mut model, mut rng) = (model(20), rng());
     let truth = |trial: &Trial, placement: &str| {
         let place = if placement.is_empty() { 0.0 } else { -1.0 } - 0.4 * f32::from(trial.position);
-        sigmoid(trial.item as f32 / 8.0 - 2.5 + place + 0.5 * trial.signals.sequence)
+        sigmoid(trial.item as f32 / 8.0 - 2.5 + place + 0.5 * trial.features.sequence)
     };
     let mut error = 0.0;
     for round in 0..100_000 {
         let placement = ["", "footer"][round % 2];
-        let signals = Signals { sequence: rng.random_range(-2.0..2.0), friends: rng.random(), ..Signals::default() };
-        let shown = Trial { position: rng.random_range(0..4), signals, ..trial(rng.random_range(0..20), false) };
+        let features = Features { sequence: rng.random_range(-2.0..2.0), friends: rng.random(), ..Features::default() };
+        let shown = Trial { position: rng.random_range(0..4), features, ..trial(rng.random_range(0..20), false) };
         if round >= 90_000 {
             error += (model.predict(&shown, placement) - truth(&shown, placement)).abs() / 10_000.0;
         }
@@ -43,16 +43,16 @@ fn probabilities_are_calibrated_across_items_positions_and_placements() {
 #[test]
 fn doubt_shrinks_with_evidence_and_grows_back_as_it_ages() {
     let (mut model, mut rng) = (model(2), rng());
-    let doubt = |model: &ClickModel| model.belief(0).hoped_rate - model.belief(0).click_rate;
+    let user_sd = |model: &ClickModel| model.belief(0).upper_bound - model.belief(0).click_rate;
     let mut show = |model: &mut ClickModel, item, times| {
         (0..times).for_each(|_| model.learn(&trial(item, rng.random_bool(0.1)), ""))
     };
     show(&mut model, 1, 500);
-    let untried = doubt(&model);
+    let untried = user_sd(&model);
     show(&mut model, 0, 1000);
-    let tried = doubt(&model);
+    let tried = user_sd(&model);
     show(&mut model, 1, 30_000);
-    assert!(tried < untried / 3.0 && doubt(&model) > 2.0 * tried, "{untried} {tried} {}", doubt(&model));
+    assert!(tried < untried / 3.0 && user_sd(&model) > 2.0 * tried, "{untried} {tried} {}", user_sd(&model));
 }
 
 #[test]
@@ -68,32 +68,33 @@ fn a_late_click_reverses_a_skip() {
     assert!(gap(&late) < before / 10.0, "{before} {}", gap(&late));
 }
 
-fn shortlist(rng: &mut Xoshiro256PlusPlus) -> Shortlist {
+fn candidates(rng: &mut Xoshiro256PlusPlus) -> Candidates {
     let n = rng.random_range(1..8);
-    let doubtful = |item| Contender {
+    let doubtful = |item| Candidate {
         item,
         logit: rng.random_range(-5.0..0.0),
-        doubt: rng.random(),
-        hope: 3.0 * rng.random::<f32>(),
+        user_sd: rng.random(),
+        ucb_bonus: 3.0 * rng.random::<f32>(),
     };
-    let mut contenders: Vec<Contender> = (0..Shortlist::size(n) as u32).map(doubtful).collect();
-    contenders.sort_by(|a, b| b.logit.total_cmp(&a.logit));
-    Shortlist { contenders, attention: (0..n as i32).map(|position| 0.8_f32.powi(position)).collect() }
+    let mut items: Vec<Candidate> = (0..Candidates::size(n) as u32).map(doubtful).collect();
+    items.sort_by(|a, b| b.logit.total_cmp(&a.logit));
+    Candidates { items, position_bias: (0..n as i32).map(|position| 0.8_f32.powi(position)).collect() }
 }
 
 #[test]
 fn exploring_and_its_random_part_cost_at_most_their_share() {
     let mut rng = rng();
     for round in 0..400 {
-        let (shortlist, explore) = (shortlist(&mut rng), rng.random_range(0.0..0.5));
-        let earned = |lottery: Lottery| {
+        let (candidates, explore) = (candidates(&mut rng), rng.random_range(0.0..0.5));
+        let earned = |distribution: SlateDistribution| {
             let at = |(position, seen): (usize, &f32)| {
-                let each = shortlist.contenders.iter().enumerate();
-                seen * each.map(|(at, one)| lottery.chance(at, position) * sigmoid(one.logit)).sum::<f32>()
+                let each = candidates.items.iter().enumerate();
+                seen * each.map(|(at, one)| distribution.propensity(at, position) * sigmoid(one.logit)).sum::<f32>()
             };
-            shortlist.attention.iter().enumerate().map(at).sum::<f32>()
+            candidates.position_bias.iter().enumerate().map(at).sum::<f32>()
         };
-        let share = earned(shortlist.lottery(explore, round % 2 == 0)) / earned(shortlist.lottery(0.0, true));
+        let share =
+            earned(candidates.distribution(explore, round % 2 == 0)) / earned(candidates.distribution(0.0, true));
         assert!(share >= 0.9999 - explore, "{share} at {explore}");
     }
 }
@@ -103,17 +104,17 @@ fn slates_are_drawn_as_often_as_their_chances_say_and_scores_fall() {
     const DRAWS: usize = 60_000;
     let mut rng = rng();
     for explore in [0.05, 0.2, 0.2, 0.6, 1.0] {
-        let shortlist = shortlist(&mut rng);
-        let lottery = shortlist.lottery(explore, true);
-        let mut counts = vec![vec![0; shortlist.contenders.len()]; shortlist.attention.len()];
+        let candidates = candidates(&mut rng);
+        let distribution = candidates.distribution(explore, true);
+        let mut counts = vec![vec![0; candidates.items.len()]; candidates.position_bias.len()];
         for _ in 0..DRAWS {
-            let (slate, _) = lottery.draw(&shortlist.attention, &mut rng);
+            let (slate, _) = distribution.draw(&candidates.position_bias, &mut rng);
             assert!(slate.is_sorted_by(|a, b| a.score() >= b.score() - 1e-6));
-            slate.iter().zip(&mut counts).for_each(|(seat, counts)| counts[seat.at as usize] += 1);
+            slate.iter().zip(&mut counts).for_each(|(scored, counts)| counts[scored.at as usize] += 1);
         }
         for (position, counts) in counts.iter().enumerate() {
             for (at, &count) in counts.iter().enumerate() {
-                let expected = lottery.chance(at, position) * DRAWS as f32;
+                let expected = distribution.propensity(at, position) * DRAWS as f32;
                 assert!(
                     expected > 0.0 && (count as f32 - expected).abs() < 4.5 * expected.sqrt(),
                     "{count} {expected}"
@@ -136,19 +137,22 @@ fn tastes_are_found_from_clicks_and_skips_alone() {
         };
         items[..20].iter().map(answer).collect::<Vec<_>>()
     };
-    let mut tastes = Tastes::default();
-    tastes.fit(&(0..300).map(|user| answers(user % 2)).collect::<Vec<_>>(), 20, 0);
+    let mut item_factors = ItemFactors::default();
+    item_factors.fit(&(0..300).map(|user| answers(user % 2)).collect::<Vec<_>>(), 20, 0);
 
     // This user has only ever skipped, and only odd items.
     let skips = [1, 3, 5, 7].map(|item| Observation { item, offset: -0.4, clicked: false });
-    let (taste, mut lifts) = (tastes.infer(&skips), [0.0; 45]);
-    tastes.add_lifts(&taste, 1.0, &mut lifts);
-    let rough = tastes.rough_lifts(&taste, 1.0);
-    let gaps: Vec<f32> = tastes.items().iter().zip(rough).map(|(&item, rough)| lifts[item as usize] - rough).collect();
+    let (factors, mut logit_offsets) = (item_factors.infer(&skips), [0.0; 45]);
+    item_factors.add_logit_offsets(&factors, 1.0, &mut logit_offsets);
+    let rough = item_factors.rough_logit_offsets(&factors, 1.0);
+    let gaps: Vec<f32> =
+        item_factors.items().iter().zip(rough).map(|(&item, rough)| logit_offsets[item as usize] - rough).collect();
     let spread = |values: &[f32]| forage_math::max(values) - values.iter().copied().fold(f32::INFINITY, f32::min);
-    assert!(gaps.len() > 1 && spread(&gaps) < 0.3 * spread(&lifts), "{gaps:?}");
-    assert!((0..45).all(|item| (lifts[item as usize] - tastes.lift(&taste, item)).abs() < 1e-5));
-    assert!((8..40).step_by(2).all(|even| lifts[even] > lifts[even + 1] + 0.5), "{lifts:?}");
+    assert!(gaps.len() > 1 && spread(&gaps) < 0.3 * spread(&logit_offsets), "{gaps:?}");
+    assert!(
+        (0..45).all(|item| (logit_offsets[item as usize] - item_factors.logit_offset(&factors, item)).abs() < 1e-5)
+    );
+    assert!((8..40).step_by(2).all(|even| logit_offsets[even] > logit_offsets[even + 1] + 0.5), "{logit_offsets:?}");
 }
 
 #[test]
@@ -161,7 +165,7 @@ fn trust_follows_agreement_on_rare_items() {
 
 #[test]
 fn trust_is_the_posterior_of_sharing_a_taste() {
-    let (mut rng, agreement) = (rng(), super::circle::AGREEMENT);
+    let (mut rng, agreement) = (rng(), super::social::AGREEMENT);
     let share = |item: u32| 0.1 / (1 + item) as f32;
     for _ in 0..100 {
         let likes: Vec<u32> = (0..60).filter(|_| rng.random_bool(0.3)).collect();
@@ -183,9 +187,11 @@ fn trust_is_the_posterior_of_sharing_a_taste() {
 #[test]
 fn friends_fade_as_a_history_grows_and_one_alone_is_not_quoted() {
     let friends = [Friend { likes: &[2], weight: 1.0 }; 3];
-    let lifts = |count: usize, own_likes| {
-        Circle::new(&Tastes::default(), &friends[..count], &[0.5; 3], own_likes).lifts(|| 50_f32.ln(), |_| Some(0.0)).1
+    let logit_offsets = |count: usize, own_likes| {
+        SocialPrior::new(&ItemFactors::default(), &friends[..count], &[0.5; 3], own_likes)
+            .logit_offsets(|| 50_f32.ln(), |_| Some(0.0))
+            .1
     };
-    assert!(lifts(3, 0)[0].1 > 2.0 * lifts(3, 300)[0].1);
-    assert!(lifts(1, 0).is_empty());
+    assert!(logit_offsets(3, 0)[0].1 > 2.0 * logit_offsets(3, 300)[0].1);
+    assert!(logit_offsets(1, 0).is_empty());
 }

@@ -77,7 +77,7 @@ fn one(engine: &Engine, item: &Item, report: &ItemReport) -> Result<Markup> {
             (tile("Clicks", count(report.trials.clicks), &format!("{} of those", click_rate(report.trials))))
             (tile("Likes", count(report.likes), "from anywhere"))
             (tile("Believed rate", percent(report.belief.click_rate.into()), "for an average user, at the top"))
-            (tile("Uncertainty", format!("≤ {}", percent(report.belief.hoped_rate.into())), "how high that could turn out"))
+            (tile("Uncertainty", format!("≤ {}", percent(report.belief.upper_bound.into())), "how high that could turn out"))
         }
         div.grid {
             section.card {

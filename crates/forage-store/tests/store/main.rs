@@ -4,7 +4,7 @@ mod import;
 mod postgres;
 mod shared;
 
-use forage_data::{Friendship, Item, ItemId, Outcome, Slate, Slot, Step, UserId};
+use forage_data::{Friendship, Item, ItemId, LoggedCandidate, Outcome, Slate, Slot, Step, UserId};
 use forage_store::{Error, Location, SlateId, Store, Stored};
 use postgres::POSTGRES;
 
@@ -160,9 +160,16 @@ fn friends_come_by_weight_without_loops_or_duplicates() {
 }
 
 fn slate(token: i64, outcome: Outcome) -> Slate {
-    let signals = [1.0, 2.0, 3.0, 4.0, 5.0];
-    let slot =
-        Slot { item: ItemId(3), position: 2, outcome, propensity: Some(0.5), signals, attention: 0.7, explored: true };
+    let features = [1.0, 2.0, 3.0, 4.0, 5.0];
+    let slot = Slot {
+        item: ItemId(3),
+        position: 2,
+        outcome,
+        propensity: Some(0.5),
+        features,
+        position_bias: 0.7,
+        explored: true,
+    };
     Slate {
         token: Some(token),
         after: Some(4),
@@ -172,7 +179,7 @@ fn slate(token: i64, outcome: Outcome) -> Slate {
         arm: "bold".into(),
         cost: 0.1,
         slots: vec![slot; 2],
-        shortlist: vec![(ItemId(3), [-1.0, 0.5, 2.0])],
+        candidates: vec![LoggedCandidate { item: ItemId(3), logit: -1.0, user_sd: 0.5, ucb_bonus: 2.0 }],
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use forage_data::UserId;
-use forage_policy::click::{self, Choice, Circle, ClickRequest, Friend, Observation, Visitor};
+use forage_policy::click::{self, Choice, ClickRequest, Friend, Observation, SocialPrior, UserPosterior};
 use forage_policy::papers::Trust;
 
 use super::Context;
@@ -20,7 +20,7 @@ const FULL_CIRCLE: usize = 48;
 const ACQUAINTANCES: f32 = 8.0;
 
 impl Engine {
-    pub(super) fn visitor(&self, person: &Person) -> Result<Arc<Visitor>> {
+    pub(super) fn visitor(&self, person: &Person) -> Result<Arc<UserPosterior>> {
         if let Some(visitor) = person.visitor.get(self.state.read().epoch) {
             return Ok(visitor);
         }
@@ -33,8 +33,8 @@ impl Engine {
             .map(|(trial, placement)| state.known.clicks.observation(trial, placement))
             .collect();
         let trust = trust(&state, &self.settings, person, &experience);
-        let circle = Circle::new(&state.known.tastes, &friends(&experience), &trust, person.likes.len());
-        Ok(person.visitor.set(state.epoch, Visitor::new(&state.known.tastes, &observations, circle)))
+        let circle = SocialPrior::new(&state.known.tastes, &friends(&experience), &trust, person.likes.len());
+        Ok(person.visitor.set(state.epoch, UserPosterior::new(&state.known.tastes, &observations, circle)))
     }
 
     /// The friends of friends who fill up a small circle, with their starting weights. Those whom more friends
@@ -71,12 +71,12 @@ pub(super) fn trust(state: &State, settings: &Settings, person: &Person, experie
     click::trust(&friends(experience), &answers, |item| state.share(item))
 }
 
-pub(super) fn pick(context: &Context, visitor: &Visitor, explores: bool) -> Choice {
+pub(super) fn pick(context: &Context, visitor: &UserPosterior, explores: bool) -> Choice {
     let &Context { state, person, request, eligibility, n, randomises, seed, .. } = context;
     let (clicks, explore) = (&state.known.clicks, if explores { context.explore } else { 0.0 });
     let ask = ClickRequest {
-        tastes: &state.known.tastes,
-        visitor,
+        item_factors: &state.known.tastes,
+        user: visitor,
         placement: &request.placement,
         n,
         explore,
@@ -98,7 +98,7 @@ pub(super) fn pick(context: &Context, visitor: &Visitor, explores: bool) -> Choi
     let fill = |first, sequence: &mut [f32], offsets: &mut [f32]| {
         match (&*remembered, &mut scan) {
             (Some((rough, _)), _) => sequence.copy_from_slice(&rough[first..][..sequence.len()]),
-            (None, Some(scan)) => scan.roughly(first, sequence, clicks.briefs()),
+            (None, Some(scan)) => scan.roughly(first, sequence, clicks.packed_biases()),
             (None, None) => sequence.fill(0.0),
         }
         if remembered.is_none() && !request.limit_per.is_empty() {

@@ -24,9 +24,9 @@ pub(super) fn popular(context: &Context) -> Vec<Pick> {
 pub(super) fn random(context: &Context) -> Vec<Pick> {
     let hasher = foldhash::quality::FixedState::with_seed(context.seed);
     let eligible = || context.eligibility.offsets().iter().filter(|offset| offset.is_finite()).count();
-    let probability = context.randomises.then(|| 1.0 / eligible() as f32);
+    let propensity = context.randomises.then(|| 1.0 / eligible() as f32);
     let luck = |item| (hasher.hash_one(item) >> 40) as f32 / (1 << 24) as f32;
-    context.best(|item| Pick { uncertainty: luck(item), probability, ..Pick::default() })
+    context.best(|item| Pick { uncertainty: luck(item), propensity, ..Pick::default() })
 }
 
 pub(super) fn click_ucb(context: &Context) -> Vec<Pick> {

@@ -8,7 +8,7 @@ mod ren;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use forage_policy::click::{Choice, Pick, Visitor};
+use forage_policy::click::{Choice, Pick, UserPosterior};
 use forage_policy::papers::RenWeights;
 use forage_policy::top;
 
@@ -58,7 +58,7 @@ impl Context<'_> {
 
 /// A policy, with what it needs from the store. That is fetched first, so that the state is never locked during I/O.
 pub(crate) enum Prepared {
-    Click { visitor: Arc<Visitor>, explores: bool },
+    Click { visitor: Arc<UserPosterior>, explores: bool },
     Ren(RenWeights),
     Bounded { experience: Experience, levels: bool },
     Linear(linear::Fitted),

@@ -29,7 +29,7 @@ fn logged_probabilities_match_observed_frequencies() {
         assert!((count - expected).abs() < 1.0 + 4.5 * expected.sqrt(), "{count} against {expected}");
     }
     let logged = engine.into_store().unwrap().newest_slates(1).unwrap().remove(0).1;
-    assert!(logged.shortlist.len() == 14 && logged.slots.iter().all(|slot| slot.propensity > Some(0.0)));
+    assert!(logged.candidates.len() == 14 && logged.slots.iter().all(|slot| slot.propensity > Some(0.0)));
 }
 
 #[test]

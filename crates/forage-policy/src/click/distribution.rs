@@ -8,7 +8,7 @@ use forage_math::vectorized;
 use rand::RngExt;
 
 use super::DEFAULT_EXPLORE;
-use super::budget::{Seat, clicks, spend};
+use super::budget::{ScoredCandidate, clicks, spend};
 
 /// How many standard deviations of a user's taste are hoped for. It is far below the optimism about an item,
 /// because what is learned here serves one user and what is learned there serves all.
@@ -20,37 +20,37 @@ const SWAP_BUDGET: f32 = 0.05;
 const RANDOM_SHARE: f32 = 0.25;
 
 /// The dial scales hope as well as capping its cost, so that turning it up does something on any catalogue.
-pub(super) fn boldness(explore: f32) -> f32 {
+pub(super) fn exploration_scale(explore: f32) -> f32 {
     (explore / DEFAULT_EXPLORE).sqrt()
 }
 
 /// What is believed about one item for one request, all in log-odds.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Contender {
+pub struct Candidate {
     pub item: u32,
     /// Of a click at the top of the slate.
     pub logit: f32,
     /// The standard deviation of what the user's taste adds.
-    pub doubt: f32,
+    pub user_sd: f32,
     /// How much higher the item's appeal is hoped to be.
-    pub hope: f32,
+    pub ucb_bonus: f32,
 }
 
 /// All that a slate is chosen from, so that it can be chosen again with another `explore`.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Shortlist {
+pub struct Candidates {
     /// First the likeliest, one for each position and in order, and then those that are hoped to beat them.
-    pub contenders: Vec<Contender>,
+    pub items: Vec<Candidate>,
     /// How much each position is looked at.
-    pub attention: Vec<f32>,
+    pub position_bias: Vec<f32>,
 }
 
 /// The slates that may be shown, with their chances.
 #[derive(Debug)]
-pub struct Lottery {
+pub struct SlateDistribution {
     /// Every contender, with its whole bonuses.
-    seats: Vec<Seat>,
-    slates: Vec<(f32, Vec<Seat>)>,
+    candidates: Vec<ScoredCandidate>,
+    slates: Vec<(f32, Vec<ScoredCandidate>)>,
     /// For each slate, which contenders it has.
     members: Vec<Vec<bool>>,
     /// The chance that a random position is then given to a random contender. If that one is in the slate already,
@@ -58,58 +58,63 @@ pub struct Lottery {
     swap: f32,
 }
 
-impl Shortlist {
+impl Candidates {
     /// The most contenders for a slate of `n`. With fewer, they are all the items that may be shown.
     pub fn size(n: usize) -> usize {
         n + (n + 8).min(128)
     }
 
     /// What the default policy does with this shortlist. Without `randomises` it leaves out the random part.
-    pub fn lottery(&self, explore: f32, randomises: bool) -> Lottery {
-        let (boldness, attention) = (boldness(explore), &self.attention[..]);
-        let mut seats = vec![Seat::default(); self.contenders.len()];
-        vectorized!(for ((at, seat), contender) in (0..).zip(&mut seats).zip(&self.contenders) {
-            let curious = contender.logit + boldness * CURIOSITY * contender.doubt;
-            let (chance, if_curious) = (sigmoid(contender.logit), sigmoid(curious));
-            let uncertainty = (sigmoid(curious + boldness * contender.hope) - if_curious).max(0.0);
-            *seat = Seat { at, chance, diversity: (if_curious - chance).max(0.0), uncertainty, random: 0.0 };
+    pub fn distribution(&self, explore: f32, randomises: bool) -> SlateDistribution {
+        let (exploration_scale, position_bias) = (exploration_scale(explore), &self.position_bias[..]);
+        let mut candidates = vec![ScoredCandidate::default(); self.items.len()];
+        vectorized!(for ((at, scored), candidate) in (0..).zip(&mut candidates).zip(&self.items) {
+            let curious = candidate.logit + exploration_scale * CURIOSITY * candidate.user_sd;
+            let (chance, if_curious) = (sigmoid(candidate.logit), sigmoid(curious));
+            let uncertainty = (sigmoid(curious + exploration_scale * candidate.ucb_bonus) - if_curious).max(0.0);
+            *scored =
+                ScoredCandidate { at, chance, diversity: (if_curious - chance).max(0.0), uncertainty, random: 0.0 };
         });
         let share = if randomises { explore } else { 0.0 };
-        let mut slates = spend(&seats, attention, explore - SWAP_BUDGET * share);
+        let mut slates = spend(&candidates, position_bias, explore - SWAP_BUDGET * share);
         let mut swap = 0.0;
-        if share > 0.0 && seats.len() > 1 {
+        if share > 0.0 && candidates.len() > 1 {
             let plain = RANDOM_SHARE * share.min(DEFAULT_EXPLORE);
             slates.iter_mut().for_each(|(chance, _)| *chance *= 1.0 - plain);
-            slates.push((plain, seats[..attention.len()].iter().map(|seat| seat.with_bonus(0.0)).collect()));
-            let loss: f32 = slates.iter().map(|(chance, slate)| chance * swap_loss(slate, &seats, attention)).sum();
-            let affordable = SWAP_BUDGET * share * clicks(&seats, attention) / loss.max(f32::MIN_POSITIVE);
-            swap = affordable.min(RANDOM_SHARE * share * attention.len() as f32).min(1.0);
+            slates
+                .push((plain, candidates[..position_bias.len()].iter().map(|scored| scored.with_bonus(0.0)).collect()));
+            let loss: f32 =
+                slates.iter().map(|(chance, slate)| chance * swap_loss(slate, &candidates, position_bias)).sum();
+            let affordable = SWAP_BUDGET * share * clicks(&candidates, position_bias) / loss.max(f32::MIN_POSITIVE);
+            swap = affordable.min(RANDOM_SHARE * share * position_bias.len() as f32).min(1.0);
         }
-        let members = |(_, slate): &(f32, Vec<Seat>)| {
-            let mut members = vec![false; seats.len()];
-            slate.iter().for_each(|seat| members[seat.at as usize] = true);
+        let members = |(_, slate): &(f32, Vec<ScoredCandidate>)| {
+            let mut members = vec![false; candidates.len()];
+            slate.iter().for_each(|scored| members[scored.at as usize] = true);
             members
         };
-        Lottery { members: slates.iter().map(members).collect(), seats, slates, swap }
+        SlateDistribution { members: slates.iter().map(members).collect(), candidates, slates, swap }
     }
 }
 
 /// The clicks that a swap loses, averaged over every position and contender.
-fn swap_loss(slate: &[Seat], seats: &[Seat], attention: &[f32]) -> f32 {
-    let chances = |seats: &[Seat]| seats.iter().map(|seat| seat.chance).sum::<f32>();
-    let (n, m) = (slate.len() as f32, seats.len() as f32);
-    ((m + n) * clicks(slate, attention) - attention.iter().sum::<f32>() * (chances(seats) + chances(slate))) / (n * m)
+fn swap_loss(slate: &[ScoredCandidate], candidates: &[ScoredCandidate], position_bias: &[f32]) -> f32 {
+    let chances = |candidates: &[ScoredCandidate]| candidates.iter().map(|scored| scored.chance).sum::<f32>();
+    let (n, m) = (slate.len() as f32, candidates.len() as f32);
+    ((m + n) * clicks(slate, position_bias)
+        - position_bias.iter().sum::<f32>() * (chances(candidates) + chances(slate)))
+        / (n * m)
 }
 
-impl Lottery {
+impl SlateDistribution {
     /// The chance that the contender with this index is shown at `position`.
-    pub fn chance(&self, contender: usize, position: usize) -> f32 {
-        let given = |((chance, slate), members): (&(f32, Vec<Seat>), &Vec<bool>)| {
-            let pair = self.swap / (slate.len() * self.seats.len()) as f32;
+    pub fn propensity(&self, candidate: usize, position: usize) -> f32 {
+        let given = |((chance, slate), members): (&(f32, Vec<ScoredCandidate>), &Vec<bool>)| {
+            let pair = self.swap / (slate.len() * self.candidates.len()) as f32;
             chance
-                * match members[contender] {
-                    _ if slate[position].at as usize == contender => {
-                        1.0 - pair * (slate.len() + self.seats.len() - 2) as f32
+                * match members[candidate] {
+                    _ if slate[position].at as usize == candidate => {
+                        1.0 - pair * (slate.len() + self.candidates.len() - 2) as f32
                     }
                     true => 2.0 * pair,
                     false => pair,
@@ -124,7 +129,7 @@ impl Lottery {
     }
 
     /// A slate, and the share of the likeliest one's clicks that it is expected to lose.
-    pub(super) fn draw(&self, attention: &[f32], random: &mut impl RngExt) -> (Vec<Seat>, f32) {
+    pub(super) fn draw(&self, position_bias: &[f32], random: &mut impl RngExt) -> (Vec<ScoredCandidate>, f32) {
         let mut luck: f32 = random.random();
         let drawn = self.slates.iter().find(|(chance, _)| {
             luck -= chance;
@@ -132,17 +137,20 @@ impl Lottery {
         });
         let mut slate = drawn.unwrap_or(&self.slates[0]).1.clone();
         if random.random::<f32>() < self.swap {
-            let (position, at) = (random.random_range(0..slate.len()), random.random_range(0..self.seats.len()));
+            let (position, at) = (random.random_range(0..slate.len()), random.random_range(0..self.candidates.len()));
             // Scores stay with their positions, so that they still fall.
-            let in_place_of = |seat: Seat, old: Seat| Seat { random: old.score() - seat.score(), ..seat };
+            let in_place_of = |scored: ScoredCandidate, old: ScoredCandidate| ScoredCandidate {
+                random: old.score() - scored.score(),
+                ..scored
+            };
             let leaving = slate[position];
-            let coming = match slate.iter_mut().find(|seat| seat.at as usize == at) {
-                Some(seat) => std::mem::replace(seat, in_place_of(leaving, *seat)),
-                None => self.seats[at],
+            let coming = match slate.iter_mut().find(|scored| scored.at as usize == at) {
+                Some(scored) => std::mem::replace(scored, in_place_of(leaving, *scored)),
+                None => self.candidates[at],
             };
             slate[position] = in_place_of(coming, leaving);
         }
-        let cost = 1.0 - clicks(&slate, attention) / clicks(&self.seats, attention);
+        let cost = 1.0 - clicks(&slate, position_bias) / clicks(&self.candidates, position_bias);
         (slate, cost.max(0.0))
     }
 }

@@ -44,9 +44,9 @@ pub struct Observation {
 
 /// What is believed about one user's taste.
 #[derive(Clone, Debug)]
-pub struct Taste(Gaussian<WIDTH>);
+pub struct UserFactors(Gaussian<WIDTH>);
 
-impl Taste {
+impl UserFactors {
     /// `weight` times what it adds to all items alike, and times the rest of its point. `None` while that is the origin.
     fn split(&self, weight: f32) -> Option<(f32, Vector)> {
         let mut point = self.0.mean.map(|value| weight * value);
@@ -56,7 +56,7 @@ impl Taste {
 
 /// The items' places in the space of tastes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Tastes {
+pub struct ItemFactors {
     /// The item of each row, ascending.
     items: Vec<u32>,
     vectors: Vec<Vector>,
@@ -75,7 +75,7 @@ const UNKNOWN: Vector = {
     vector
 };
 
-impl Tastes {
+impl ItemFactors {
     /// Starts from the principal components of who liked what.
     pub fn new(factors: &Factors) -> Self {
         let anchor = |&item: &u32| {
@@ -126,55 +126,58 @@ impl Tastes {
     }
 
     /// The taste of a user who gave these answers.
-    pub fn infer(&self, observations: &[Observation]) -> Taste {
+    pub fn infer(&self, observations: &[Observation]) -> UserFactors {
         vectorized!({
             let mut belief = Gaussian::independent([0.0; WIDTH], [1.0; WIDTH]);
             for observation in observations {
                 let vector = self.vector(observation.item);
                 belief.observe(vector, observation.offset + dot(&belief.mean, vector), observation.clicked);
             }
-            Taste(belief)
+            UserFactors(belief)
         })
     }
 
     /// The log-odds that `taste` adds to an item.
-    pub(super) fn lift(&self, taste: &Taste, item: u32) -> f32 {
-        forage_math::dot(self.vector(item), &taste.0.mean)
+    pub(super) fn logit_offset(&self, factors: &UserFactors, item: u32) -> f32 {
+        forage_math::dot(self.vector(item), &factors.0.mean)
     }
 
     /// Adds `weight` times those to every item's logit.
-    pub(super) fn add_lifts(&self, taste: &Taste, weight: f32, logits: &mut [f32]) {
-        let Some((shared, point)) = taste.split(weight) else { return };
+    pub(super) fn add_logit_offsets(&self, factors: &UserFactors, weight: f32, logits: &mut [f32]) {
+        let Some((shared, point)) = factors.split(weight) else { return };
         vectorized!(logits.iter_mut().for_each(|logit| *logit += shared));
         let count = self.items.partition_point(|&item| (item as usize) < logits.len());
-        let mut lifts = vec![0.0; count];
-        gemv(&mut lifts, self.vectors[..count].as_flattened(), &point);
+        let mut logit_offsets = vec![0.0; count];
+        gemv(&mut logit_offsets, self.vectors[..count].as_flattened(), &point);
         if count == logits.len() {
-            forage_math::axpy(logits, 1.0, &lifts);
+            forage_math::axpy(logits, 1.0, &logit_offsets);
         } else {
-            self.items.iter().zip(lifts).for_each(|(&item, lift)| logits[item as usize] += lift);
+            self.items
+                .iter()
+                .zip(logit_offsets)
+                .for_each(|(&item, logit_offset)| logits[item as usize] += logit_offset);
         }
     }
 
     /// Roughly the same for each of [`items`](Self::items), less what all items share. It is empty if all are 0.
-    pub(super) fn rough_lifts(&self, taste: &Taste, weight: f32) -> Vec<f32> {
-        let Some((_, point)) = taste.split(weight) else { return Vec::new() };
+    pub(super) fn rough_logit_offsets(&self, factors: &UserFactors, weight: f32) -> Vec<f32> {
+        let Some((_, point)) = factors.split(weight) else { return Vec::new() };
         let rough = self.rough.get_or_init(|| {
             let mut rough = Quantised::new(self.vectors.as_flattened(), WIDTH);
             rough.set_rows(self.vectors.iter().enumerate().map(|(row, vector)| (row, &vector[..], [0.0; 2])));
             rough
         });
-        let mut lifts = vec![0.0; self.items.len()];
-        rough.scan(&rough.query(&point), (0, &mut lifts), &[], |_, _, _| {});
-        lifts
+        let mut logit_offsets = vec![0.0; self.items.len()];
+        rough.scan(&rough.query(&point), (0, &mut logit_offsets), &[], |_, _, _| {});
+        logit_offsets
     }
 
     /// The standard deviation of one of those lifts: `sqrt(vᵀA⁻¹v)`, which is REN's diversity term.
     #[inline(always)]
-    pub(super) fn doubt(&self, taste: &Taste, item: u32) -> f32 {
+    pub(super) fn user_sd(&self, factors: &UserFactors, item: u32) -> f32 {
         let mut vector = *self.vector(item);
         vector[0] = 0.0;
-        taste.0.variance(&vector).sqrt()
+        factors.0.variance(&vector).sqrt()
     }
 
     /// Improves the item vectors by `rounds` of expectation-maximisation on each user's answers.
@@ -191,10 +194,11 @@ impl Tastes {
             self.vectors[row][1..].iter_mut().for_each(|value| *value += JITTER * rng.random_range(-1.0..1.0));
         }
         for _ in 0..rounds {
-            let mut tastes: Vec<Taste> = users.iter().map(|observations| self.infer(observations)).collect();
-            centre(&mut tastes);
+            let mut item_factors: Vec<UserFactors> =
+                users.iter().map(|observations| self.infer(observations)).collect();
+            centre(&mut item_factors);
             for &(row, answers) in &by_row {
-                vectorized!(improve(&mut self.vectors[row], &self.anchors[row], answers, &tastes));
+                vectorized!(improve(&mut self.vectors[row], &self.anchors[row], answers, &item_factors));
             }
         }
     }
@@ -220,29 +224,31 @@ impl Tastes {
 
 /// Moves the users' mean to zero. What they all share is appeal, and would otherwise become a bonus that only
 /// well-tried items have.
-fn centre(tastes: &mut [Taste]) {
+fn centre(item_factors: &mut [UserFactors]) {
     let mut mean = [0.0; WIDTH];
-    tastes.iter().for_each(|taste| forage_math::axpy(&mut mean, 1.0 / tastes.len() as f32, &taste.0.mean));
-    tastes.iter_mut().for_each(|taste| forage_math::axpy(&mut taste.0.mean, -1.0, &mean));
+    item_factors
+        .iter()
+        .for_each(|factors| forage_math::axpy(&mut mean, 1.0 / item_factors.len() as f32, &factors.0.mean));
+    item_factors.iter_mut().for_each(|factors| forage_math::axpy(&mut factors.0.mean, -1.0, &mean));
 }
 
 /// One Newton step on an item's expected log-posterior.
 ///
 /// The users' covariances enter as a penalty. With their means alone, a few answers a user are fitted perfectly.
 #[inline(always)]
-fn improve(vector: &mut Vector, anchor: &Vector, answers: &[(usize, Observation)], tastes: &[Taste]) {
+fn improve(vector: &mut Vector, anchor: &Vector, answers: &[(usize, Observation)], item_factors: &[UserFactors]) {
     // The step solves `curvature · new = target`.
     let mut curvature = [[0.0; WIDTH]; WIDTH];
     let mut target = anchor.map(|value| value / ITEM_VARIANCE);
     for (user, observation) in answers {
-        let taste = &tastes[*user].0;
-        let lift = dot(&taste.mean, vector);
-        let chance = sigmoid(observation.offset + lift);
+        let factors = &item_factors[*user].0;
+        let logit_offset = dot(&factors.mean, vector);
+        let chance = sigmoid(observation.offset + logit_offset);
         let information = chance * (1.0 - chance);
-        axpy(&mut target, f32::from(observation.clicked) - chance + information * lift, &taste.mean);
-        for ((row, covariance), mean) in curvature.iter_mut().zip(taste.rows()).zip(taste.mean) {
+        axpy(&mut target, f32::from(observation.clicked) - chance + information * logit_offset, &factors.mean);
+        for ((row, covariance), mean) in curvature.iter_mut().zip(factors.rows()).zip(factors.mean) {
             axpy(row, information, covariance);
-            axpy(row, information * mean, &taste.mean);
+            axpy(row, information * mean, &factors.mean);
         }
     }
     // From a warm start, two sweeps of Gauss-Seidel do as well as a factorisation.

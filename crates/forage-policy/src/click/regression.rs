@@ -7,16 +7,16 @@ use forage_math::{dot, vectorized};
 use serde::{Deserialize, Serialize};
 
 use super::Trial;
-use super::appeal::ItemPrior;
 use super::gaussian::Gaussian;
+use super::item_bias::ItemPrior;
 
 /// What is known about one user and one item, beyond the item's appeal to everybody.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Signals {
+pub struct Features {
     /// The log of how much likelier the sequence model finds the item for this user than for the average one.
     pub sequence: f32,
     /// The log-odds that the user's own clicks and skips add.
-    pub taste: f32,
+    pub factors: f32,
     /// The log of how much likelier their friends make it.
     pub friends: f32,
     /// `ln(1 + n)`, where they skipped this item the last `n` times that they saw it.
@@ -25,27 +25,27 @@ pub struct Signals {
     pub clicked: f32,
 }
 
-impl From<[f32; SIGNALS]> for Signals {
-    fn from([sequence, taste, friends, skipped, clicked]: [f32; SIGNALS]) -> Self {
-        Self { sequence, taste, friends, skipped, clicked }
+impl From<[f32; FEATURES]> for Features {
+    fn from([sequence, factors, friends, skipped, clicked]: [f32; FEATURES]) -> Self {
+        Self { sequence, factors, friends, skipped, clicked }
     }
 }
 
-impl From<Signals> for [f32; SIGNALS] {
-    fn from(signals: Signals) -> Self {
-        [signals.sequence, signals.taste, signals.friends, signals.skipped, signals.clicked]
+impl From<Features> for [f32; FEATURES] {
+    fn from(features: Features) -> Self {
+        [features.sequence, features.factors, features.friends, features.skipped, features.clicked]
     }
 }
 
-const SIGNALS: usize = 5;
+const FEATURES: usize = 5;
 /// The positions at which attention may drop.
 const STEPS: [u16; 9] = [1, 2, 3, 4, 6, 9, 15, 30, 60];
 /// Placements beyond this many share the rate of the unnamed one.
 const PLACEMENTS: usize = 30;
 
 // The weights stand in this order: three for an item's prior, the signals, the steps, the intercept, the placements.
-const FIRST_SIGNAL: usize = 3;
-const FIRST_STEP: usize = FIRST_SIGNAL + SIGNALS;
+const FIRST_FEATURE: usize = 3;
+const FIRST_STEP: usize = FIRST_FEATURE + FEATURES;
 /// Items' appeal could do an intercept's job. But then each change of a signal's weight would look wrong until every
 /// item had caught up with it, and the weights would barely move.
 const INTERCEPT: usize = FIRST_STEP + STEPS.len();
@@ -63,7 +63,7 @@ fn start() -> [(f32, f32); WEIGHTS] {
         (1.0, 0.03),  // popularity
         (-1.0, 0.5),  // having no likes at all
         (1.0, 0.03),  // sequence
-        (1.0, 0.03),  // taste
+        (1.0, 0.03),  // factors
         (0.85, 0.03), // friends
         (-0.5, 0.5),  // skipped
         (0.0, 0.5),   // clicked
@@ -73,17 +73,17 @@ fn start() -> [(f32, f32); WEIGHTS] {
     start
 }
 
-fn prior_features(prior: &ItemPrior) -> [f32; FIRST_SIGNAL] {
+fn prior_features(prior: &ItemPrior) -> [f32; FIRST_FEATURE] {
     [1.0, prior.popularity, f32::from(prior.likes == 0.0)]
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Blend {
+pub(super) struct Regression {
     weights: Gaussian<WEIGHTS>,
     placements: Vec<String>,
 }
 
-impl Default for Blend {
+impl Default for Regression {
     fn default() -> Self {
         let start = start();
         let weights = Gaussian::independent(start.map(|(mean, _)| mean), start.map(|(_, variance)| variance));
@@ -91,20 +91,20 @@ impl Default for Blend {
     }
 }
 
-impl Blend {
+impl Regression {
     /// The log of an untried item's odds, times the number of items.
     pub fn prior(&self, prior: &ItemPrior) -> f32 {
         prior_features(prior).iter().zip(&self.weights.mean).map(|(feature, weight)| feature * weight).sum()
     }
 
     /// The weight of each signal.
-    pub fn weights(&self) -> Signals {
-        std::array::from_fn(|at| self.weights.mean[FIRST_SIGNAL + at]).into()
+    pub fn weights(&self) -> Features {
+        std::array::from_fn(|at| self.weights.mean[FIRST_FEATURE + at]).into()
     }
 
     /// The log-odds that `signals` add.
-    pub fn lift(&self, signals: Signals) -> f32 {
-        dot(&self.weights.mean[FIRST_SIGNAL..FIRST_STEP], &<[f32; SIGNALS]>::from(signals))
+    pub fn logit_offset(&self, features: Features) -> f32 {
+        dot(&self.weights.mean[FIRST_FEATURE..FIRST_STEP], &<[f32; FEATURES]>::from(features))
     }
 
     /// The log-odds that a position adds, which are 0 at the top.
@@ -123,13 +123,13 @@ impl Blend {
 
     /// The gradient of a trial's log-odds, where `reliance` is the share of the item's appeal that still comes from
     /// its prior. A new placement is given a weight.
-    pub fn features(&mut self, trial: &Trial, placement: &str, prior: &ItemPrior, reliance: f32) -> [f32; WEIGHTS] {
+    pub fn gradient(&mut self, trial: &Trial, placement: &str, prior: &ItemPrior, reliance: f32) -> [f32; WEIGHTS] {
         if !placement.is_empty() && self.placement_index(placement).is_none() && self.placements.len() < PLACEMENTS {
             self.placements.push(placement.to_owned());
         }
         let mut features = [0.0; WEIGHTS];
-        features[..FIRST_SIGNAL].copy_from_slice(&prior_features(prior).map(|feature| feature * reliance));
-        features[FIRST_SIGNAL..FIRST_STEP].copy_from_slice(&<[f32; SIGNALS]>::from(trial.signals));
+        features[..FIRST_FEATURE].copy_from_slice(&prior_features(prior).map(|feature| feature * reliance));
+        features[FIRST_FEATURE..FIRST_STEP].copy_from_slice(&<[f32; FEATURES]>::from(trial.features));
         features[FIRST_STEP..][..steps_above(trial.position)].fill(1.0);
         features[INTERCEPT] = 1.0;
         if let Some(at) = self.placement_index(placement) {

@@ -1,19 +1,19 @@
 //! What the policy knows of one user.
 
-use super::{Circle, Observation, Taste, Tastes};
+use super::{ItemFactors, Observation, SocialPrior, UserFactors};
 
 /// One user's taste, friends, and latest answers to each item.
 #[derive(Clone, Debug)]
-pub struct Visitor {
-    pub(super) taste: Taste,
-    pub(super) circle: Circle,
+pub struct UserPosterior {
+    pub(super) factors: UserFactors,
+    pub(super) social: SocialPrior,
     /// The `skipped` and `clicked` signals of each item that they were shown, by ascending item.
     pub(super) streaks: Vec<(u32, (f32, f32))>,
 }
 
-impl Visitor {
+impl UserPosterior {
     /// A user with these answers, oldest first.
-    pub fn new(tastes: &Tastes, observations: &[Observation], circle: Circle) -> Self {
+    pub fn new(item_factors: &ItemFactors, observations: &[Observation], social: SocialPrior) -> Self {
         let mut by_item = observations.to_vec();
         by_item.sort_by_key(|observation| observation.item);
         let streak = |answers: &[Observation]| {
@@ -22,6 +22,6 @@ impl Visitor {
             (last.item, if last.clicked { (0.0, length) } else { (length, 0.0) })
         };
         let streaks = by_item.chunk_by(|a, b| a.item == b.item).map(streak).collect();
-        Self { taste: tastes.infer(observations), circle, streaks }
+        Self { factors: item_factors.infer(observations), social, streaks }
     }
 }

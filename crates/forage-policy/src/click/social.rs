@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use forage_math::inline::{exp, ln};
 use forage_math::{axpy, vectorized};
 
-use super::Tastes;
+use super::ItemFactors;
 
 /// How often a friend who shares the user's taste likes an item because the user does.
 pub(super) const AGREEMENT: f32 = 0.05;
@@ -60,30 +60,31 @@ pub fn trust(friends: &[Friend], answers: &[(u32, bool)], share: impl Fn(u32) ->
 
 /// A user's friends, pooled so that none can be told from another.
 #[derive(Clone, Debug, Default)]
-pub struct Circle {
+pub struct SocialPrior {
     /// The chance of each item under the friends' likes, by ascending item.
     favourites: Vec<(u32, f32)>,
     /// The odds that the user's next like comes from those.
-    pull: f32,
+    mixture_odds: f32,
 }
 
-impl Circle {
+impl SocialPrior {
     /// Pools `friends` by their [`trust`], for a user with `own_likes` likes.
-    pub fn new(tastes: &Tastes, friends: &[Friend], trust: &[f32], own_likes: usize) -> Self {
+    pub fn new(item_factors: &ItemFactors, friends: &[Friend], trust: &[f32], own_likes: usize) -> Self {
         let heard = || friends.iter().zip(trust).filter(|(friend, trust)| !friend.likes.is_empty() && **trust > 0.0);
         if heard().next().is_none() {
             return Self::default();
         }
         // Votes for the rows of `tastes`, and then for the items that have none.
-        let (mut votes, mut unplaced) = (vec![0.0; tastes.items().len()], BTreeMap::new());
+        let (mut votes, mut unplaced) = (vec![0.0; item_factors.items().len()], BTreeMap::new());
         for (friend, trust) in heard() {
             for &item in friend.likes {
-                *tastes.row(item).map_or_else(|| unplaced.entry(item).or_default(), |row| &mut votes[row]) += trust;
+                *item_factors.row(item).map_or_else(|| unplaced.entry(item).or_default(), |row| &mut votes[row]) +=
+                    trust;
             }
         }
         // A lone friend's own items would be that friend's history, so only their kind of item is used.
         let literal = if heard().count() > 1 { LITERAL } else { 0.0 };
-        let mut chances = tastes.generalise(&votes);
+        let mut chances = item_factors.generalise(&votes);
         votes.extend(unplaced.values());
         chances.resize(votes.len(), 0.0);
         chances.iter_mut().for_each(|chance| *chance *= 1.0 - literal);
@@ -94,13 +95,16 @@ impl Circle {
         let mut ranked: Vec<u32> = chances.iter().map(|chance| chance.max(0.0).abs().to_bits()).collect();
         let last_kept = ranked.len().checked_sub(FAVOURITES);
         let bar = last_kept.map_or(0.0, |at| f32::from_bits(*ranked.select_nth_unstable(at).1));
-        let items = tastes.items().iter().chain(unplaced.keys());
+        let items = item_factors.items().iter().chain(unplaced.keys());
         let kept = items.zip(chances).filter(|&(_, chance)| chance >= bar && chance > 0.0);
         let mut favourites: Vec<(u32, f32)> = kept.map(|(&item, chance)| (item, chance / total)).collect();
         favourites.sort_by_key(|favourite| favourite.0);
         sharpen(&mut favourites);
-        let voices: f32 = heard().map(|(_, trust)| trust).sum();
-        Self { favourites, pull: PULL * voices.min(MOST_VOICES) / (1.0 + (own_likes as f32 / FADE).powi(2)) }
+        let effective_friends: f32 = heard().map(|(_, trust)| trust).sum();
+        Self {
+            favourites,
+            mixture_odds: PULL * effective_friends.min(MOST_VOICES) / (1.0 + (own_likes as f32 / FADE).powi(2)),
+        }
     }
 
     pub(super) fn favourites(&self) -> impl ExactSizeIterator<Item = u32> {
@@ -110,7 +114,7 @@ impl Circle {
     /// The log of how much likelier the friends make each item: one figure for the items that they do not like, and
     /// what is added to it for each of their favourites. It takes each `logit` without them, and the log of the sum
     /// of all the odds.
-    pub(super) fn lifts(
+    pub(super) fn logit_offsets(
         &self,
         normaliser: impl FnOnce() -> f32,
         logit: impl Fn(u32) -> Option<f32>,
@@ -119,18 +123,18 @@ impl Circle {
             return (0.0, Vec::new());
         }
         let normaliser = normaliser();
-        let mut lifts = Vec::with_capacity(self.favourites.len());
+        let mut logit_offsets = Vec::with_capacity(self.favourites.len());
         let mut rarities = Vec::with_capacity(self.favourites.len());
         for &(item, chance) in &self.favourites {
             if let Some(logit) = logit(item) {
-                lifts.push((item, chance));
+                logit_offsets.push((item, chance));
                 rarities.push(normaliser - logit);
             }
         }
-        vectorized!(for ((_, lift), rarity) in lifts.iter_mut().zip(rarities) {
-            *lift = ln(1.0 + self.pull * *lift * exp(rarity.min(30.0)));
+        vectorized!(for ((_, logit_offset), rarity) in logit_offsets.iter_mut().zip(rarities) {
+            *logit_offset = ln(1.0 + self.mixture_odds * *logit_offset * exp(rarity.min(30.0)));
         });
-        (-self.pull.ln_1p(), lifts)
+        (-self.mixture_odds.ln_1p(), logit_offsets)
     }
 }
 
