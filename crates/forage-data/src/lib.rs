@@ -20,4 +20,4 @@ pub use read::{
     given_time, liking, parse_flag_word, parse_time, read, shown_as,
 };
 pub use sequence::{Sequences, Step};
-pub use slate::{LoggedCandidate, Outcome, Slate, Slot};
+pub use slate::{ATTRIBUTION_WINDOW, LoggedCandidate, Outcome, Slate, Slot};

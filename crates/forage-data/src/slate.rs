@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ItemId, Millis, UserId};
 
+/// How long after an impression a like of its item still counts as its click, live and in an imported log.
+pub const ATTRIBUTION_WINDOW: Millis = 24 * 60 * 60 * 1000;
+
 /// What came of showing an item.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

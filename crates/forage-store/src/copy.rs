@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use crate::db::{Cell, Db, sqlite, tables};
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, Transaction};
 
 /// Rows are written when this many have been read, or this many bytes.
 const ROWS: usize = 512;
@@ -40,7 +40,7 @@ impl Store {
         })
     }
 
-    fn copy_tables(&self, copy: &Self) -> Result<()> {
+    fn copy_tables(&self, copy: &Transaction) -> Result<()> {
         for table in tables().filter(|&table| table != "changes") {
             copy.execute(&format!("DELETE FROM {table}"), ())?;
             let mut waiting = Waiting::default();

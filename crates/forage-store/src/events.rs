@@ -6,7 +6,7 @@ use forage_data::{Millis, Sequences, Step, UserId};
 use crate::db::{Cell, Row, ToCell};
 use crate::names::check_length;
 use crate::packed::{Record, pack, unpack};
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, Transaction};
 
 /// The most events in one row, which keeps a row under 100 kB.
 const RUN_LENGTH: usize = 4096;
@@ -22,43 +22,6 @@ pub struct Stored {
 }
 
 impl Store {
-    /// Stores all the events or none.
-    pub fn append(&mut self, events: &[Stored]) -> Result<()> {
-        if events.is_empty() {
-            return Ok(());
-        }
-        let mut by_user = events.to_vec();
-        by_user.sort_by_key(|event| event.user);
-        self.transaction(|store| {
-            let first: i64 = store.value("SELECT fresh_runs FROM totals", ())?.unwrap_or(0);
-            let runs = by_user.chunk_by(|a, b| a.user == b.user).flat_map(|run| run.chunks(RUN_LENGTH));
-            let record = |&Stored { step, value, .. }: &Stored| Record { step, value };
-            let runs: Vec<_> =
-                runs.map(|run| (run[0].user, pack(&run.iter().map(record).collect::<Vec<_>>()))).collect();
-            let rows = (first..).zip(&runs).map(|(id, (user, run))| [user.0.cell(), Cell::Integer(id), run.cell()]);
-            store.insert("fresh_runs", 3, rows.collect::<Vec<_>>().as_flattened())?;
-            let fresh = first + runs.len() as i64;
-            store.execute("UPDATE totals SET events = events + ?1, fresh_runs = ?2", (events.len() as i64, fresh))?;
-            if fresh >= FRESH_RUNS { store.fold_fresh_runs() } else { Ok(()) }
-        })
-    }
-
-    /// Moves the fresh runs in with the rest, one run to a user. For use inside a transaction.
-    pub(crate) fn fold_fresh_runs(&self) -> Result<()> {
-        let mut users: Vec<(UserId, Vec<Record>)> = Vec::new();
-        self.for_each_row("SELECT user_id, events FROM fresh_runs ORDER BY user_id, id", (), |row| {
-            let (user, run) = (UserId(row.get(0)?), unpack::<Record>(row, 1)?);
-            match users.last_mut() {
-                Some((last, records)) if *last == user => records.extend(run),
-                _ => users.push((user, run.collect())),
-            }
-            Ok(())
-        })?;
-        self.add_records(users.iter().map(|(user, records)| (*user, &records[..])))?;
-        self.execute("DELETE FROM fresh_runs", ())?;
-        self.execute("UPDATE totals SET fresh_runs = 0", ()).map(drop)
-    }
-
     /// Those of these ids that stored events have.
     pub fn known_keys(&self, keys: &[&str]) -> Result<HashSet<String>> {
         let (cells, mut known): (Vec<Cell>, _) = (keys.iter().map(ToCell::cell).collect(), HashSet::default());
@@ -66,13 +29,6 @@ impl Store {
             self.for_each_row(sql, cells, |row| row.get(0).map(|key| _ = known.insert(key)))
         })?;
         Ok(known)
-    }
-
-    /// Notes the ids of new events, each with its user. For use inside a transaction.
-    pub fn add_keys(&mut self, keys: &[(&str, UserId)]) -> Result<()> {
-        keys.iter().try_for_each(|(key, _)| check_length("an event's", key))?;
-        let cells: Vec<Cell> = keys.iter().flat_map(|(key, user)| [key.cell(), user.0.cell()]).collect();
-        self.insert("event_keys", 2, &cells)
     }
 
     /// A user's events, oldest first. A step's weight is 1 for a like and 0 otherwise.
@@ -86,15 +42,6 @@ impl Store {
     pub fn events_of(&self, user: UserId) -> Result<Vec<(usize, Stored)>> {
         let mut events: Vec<_> = self.arrivals(user)?.into_iter().enumerate().collect();
         sort_by_time(&mut events, |(_, event)| event.step.time);
-        Ok(events)
-    }
-
-    /// Removes a user's events, and returns them in order of arrival. For use inside a transaction.
-    pub(crate) fn take_events(&self, user: UserId) -> Result<Vec<Stored>> {
-        let events = self.arrivals(user)?;
-        self.execute("DELETE FROM event_runs WHERE user_id = ?1", [user.0])?;
-        self.execute("DELETE FROM fresh_runs WHERE user_id = ?1", [user.0])?;
-        self.execute("UPDATE totals SET events = events - ?1", [events.len() as i64])?;
         Ok(events)
     }
 
@@ -169,8 +116,59 @@ impl Store {
         });
         Ok(whole.unwrap_or_default())
     }
+}
 
-    /// For use inside a transaction.
+impl Transaction<'_> {
+    /// Stores all the events or none.
+    pub fn append(&self, events: &[Stored]) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let mut by_user = events.to_vec();
+        by_user.sort_by_key(|event| event.user);
+        let first: i64 = self.value("SELECT fresh_runs FROM totals", ())?.unwrap_or(0);
+        let runs = by_user.chunk_by(|a, b| a.user == b.user).flat_map(|run| run.chunks(RUN_LENGTH));
+        let record = |&Stored { step, value, .. }: &Stored| Record { step, value };
+        let runs: Vec<_> = runs.map(|run| (run[0].user, pack(&run.iter().map(record).collect::<Vec<_>>()))).collect();
+        let rows = (first..).zip(&runs).map(|(id, (user, run))| [user.0.cell(), Cell::Integer(id), run.cell()]);
+        self.insert("fresh_runs", 3, rows.collect::<Vec<_>>().as_flattened())?;
+        let fresh = first + runs.len() as i64;
+        self.execute("UPDATE totals SET events = events + ?1, fresh_runs = ?2", (events.len() as i64, fresh))?;
+        if fresh >= FRESH_RUNS { self.fold_fresh_runs() } else { Ok(()) }
+    }
+
+    /// Moves the fresh runs in with the rest, one run to a user.
+    pub(crate) fn fold_fresh_runs(&self) -> Result<()> {
+        let mut users: Vec<(UserId, Vec<Record>)> = Vec::new();
+        self.for_each_row("SELECT user_id, events FROM fresh_runs ORDER BY user_id, id", (), |row| {
+            let (user, run) = (UserId(row.get(0)?), unpack::<Record>(row, 1)?);
+            match users.last_mut() {
+                Some((last, records)) if *last == user => records.extend(run),
+                _ => users.push((user, run.collect())),
+            }
+            Ok(())
+        })?;
+        self.add_records(users.iter().map(|(user, records)| (*user, &records[..])))?;
+        self.execute("DELETE FROM fresh_runs", ())?;
+        self.execute("UPDATE totals SET fresh_runs = 0", ()).map(drop)
+    }
+
+    /// Notes the ids of new events, each with its user.
+    pub fn add_keys(&self, keys: &[(&str, UserId)]) -> Result<()> {
+        keys.iter().try_for_each(|(key, _)| check_length("an event's", key))?;
+        let cells: Vec<Cell> = keys.iter().flat_map(|(key, user)| [key.cell(), user.0.cell()]).collect();
+        self.insert("event_keys", 2, &cells)
+    }
+
+    /// Removes a user's events, and returns them in order of arrival.
+    pub(crate) fn take_events(&self, user: UserId) -> Result<Vec<Stored>> {
+        let events = self.arrivals(user)?;
+        self.execute("DELETE FROM event_runs WHERE user_id = ?1", [user.0])?;
+        self.execute("DELETE FROM fresh_runs WHERE user_id = ?1", [user.0])?;
+        self.execute("UPDATE totals SET events = events - ?1", [events.len() as i64])?;
+        Ok(events)
+    }
+
     pub(crate) fn add_records<'a>(&self, users: impl IntoIterator<Item = (UserId, &'a [Record])>) -> Result<()> {
         let first: i64 = self.value("SELECT max(id) + 1 FROM event_runs", ())?.flatten().unwrap_or(1);
         let split =

@@ -6,20 +6,12 @@ use forage_data::{Fields, Item, ItemId};
 
 use crate::db::sql_limit;
 use crate::names::Names;
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, Transaction};
 
 const FORMER_FIELDS: &str = "items.former_fields";
 const MOST_FORMER_FIELDS: usize = 10_000;
 
 impl Store {
-    /// Adds an item, or replaces its fields.
-    pub fn put_item(&mut self, item: &Item) -> Result<ItemId> {
-        self.transaction(|store| {
-            let id = ItemId(store.intern(Names::Items, &item.id)?);
-            store.set_fields(id, &item.fields).map(|()| id)
-        })
-    }
-
     /// The items from `first` on, in id order. One that is known only from events has no fields.
     pub fn items_from(&self, first: ItemId) -> Result<Vec<Item>> {
         self.items(first, usize::MAX)
@@ -48,8 +40,16 @@ impl Store {
         let names = self.setting(FORMER_FIELDS)?.map(|json| serde_json::from_slice(&json));
         Ok(names.transpose().map_err(|_| Error::Damaged("the names of fields"))?.unwrap_or_default())
     }
+}
 
-    /// Adds to those. For use inside a transaction.
+impl Transaction<'_> {
+    /// Adds an item, or replaces its fields.
+    pub fn put_item(&self, item: &Item) -> Result<ItemId> {
+        let id = ItemId(self.intern(Names::Items, &item.id)?);
+        self.set_fields(id, &item.fields).map(|()| id)
+    }
+
+    /// Adds to [`Store::former_fields`].
     pub fn keep_former_fields(&self, removed: BTreeSet<String>) -> Result<()> {
         if removed.is_empty() {
             return Ok(());

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, Transaction};
 
 pub(crate) const FOLDER: &str = "models";
 const PART_BYTES: usize = 4 << 20;
@@ -82,22 +82,6 @@ impl Store {
         Ok(StagedModel(Staged::Rows(number, bytes.len().div_ceil(PART_BYTES))))
     }
 
-    /// Gives a model the next number. For use inside a transaction.
-    pub fn keep_model(&mut self, model: StagedModel) -> Result<u64> {
-        let number = self.model_numbers()?.last().map_or(1, |last| last + 1);
-        self.number_model(model, number).map(|()| number)
-    }
-
-    pub(crate) fn number_model(&self, StagedModel(model): StagedModel, number: u64) -> Result<()> {
-        match model {
-            Staged::File(file) => number_file(self.dir().expect("it was staged here"), file, number),
-            Staged::Rows(staged, parts) => {
-                let found = self.execute("UPDATE models SET number = ?2 WHERE number = ?1", (staged, number as i64))?;
-                if found == parts { Ok(()) } else { Err(Error::NoModel(number)) }
-            }
-        }
-    }
-
     /// Ascending.
     pub fn model_numbers(&self) -> Result<Vec<u64>> {
         let mut numbers = match self.dir() {
@@ -155,5 +139,23 @@ impl Store {
             }
         }
         Ok(())
+    }
+}
+
+impl Transaction<'_> {
+    /// Gives a model the next number.
+    pub fn keep_model(&self, model: StagedModel) -> Result<u64> {
+        let number = self.model_numbers()?.last().map_or(1, |last| last + 1);
+        self.number_model(model, number).map(|()| number)
+    }
+
+    pub(crate) fn number_model(&self, StagedModel(model): StagedModel, number: u64) -> Result<()> {
+        match model {
+            Staged::File(file) => number_file(self.dir().expect("it was staged here"), file, number),
+            Staged::Rows(staged, parts) => {
+                let found = self.execute("UPDATE models SET number = ?2 WHERE number = ?1", (staged, number as i64))?;
+                if found == parts { Ok(()) } else { Err(Error::NoModel(number)) }
+            }
+        }
     }
 }

@@ -3,7 +3,7 @@
 use forage_data::{ItemId, KindId, MAX_ID_BYTES, UserId};
 
 use crate::db::Row;
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Store, Transaction};
 
 /// A set of names that are numbered together.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,26 +63,6 @@ pub(crate) fn check_length(what: &'static str, id: &str) -> Result<()> {
 }
 
 impl Store {
-    /// The user's number, which is new if the user is.
-    pub fn intern_user(&mut self, name: &str) -> Result<UserId> {
-        self.intern_alone(Names::Users, name).map(UserId)
-    }
-
-    /// The number of the stand-in user for an anonymous session, which is new if the session is.
-    pub fn intern_session(&mut self, name: &str) -> Result<UserId> {
-        self.intern_alone(Names::Sessions, name).map(UserId)
-    }
-
-    /// The item's number, which is new if the item is.
-    pub fn intern_item(&mut self, name: &str) -> Result<ItemId> {
-        self.intern_alone(Names::Items, name).map(ItemId)
-    }
-
-    /// The type's number, which is new if the type is.
-    pub fn intern_kind(&mut self, name: &str) -> Result<KindId> {
-        self.transaction(|store| kind_id(store.intern(Names::Kinds, name)?))
-    }
-
     /// The user of this name. A session of the same name is somebody else.
     pub fn find_user(&self, name: &str) -> Result<Option<UserId>> {
         Ok(self.value(Names::Users.find_sql(), [name])?.map(UserId))
@@ -118,16 +98,29 @@ impl Store {
     pub fn kinds(&self) -> Result<Vec<String>> {
         self.collect("SELECT name FROM kinds ORDER BY id", (), |row| row.get(0))
     }
+}
 
-    /// Takes the write lock only for a new name.
-    fn intern_alone(&mut self, names: Names, name: &str) -> Result<u32> {
-        match self.value(names.find_sql(), [name])? {
-            Some(id) => Ok(id),
-            None => self.transaction(|store| store.intern(names, name)),
-        }
+impl Transaction<'_> {
+    /// The user's number, which is new if the user is.
+    pub fn intern_user(&self, name: &str) -> Result<UserId> {
+        self.intern(Names::Users, name).map(UserId)
     }
 
-    /// For use inside a transaction.
+    /// The number of the stand-in user for an anonymous session, which is new if the session is.
+    pub fn intern_session(&self, name: &str) -> Result<UserId> {
+        self.intern(Names::Sessions, name).map(UserId)
+    }
+
+    /// The item's number, which is new if the item is.
+    pub fn intern_item(&self, name: &str) -> Result<ItemId> {
+        self.intern(Names::Items, name).map(ItemId)
+    }
+
+    /// The type's number, which is new if the type is.
+    pub fn intern_kind(&self, name: &str) -> Result<KindId> {
+        kind_id(self.intern(Names::Kinds, name)?)
+    }
+
     pub(crate) fn intern(&self, names: Names, name: &str) -> Result<u32> {
         if let Some(id) = self.value(names.find_sql(), [name])? {
             return Ok(id);

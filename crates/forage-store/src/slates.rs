@@ -6,80 +6,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::db::{Cell, Row, ToCell, sql_limit};
 use crate::packed::{pack, unpack};
-use crate::{Result, Store};
+use crate::{Result, Store, Transaction};
 
 /// A stored slate. Later slates have greater ids, and none is reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SlateId(pub i64);
 
 impl Store {
-    /// Returns the id of the first. The others' follow it.
-    pub fn add_slates<'a>(&mut self, slates: impl IntoIterator<Item = &'a Slate>) -> Result<SlateId> {
-        self.transaction(|store| store.insert_slates(slates))
-    }
-
-    /// For use inside a transaction.
-    pub(crate) fn insert_slates<'a>(&self, slates: impl IntoIterator<Item = &'a Slate>) -> Result<SlateId> {
-        let first = self.last_slate()?.0 + 1;
-        let packed: Vec<_> =
-            slates.into_iter().map(|slate| (slate, pack(&slate.slots), pack(&slate.candidates))).collect();
-        let rows = (first..).zip(&packed).map(|(id, (slate, slots, candidates))| {
-            [
-                Cell::Integer(id),
-                slate.user.map_or(Cell::Null, |user| Cell::Integer(user.0.into())),
-                slate.time.cell(),
-                slate.placement.cell(),
-                slots.cell(),
-                slate.token.cell(),
-                slate.after.cell(),
-                slate.arm.cell(),
-                slate.cost.cell(),
-                candidates.cell(),
-            ]
-        });
-        self.insert("slates", 10, rows.collect::<Vec<_>>().as_flattened())?;
-        self.execute("UPDATE totals SET slates = slates + ?1", [packed.len() as i64])?;
-        Ok(SlateId(first))
-    }
-
     /// The greatest id that has been given out.
     pub fn last_slate(&self) -> Result<SlateId> {
         Ok(SlateId(self.value("SELECT slates FROM totals", ())?.unwrap_or(0)))
     }
 
-    /// Stores what came of a slate's impressions.
-    pub fn update_slate(&self, id: SlateId, slate: &Slate) -> Result<()> {
-        self.execute("UPDATE slates SET slots = ?2 WHERE id = ?1", (id.0, &*pack(&slate.slots))).map(drop)
-    }
-
-    /// The same for many. For use inside a transaction.
-    pub fn update_slates(&self, slates: &[(SlateId, &Slate)]) -> Result<()> {
-        if !self.is_shared() {
-            return slates.iter().try_for_each(|&(id, slate)| self.update_slate(id, slate));
-        }
-        let packed: Vec<_> = slates.iter().map(|(id, slate)| (id.0, pack(&slate.slots))).collect();
-        let cells: Vec<Cell> = packed.iter().flat_map(|(id, slots)| [id.cell(), slots.cell()]).collect();
-        // The first row only gives the columns their types.
-        let head = "UPDATE slates SET slots = column2 FROM (VALUES (0::bigint, NULL::bytea), ";
-        self.in_batches(head, ") AS news WHERE id = column1", 2, &cells, |sql, cells| {
-            self.execute(sql, cells).map(drop)
-        })
-    }
-
-    /// Removes up to `limit` of the oldest slates that have a token and go no further than `last`, if the token is
-    /// below `token` or they go no further than `surplus`. Imported slates have no token, and stay. Returns how many.
-    pub fn prune_slates(&mut self, last: SlateId, token: i64, surplus: SlateId, limit: usize) -> Result<usize> {
+    /// Up to `limit` of the oldest slates that have a token and go no further than `last`, if the token is below
+    /// `token` or they go no further than `surplus`. Imported slates have no token, and are kept for good.
+    pub fn prunable_slates(&self, last: SlateId, token: i64, surplus: SlateId, limit: usize) -> Result<Vec<SlateId>> {
         let oldest = "SELECT id, token FROM slates WHERE token IS NOT NULL ORDER BY token LIMIT ?1 + 0";
         let old = self.collect(oldest, [sql_limit(limit)], |row| Ok((row.get::<i64>(0)?, row.get::<i64>(1)?)))?;
         let old = old.into_iter().filter(|&(id, its_token)| id <= last.0 && (its_token < token || id <= surplus.0));
-        let ids: Vec<Cell> = old.map(|(id, _)| Cell::Integer(id)).collect();
-        if !ids.is_empty() {
-            self.transaction(|store| {
-                let delete = |sql: &str, ids: &[Cell]| store.execute(sql, ids).map(drop);
-                store.in_batches("DELETE FROM slates WHERE id IN (", ")", 1, &ids, delete)
-            })?;
-        }
-        Ok(ids.len())
+        Ok(old.map(|(id, _)| SlateId(id)).collect())
     }
 
     /// The slate with this public id.
@@ -119,6 +64,59 @@ impl Store {
     pub fn slates_after(&self, after: Option<SlateId>, limit: usize) -> Result<Vec<(SlateId, Slate)>> {
         let sql = "SELECT * FROM slates WHERE id > ?1 ORDER BY id LIMIT ?2 + 0";
         self.collect(sql, (after.map_or(0, |id| id.0), sql_limit(limit)), read_slate)
+    }
+}
+
+impl Transaction<'_> {
+    /// Returns the id of the first. The others' follow it.
+    pub fn add_slates<'a>(&self, slates: impl IntoIterator<Item = &'a Slate>) -> Result<SlateId> {
+        let first = self.last_slate()?.0 + 1;
+        let packed: Vec<_> =
+            slates.into_iter().map(|slate| (slate, pack(&slate.slots), pack(&slate.candidates))).collect();
+        let rows = (first..).zip(&packed).map(|(id, (slate, slots, candidates))| {
+            [
+                Cell::Integer(id),
+                slate.user.map_or(Cell::Null, |user| Cell::Integer(user.0.into())),
+                slate.time.cell(),
+                slate.placement.cell(),
+                slots.cell(),
+                slate.token.cell(),
+                slate.after.cell(),
+                slate.arm.cell(),
+                slate.cost.cell(),
+                candidates.cell(),
+            ]
+        });
+        self.insert("slates", 10, rows.collect::<Vec<_>>().as_flattened())?;
+        self.execute("UPDATE totals SET slates = slates + ?1", [packed.len() as i64])?;
+        Ok(SlateId(first))
+    }
+
+    /// Stores what came of a slate's impressions.
+    pub fn update_slate(&self, id: SlateId, slate: &Slate) -> Result<()> {
+        self.execute("UPDATE slates SET slots = ?2 WHERE id = ?1", (id.0, &*pack(&slate.slots))).map(drop)
+    }
+
+    /// The same for many.
+    pub fn update_slates(&self, slates: &[(SlateId, &Slate)]) -> Result<()> {
+        if !self.is_shared() {
+            return slates.iter().try_for_each(|&(id, slate)| self.update_slate(id, slate));
+        }
+        let packed: Vec<_> = slates.iter().map(|(id, slate)| (id.0, pack(&slate.slots))).collect();
+        let cells: Vec<Cell> = packed.iter().flat_map(|(id, slots)| [id.cell(), slots.cell()]).collect();
+        // The first row only gives the columns their types.
+        let head = "UPDATE slates SET slots = column2 FROM (VALUES (0::bigint, NULL::bytea), ";
+        self.in_batches(head, ") AS news WHERE id = column1", 2, &cells, |sql, cells| {
+            self.execute(sql, cells).map(drop)
+        })
+    }
+
+    /// Removes the [`Store::prunable_slates`], and returns how many there were.
+    pub fn prune_slates(&self, last: SlateId, token: i64, surplus: SlateId, limit: usize) -> Result<usize> {
+        let old = self.prunable_slates(last, token, surplus, limit)?;
+        let ids: Vec<Cell> = old.iter().map(|id| Cell::Integer(id.0)).collect();
+        self.in_batches("DELETE FROM slates WHERE id IN (", ")", 1, &ids, |sql, ids| self.execute(sql, ids).map(drop))?;
+        Ok(ids.len())
     }
 }
 

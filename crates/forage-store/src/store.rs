@@ -1,7 +1,6 @@
-//! Opening a store, and transactions.
+//! Opening a store.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
@@ -150,72 +149,5 @@ impl Store {
 
     pub(crate) fn set_cache(&self, kib: i64) -> Result<()> {
         if let Db::Sqlite(db) = &self.db { sqlite::set_cache(db, kib) } else { Ok(()) }
-    }
-
-    fn in_transaction(&self) -> bool {
-        match &self.db {
-            Db::Sqlite(db) => !db.is_autocommit(),
-            Db::Postgres(db) => db.in_transaction.get(),
-        }
-    }
-
-    fn begin(&self, writes: bool) -> Result<()> {
-        match &self.db {
-            // IMMEDIATE, because a reader that turns writer fails at once instead of waiting for its turn.
-            Db::Sqlite(_) => self.execute(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, ()).map(drop),
-            Db::Postgres(db) => db.begin(writes),
-        }
-    }
-
-    /// Commits if `result` is good, and otherwise undoes the transaction.
-    fn end<T, E: From<Error>>(&self, result: Result<T, E>) -> Result<T, E> {
-        let commit = || match &self.db {
-            Db::Sqlite(_) => self.execute("COMMIT", ()).map(drop),
-            Db::Postgres(db) => db.commit(),
-        };
-        let result = result.and_then(|value| Ok(commit().map(|()| value)?));
-        match &self.db {
-            // After a full disk or the like, SQLite has rolled back by itself.
-            _ if !self.in_transaction() => {}
-            Db::Sqlite(_) => _ = self.execute("ROLLBACK", ())?,
-            Db::Postgres(db) => db.roll_back(),
-        }
-        result
-    }
-
-    /// Runs `work` as one transaction, which is undone if it fails. No other connection writes meanwhile. One inside
-    /// another is simply part of it, so its error must be passed on; a savepoint would copy every page that it touched.
-    pub fn transaction<T, E: From<Error>>(&mut self, work: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
-        if self.in_transaction() {
-            return work(self);
-        }
-        self.begin(true)?;
-        // Left open by a panic, it would take in every later write and commit none.
-        match catch_unwind(AssertUnwindSafe(|| work(self))) {
-            Ok(result) => self.end(result),
-            Err(panic) => {
-                let _ = self.end::<(), _>(Err(Error::Busy));
-                resume_unwind(panic)
-            }
-        }
-    }
-
-    /// Runs `read`, in which every query sees the store as the first one found it.
-    pub fn snapshot<T, E: From<Error>>(&self, read: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        if self.in_transaction() {
-            return read();
-        }
-        self.begin(false)?;
-        self.end(read())
-    }
-
-    /// A value that the engine keeps under `key`.
-    pub fn setting(&self, key: &str) -> Result<Option<Vec<u8>>> {
-        self.value("SELECT value FROM settings WHERE key = ?1", [key])
-    }
-
-    pub fn set_setting(&self, key: &str, value: &[u8]) -> Result<()> {
-        let sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET value = excluded.value";
-        self.execute(sql, (key, value)).map(drop)
     }
 }

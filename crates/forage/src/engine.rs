@@ -4,14 +4,13 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::AtomicI64;
 
 use forage_data::{ItemId, Sequences};
-use forage_store::{Location, Store};
+use forage_store::{Location, Pool, Store};
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 
 use crate::filter::Filters;
 use crate::learning::Learner;
 use crate::outbox::Outbox;
 use crate::people::People;
-use crate::readers::Readers;
 use crate::recipe::weigh;
 use crate::state::State;
 use crate::unlearned::Unlearned;
@@ -48,7 +47,7 @@ pub struct Engine {
     pub(crate) lease: Option<Mutex<Store>>,
     /// While the database is away, when a request is next to try it. Otherwise 0.
     pub(crate) next_probe: AtomicI64,
-    readers: Readers,
+    readers: Option<Pool>,
 }
 
 impl Engine {
@@ -64,13 +63,14 @@ impl Engine {
         let lease = shared.map(Location::open_reader).transpose()?.map(Mutex::new);
         let outbox = Outbox::new(match (store.is_shared(), settings.settles_often) {
             (false, _) => 0,
-            (true, true) => store.join()?,
+            (true, true) => store.transaction(|store| store.join())?,
             // A program that is no server may only be allowed to read, and seldom tracks anything.
             (true, false) => (RandomState::new().hash_one(()) >> 1) as i64,
         });
         Ok(Self {
             settings,
             location: store.location().cloned(),
+            readers: store.location().cloned().map(Pool::new),
             lease,
             feed: Mutex::default(),
             imports: Mutex::new(store.import_count()?),
@@ -85,7 +85,6 @@ impl Engine {
             unlearned: Mutex::default(),
             lineage: Mutex::new(lineage),
             filters: Filters::default(),
-            readers: Readers::default(),
         })
     }
 
@@ -118,8 +117,8 @@ impl Engine {
     /// Runs `read` on a connection of its own, so that it waits for no write. The store must not be locked by the
     /// caller, since one in memory has only the one connection.
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        match &self.location {
-            Some(location) => self.readers.lend(location, read),
+        match &self.readers {
+            Some(readers) => readers.read(read),
             None => read(&self.store.lock()),
         }
     }

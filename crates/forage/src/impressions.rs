@@ -8,7 +8,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use forage_data::{Millis, Outcome, Slate, Slot};
 use forage_policy::click::Trial;
-use forage_store::{SlateId, Store};
+use forage_store::{SlateId, Store, Transaction};
 use parking_lot::{MutexGuard, RwLockWriteGuard};
 use serde::{Deserialize, Serialize};
 
@@ -108,9 +108,12 @@ impl Engine {
 
             let oldest = now.saturating_sub(self.settings.keep_slates_for);
             let settled = self.state.read().known.ledger.settled;
-            let pruned =
-                settled.map(|last| store.prune_slates(last, first_token(oldest), surplus, size)).transpose()?;
-            if !has_more && pruned != Some(size) {
+            let (last, token) = (settled.unwrap_or(SlateId(0)), first_token(oldest));
+            let pruned = store.prunable_slates(last, token, surplus, size)?.len();
+            if pruned > 0 {
+                store.transaction(|store| store.prune_slates(last, token, surplus, size))?;
+            }
+            if !has_more && pruned != size {
                 return Ok(());
             }
             size = (size * 16).min(PAGE);
@@ -168,33 +171,43 @@ impl Engine {
         has_waited: impl Fn(SlateId, &Slate) -> bool,
     ) -> Result<bool> {
         self.finish_passes();
-        let (page, ledger, skipping) = self.in_turn(store, |store| {
+        let close = |store: &Store| {
             let mut ledger = self.state.read().known.ledger.clone();
             let mut page = store.slates_after(ledger.settled, size)?;
             let is_due = |(id, slate): &&(SlateId, Slate)| {
                 Some(*id) <= ledger.counted && (has_waited(*id, slate) || !slate.slots.iter().any(is_open))
             };
             page.truncate(page.iter().take_while(is_due).count());
-            let changed: Vec<_> =
-                page.iter_mut().filter_map(|(id, slate)| ledger.close(slate).then_some((*id, &*slate))).collect();
-            if !changed.is_empty() {
-                store.transaction(|store| store.update_slates(&changed))?;
-            }
-            let of_user = |slate: &Slate| Some((slate.user?, slate.slots.len()));
-            let mut skipping: Vec<_> = changed.iter().filter_map(|(_, slate)| of_user(slate)).collect();
-            if store.is_shared() {
+            let changed: Vec<_> = (0..page.len()).filter(|&at| ledger.close(&mut page[at].1)).collect();
+            Ok::<_, crate::Error>((page, ledger, changed))
+        };
+        let update = |store: &Transaction, page: &[(SlateId, Slate)], changed: &[usize]| {
+            store.update_slates(&Vec::from_iter(changed.iter().map(|&at| (page[at].0, &page[at].1))))
+        };
+        let (page, ledger, changed) = if store.is_shared() {
+            store.transaction(|store| {
+                self.catch_up(store)?;
+                let (page, ledger, changed) = close(store)?;
+                update(store, &page, &changed)?;
                 // Another replica may have closed any of them.
-                skipping = page.iter().filter_map(|(_, slate)| of_user(slate)).collect();
+                let all = Vec::from_iter(0..page.len());
+                Ok::<_, crate::Error>((page, ledger, all))
+            })?
+        } else {
+            let (page, ledger, changed) = close(store)?;
+            if !changed.is_empty() {
+                store.transaction(|store| update(store, &page, &changed))?;
             }
-            Ok((page, ledger, skipping))
-        })?;
+            (page, ledger, changed)
+        };
+        let skipping = changed.iter().filter_map(|&at| Some((page[at].1.user?, page[at].1.slots.len())));
         let Some(&(last, _)) = page.last() else { return Ok(false) };
         // At once, so that a click that another replica has just taken is seen to reverse a skip.
         {
             let (Ledger { answered, clicked, drought, .. }, current) = (ledger, &mut self.state.write().known.ledger);
             *current = Ledger { settled: Some(last), answered, clicked, drought, ..*current };
         }
-        skipping.into_iter().for_each(|(user, skips)| self.people.note_skips(user, skips));
+        skipping.for_each(|(user, skips)| self.people.note_skips(user, skips));
         let longest = page.iter().map(|(_, slate)| slate.slots.len()).fold(1, usize::max);
         for lesson in page.chunks(LESSON.div_ceil(longest)) {
             let mut state = self.state.write();

@@ -63,7 +63,6 @@ mod part;
 mod people;
 mod policies;
 mod portable;
-mod readers;
 mod recipe;
 mod recommend;
 mod request;

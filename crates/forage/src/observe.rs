@@ -2,9 +2,10 @@
 
 use foldhash::{HashMap, HashSet};
 use forage_data::{
-    DEFAULT_KIND, Event, ItemId, KindId, Liking, MINUTE, Millis, Outcome, Slate, Slot, Step, UserId, liking, shown_as,
+    ATTRIBUTION_WINDOW, DEFAULT_KIND, Event, ItemId, KindId, Liking, MINUTE, Millis, Outcome, Slate, Slot, Step,
+    UserId, liking, shown_as,
 };
-use forage_store::{SlateId, Store, Stored, session_number};
+use forage_store::{SlateId, Stored, Transaction, session_number};
 
 use crate::books::Occasion;
 use crate::effects::{Answer, Effects};
@@ -12,10 +13,8 @@ use crate::impressions::{is_open, now};
 use crate::updates::Update;
 use crate::{Engine, Error, Name, RecommendationId, Result, StoreError};
 
-/// An event that names no recommendation answers the latest of this many of its user's slates that had its item...
+/// An event that names no recommendation answers the latest of this many of its user's slates that had its item.
 const SEARCHED_SLATES: usize = 10;
-/// ...if that was shown at most this long before.
-const ATTRIBUTION: Millis = 24 * 60 * 60 * 1000;
 /// The most impressions that are taken for one page of the application's own.
 const LONGEST_UNASKED: usize = 1000;
 /// The lowest rating that is a like, where neither the settings nor an import say: four stars of five.
@@ -24,7 +23,7 @@ const MIN_RATING: f32 = 4.0;
 /// One transaction in progress.
 struct Batch<'a> {
     engine: &'a Engine,
-    store: &'a mut Store,
+    store: &'a Transaction<'a>,
     effects: Effects,
     /// The events that have yet to be handed to the store, which is quicker with many at once.
     waiting: Vec<Stored>,
@@ -275,7 +274,7 @@ impl Batch<'_> {
         }
         // Clocks differ, so an answer may seem to come a little before its slate.
         let is_timely =
-            |(_, slate): &(SlateId, Slate)| (-MINUTE..ATTRIBUTION).contains(&time.saturating_sub(slate.time));
+            |(_, slate): &(SlateId, Slate)| (-MINUTE..ATTRIBUTION_WINDOW).contains(&time.saturating_sub(slate.time));
         Ok(recent.into_iter().rev().filter(is_timely).find_map(locate))
     }
 }

@@ -169,7 +169,11 @@ impl Engine {
     }
 
     /// Returns their users.
-    pub(crate) fn add_slates(&self, store: &mut Store, slates: &mut [(Name, Slate)]) -> Result<Vec<UserId>> {
+    pub(crate) fn add_slates(
+        &self,
+        store: &forage_store::Transaction,
+        slates: &mut [(Name, Slate)],
+    ) -> Result<Vec<UserId>> {
         let mut users = Vec::with_capacity(slates.len());
         for (name, slate) in &mut *slates {
             slate.user = match self.people.id(name) {

@@ -166,7 +166,7 @@ impl Name {
         })
     }
 
-    pub(crate) fn intern(&self, store: &mut Store) -> Result<UserId> {
+    pub(crate) fn intern(&self, store: &forage_store::Transaction) -> Result<UserId> {
         Ok(match self {
             Self::User(name) => store.intern_user(name)?,
             Self::Session(name) => store.intern_session(name)?,

@@ -35,7 +35,7 @@ const WISH: [&str; 2] = ["training.wanted", "training.done"];
 impl Engine {
     /// Leaves word in the store that a training is wanted. It stands until one that began later has finished.
     pub fn want_training(&self) -> Result<()> {
-        Ok(self.store.lock().set_setting(WISH[0], &now().to_be_bytes())?)
+        Ok(self.store.lock().transaction(|store| store.set_setting(WISH[0], &now().to_be_bytes()))?)
     }
 
     /// Whether any engine on this store has left that word.
@@ -53,7 +53,7 @@ impl Engine {
         let outcome = self.train_candidate(progress);
         self.unlearned.lock().for_candidate = None;
         if let Some(wish) = wish.filter(|_| outcome.is_ok()) {
-            self.store.lock().set_setting(WISH[1], &wish)?;
+            self.store.lock().transaction(|store| store.set_setting(WISH[1], &wish))?;
         }
         outcome
     }

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use forage_data::{Item, ItemId, Millis, UserId};
-use forage_store::Store;
+use forage_store::{Store, Transaction};
 use serde::{Deserialize, Serialize};
 
 use crate::effects::Effects;
@@ -58,17 +58,18 @@ impl Engine {
     pub(crate) fn write<T>(
         &self,
         store: &mut Store,
-        work: impl FnOnce(&mut Store) -> Result<(T, Update)>,
+        work: impl FnOnce(&Transaction) -> Result<(T, Update)>,
     ) -> Result<T> {
         if !store.is_shared() {
             let _in_order = self.feed.lock();
             let (result, update) = store.transaction(work)?;
             return self.apply(store, update).map(|()| result);
         }
-        let result = self.in_turn(store, |store| {
+        let result = store.transaction(|store| {
+            self.catch_up(store)?;
             let (result, update) = work(store)?;
             store.announce(now(), &postcard::to_stdvec(&(VERSION, update)).expect("every length is known"))?;
-            Ok(result)
+            Ok::<_, Error>(result)
         })?;
         // The write stands either way, and whatever reads next catches up first.
         let _ = self.catch_up(store);
@@ -76,7 +77,7 @@ impl Engine {
     }
 
     /// Runs `work` while no other replica writes, and with all that they have written applied.
-    pub(crate) fn in_turn<T>(&self, store: &mut Store, work: impl FnOnce(&mut Store) -> Result<T>) -> Result<T> {
+    pub(crate) fn in_turn<T>(&self, store: &mut Store, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
         if store.is_shared() {
             store.transaction(|store| self.catch_up(store).and_then(|()| work(store)))
         } else {
@@ -107,7 +108,7 @@ impl Engine {
         result
     }
 
-    fn catch_up(&self, store: &Store) -> Result<()> {
+    pub(crate) fn catch_up(&self, store: &Store) -> Result<()> {
         loop {
             // Usually there is nothing new, and requests should not wait for one another to hear that.
             let position = self.feed.lock().position;
@@ -167,6 +168,8 @@ impl Engine {
 
     /// Removes what is old from a shared store's feed. The leader does this now and then.
     pub fn prune_feed(&self) -> Result<()> {
-        self.lease.as_ref().map_or(Ok(()), |lease| Ok(lease.lock().prune_changes(now() - KEPT_FOR)?))
+        self.lease
+            .as_ref()
+            .map_or(Ok(()), |lease| Ok(lease.lock().transaction(|store| store.prune_changes(now() - KEPT_FOR))?))
     }
 }

@@ -88,14 +88,14 @@ fn the_policy_that_served_gets_its_own_rate_and_one_beyond_the_shortlist_gets_no
 /// A log of one item at a time, of five, by nobody in particular. Only item 3 is ever clicked, half of the time.
 fn outside_log(propensity: impl Fn(f32) -> Option<f32>) -> Store {
     let (mut store, mut random) = (Store::in_memory().unwrap(), Xoshiro256PlusPlus::seed_from_u64(3));
-    (0..5).for_each(|item| _ = store.intern_item(&item.to_string()).unwrap());
+    (0..5).for_each(|item| _ = store.transaction(|tx| tx.intern_item(&item.to_string())).unwrap());
     let slate = |time| {
         let (item, chance) = if random.random_bool(0.6) { (0, 0.6) } else { (random.random_range(1..5), 0.1) };
         let outcome = if item == 3 && random.random_bool(0.5) { Outcome::Clicked } else { Outcome::Skipped };
         let slot = Slot { item: ItemId(item), outcome, propensity: propensity(chance), ..Slot::default() };
         Slate { time, slots: vec![slot], ..Slate::default() }
     };
-    store.add_slates(&(1..4000).map(slate).collect::<Vec<_>>()).unwrap();
+    store.transaction(|tx| tx.add_slates(&(1..4000).map(slate).collect::<Vec<_>>())).unwrap();
     store
 }
 
@@ -114,8 +114,12 @@ fn an_outside_log_tells_what_a_learning_policy_would_earn_if_its_propensities_ar
 #[test]
 fn a_log_that_is_newest_first_gives_what_it_does_in_order() {
     let (in_order, mut reversed) = (outside_log(Some), Store::in_memory().unwrap());
-    (0..5).for_each(|item| _ = reversed.intern_item(&item.to_string()).unwrap());
-    reversed.add_slates(in_order.slates_after(None, usize::MAX).unwrap().iter().rev().map(|(_, slate)| slate)).unwrap();
+    (0..5).for_each(|item| _ = reversed.transaction(|tx| tx.intern_item(&item.to_string())).unwrap());
+    reversed
+        .transaction(|tx| {
+            tx.add_slates(in_order.slates_after(None, usize::MAX).unwrap().iter().rev().map(|(_, slate)| slate))
+        })
+        .unwrap();
     let [forwards, backwards] = [in_order, reversed].map(|store| estimate(&store, &of(Policy::Popular, 0.2)).unwrap());
     assert_eq!(forwards, backwards);
 }

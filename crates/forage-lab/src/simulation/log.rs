@@ -124,7 +124,9 @@ mod tests {
         };
         let mut store = Store::in_memory().unwrap();
         store
-            .add_slates(&[(1, 7, Outcome::Skipped), (2, 8, Outcome::Clicked), (1, 9, Outcome::Clicked)].map(row))
+            .transaction(|tx| {
+                tx.add_slates(&[(1, 7, Outcome::Skipped), (2, 8, Outcome::Clicked), (1, 9, Outcome::Clicked)].map(row))
+            })
             .unwrap();
         let lists = impression_lists(&store).unwrap();
         assert_eq!(Vec::from_iter(lists.into_iter().map(|list| (list.shown, list.clicked))), [(vec![7, 9], vec![9])]);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{Connection, ErrorCode};
+use smallvec::{SmallVec, smallvec};
 
 use super::{Cell, Row, SCHEMA, SCHEMA_VERSION, Visit};
 use crate::{Error, Result};
@@ -17,8 +18,6 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Forg");
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 /// Enough for the pages that writes keep touching. The system caches the rest.
 pub(crate) const CACHE_KIB: i64 = 8 << 10;
-/// No table is wider.
-const MOST_COLUMNS: usize = 10;
 
 /// Opens the database at `path`, creating it if need be.
 pub(crate) fn open(path: &Path) -> Result<Connection> {
@@ -91,8 +90,8 @@ pub(super) fn query(db: &Connection, sql: &str, params: &[Cell], visit: Visit) -
     let width = statement.column_count();
     let mut rows = statement.query(rusqlite::params_from_iter(params))?;
     while let Some(row) = rows.next()? {
-        let mut cells = [Cell::Null; MOST_COLUMNS];
-        for (column, cell) in cells[..width].iter_mut().enumerate() {
+        let mut cells: SmallVec<[Cell; 16]> = smallvec![Cell::Null; width];
+        for (column, cell) in cells.iter_mut().enumerate() {
             *cell = match row.get_ref(column)? {
                 ValueRef::Null => Cell::Null,
                 ValueRef::Integer(number) => Cell::Integer(number),
@@ -101,7 +100,7 @@ pub(super) fn query(db: &Connection, sql: &str, params: &[Cell], visit: Visit) -
                 ValueRef::Blob(bytes) => Cell::Blob(bytes),
             };
         }
-        visit(&Row(&cells[..width]))?;
+        visit(&Row(&cells))?;
     }
     Ok(())
 }

@@ -19,13 +19,13 @@ use super::{Counts, FileReport};
 use crate::events::session_number;
 use crate::names::{Names, kind_id};
 use crate::packed::Record;
-use crate::{Error, Result, Store};
+use crate::{Error, Result, Transaction};
 
 const BATCH_EVENTS: usize = 1024;
 const PROGRESS_INTERVAL: u64 = 1 << 14;
 
 pub(super) struct FileImport<'a> {
-    store: &'a Store,
+    store: &'a Transaction<'a>,
     names: &'a mut NameCache,
     /// How many files the store has imported, this one included.
     number: i64,
@@ -44,7 +44,7 @@ pub(super) struct FileImport<'a> {
 }
 
 impl<'a> FileImport<'a> {
-    pub fn new(store: &'a Store, names: &'a mut NameCache) -> Result<Self> {
+    pub fn new(store: &'a Transaction<'a>, names: &'a mut NameCache) -> Result<Self> {
         store.execute("UPDATE totals SET imported_files = imported_files + 1", ())?;
         let number = store.value("SELECT imported_files FROM totals", ())?.unwrap_or(0);
         Ok(Self {

@@ -1,15 +1,12 @@
 //! Imported slates.
 
 use foldhash::HashMap;
-use forage_data::{ItemId, Millis, Outcome, Slate, UserId};
+use forage_data::{ATTRIBUTION_WINDOW, ItemId, Millis, Outcome, Slate, UserId};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::packed::pack;
 use crate::slates::read_slate;
-use crate::{Result, Store};
-
-/// How long after an impression a like still answers it.
-const ANSWER_WINDOW: Millis = 30 * 60 * 1000;
+use crate::{Result, Transaction};
 
 /// Tells one file's slates from those that are stored.
 pub(super) struct SlateImport {
@@ -23,7 +20,7 @@ impl SlateImport {
     }
 
     /// Stores the slate, unless the store has as many like it as the file has had. Answers whether it did.
-    pub fn add(&mut self, store: &Store, slate: &Slate) -> Result<bool> {
+    pub fn add(&mut self, store: &Transaction, slate: &Slate) -> Result<bool> {
         let mut content = pack(&slate.slots);
         content.extend(slate.user.map_or(u32::MAX, |user| user.0).to_le_bytes());
         // A slate with no time is the same as a stored one only if all that came before it was too.
@@ -44,16 +41,16 @@ impl SlateImport {
                 store.execute(grow, [fingerprint])? == 1
             };
         if is_new {
-            store.insert_slates([slate])?;
+            store.add_slates([slate])?;
         }
         Ok(is_new)
     }
 }
 
-impl Store {
+impl Transaction<'_> {
     /// Settles the impressions after slate `after` whose rows did not say what came of them. Each like answers the
     /// last impression of its item before it, and the rest were skipped.
-    pub(super) fn answer_impressions(&mut self, after: i64) -> Result<()> {
+    pub(super) fn answer_impressions(&self, after: i64) -> Result<()> {
         // The sum keeps the index of users out of it, which would have every older slate read.
         let sql = "SELECT DISTINCT user_id + 0 FROM slates WHERE id > ?1";
         let users = self.collect(sql, [after], |row| row.get::<Option<u32>>(0))?;
@@ -73,7 +70,7 @@ impl Store {
                 for slot in slate.slots.iter_mut().filter(|slot| slot.outcome == Outcome::Displayed) {
                     let times = likes.entry(slot.item).or_default();
                     let next_like = std::iter::from_fn(|| times.pop_if(|time| *time >= slate.time)).last();
-                    let is_clicked = next_like.is_some_and(|time| time - slate.time <= ANSWER_WINDOW);
+                    let is_clicked = next_like.is_some_and(|time| time - slate.time < ATTRIBUTION_WINDOW);
                     slot.outcome = if is_clicked { Outcome::Clicked } else { Outcome::Skipped };
                     has_changed = true;
                 }

@@ -6,7 +6,7 @@ use super::Counts;
 use super::overlap::{Matches, Untimed, pair_up};
 use super::spill::{Spill, Staged};
 use crate::packed::Record;
-use crate::{Result, Store};
+use crate::{Result, Transaction};
 
 /// A file's first events may be the store's last by chance, but hardly this many of them.
 const SHORTEST_OVERLAP: u32 = 3;
@@ -23,7 +23,7 @@ enum Repeats {
 }
 
 pub(super) struct Merge<'a> {
-    pub store: &'a Store,
+    pub store: &'a Transaction<'a>,
     pub events: &'a Spill,
     pub has_times: bool,
     pub min_rating: Option<f32>,

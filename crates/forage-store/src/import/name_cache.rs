@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::names::Names;
-use crate::{Result, Store};
+use crate::{Result, Transaction};
 
 /// Beyond this many names of one sort, about 140 MB, the cache starts again.
 const CAPACITY: usize = 7_000_000;
@@ -23,7 +23,7 @@ fn key(name: &str) -> [u32; 3] {
 
 impl NameCache {
     #[inline]
-    pub fn number(&mut self, store: &Store, names: Names, name: &str) -> Result<u32> {
+    pub fn number(&mut self, store: &Transaction, names: Names, name: &str) -> Result<u32> {
         let (key, numbers) = (key(name), &mut self.0[names as usize]);
         if let Some(&number) = numbers.get(&key) {
             return Ok(number);
@@ -37,7 +37,7 @@ impl NameCache {
     }
 
     /// The numbers of a batch's names, in order. The batch is left empty.
-    pub fn numbers(&mut self, store: &Store, batch: &mut NameBatch) -> Result<Vec<u32>> {
+    pub fn numbers(&mut self, store: &Transaction, batch: &mut NameBatch) -> Result<Vec<u32>> {
         let known: Vec<_> =
             batch.keys.iter().map(|(names, key, _)| self.0[*names as usize].get(key).copied()).collect();
         let numbers = known.into_iter().zip(batch.keys.drain(..)).map(|(known, (names, _, place))| match known {

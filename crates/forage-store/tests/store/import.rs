@@ -120,7 +120,7 @@ fn one_refused_file_undoes_the_others() {
 #[test]
 fn impressions_become_slates_once_and_a_click_answers_the_last() {
     let log = "user,item,type,time\nu,a,impression,10\nu,a,impression,20\nu,b,impression,20\nu,b,impression,20\n\
-               u,a,click,25\nu,c,skip,30\nu,b,click,9000\n";
+               u,a,click,25\nu,c,skip,30\nu,b,click,90000\n";
     for mut store in stores() {
         assert_eq!([0, 1].map(|_| import(&mut store, log).slates), [5, 0]);
         assert_eq!(history(&store, "u"), "ab");

@@ -5,7 +5,7 @@ mod postgres;
 mod shared;
 
 use forage_data::{Friendship, Item, ItemId, LoggedCandidate, Outcome, Slate, Slot, Step, UserId};
-use forage_store::{Error, Location, SlateId, Store, Stored};
+use forage_store::{Error, Location, SlateId, Store, Stored, Transaction};
 use postgres::POSTGRES;
 
 /// An empty store in SQLite, and one in PostgreSQL.
@@ -16,14 +16,15 @@ fn stores() -> Vec<Store> {
 
 /// Stores clicks, each of a user on an item at a time.
 fn append(store: &mut Store, clicks: &[(&str, &str, i64)]) -> Result<(), Error> {
-    store.transaction(|store| {
-        let click = |&(user, item, time): &(&str, &str, i64)| {
-            let step = Step { time, ..Step::click(store.intern_item(item)?) };
-            Ok(Stored { user: store.intern_user(user)?, step, value: None })
-        };
-        let events = clicks.iter().map(click).collect::<Result<Vec<_>, Error>>()?;
-        store.append(&events)
-    })
+    store.transaction(|tx| add_clicks(tx, clicks))
+}
+
+fn add_clicks(tx: &Transaction, clicks: &[(&str, &str, i64)]) -> Result<(), Error> {
+    let click = |&(user, item, time): &(&str, &str, i64)| {
+        let step = Step { time, ..Step::click(tx.intern_item(item)?) };
+        Ok(Stored { user: tx.intern_user(user)?, step, value: None })
+    };
+    tx.append(&clicks.iter().map(click).collect::<Result<Vec<_>, Error>>()?)
 }
 
 /// A user's items, oldest first, with `!` before those that are not likes.
@@ -45,7 +46,7 @@ fn late_events_land_in_their_place_and_survive_reopening() {
 
     let mut store = Store::open_existing(&dir).unwrap();
     assert_eq!((history(&store, "u").as_str(), store.event_count().unwrap()), ("abcde", 10));
-    store.intern_user("silent").unwrap();
+    store.transaction(|tx| tx.intern_user("silent")).unwrap();
     assert_eq!(store.sequences().unwrap(), (0..3).map(|user| store.history(UserId(user)).unwrap()).collect());
 }
 
@@ -65,9 +66,9 @@ fn order_of_arrival_survives_the_folding_of_fresh_events() {
 #[test]
 fn a_session_is_not_the_user_of_the_same_name() {
     for mut store in stores() {
-        let session = store.intern_session("7").unwrap();
+        let session = store.transaction(|tx| tx.intern_session("7")).unwrap();
         assert_eq!((store.find_user("7").unwrap(), store.find_session("7").unwrap()), (None, Some(session)));
-        assert_ne!(store.intern_user("7").unwrap(), session);
+        assert_ne!(store.transaction(|tx| tx.intern_user("7")).unwrap(), session);
     }
 }
 
@@ -86,7 +87,7 @@ fn a_failed_batch_is_undone() {
 fn a_panic_undoes_its_transaction_and_later_ones_commit() {
     let dir = tempfile::tempdir().unwrap();
     let mut store = Store::open(&dir).unwrap();
-    let doomed = || store.transaction(|store| append(store, &[("u", "a", 0)]).inspect(|()| panic!("on purpose")));
+    let doomed = || store.transaction(|tx| add_clicks(tx, &[("u", "a", 0)]).inspect(|()| panic!("on purpose")));
     assert!(std::panic::catch_unwind(std::panic::AssertUnwindSafe(doomed)).is_err());
     append(&mut store, &[("u", "b", 0)]).unwrap();
     assert_eq!(history(&Store::open(&dir).unwrap(), "u"), "b");
@@ -100,16 +101,14 @@ fn an_erased_user_leaves_no_trace_in_the_files() {
     let name = |user: u32| {
         format!("{}-{:08x}", ["gone", "kept"][user as usize % 2], user.wrapping_mul(0x9e37_79b9).swap_bytes())
     };
-    let filled = store.transaction(|store| {
+    let filled = store.transaction(|tx| {
         (0..4000).try_for_each(|user| {
-            append(store, &[(&name(user), "a", 0)])?;
-            store.add_keys(&[(&format!("{}/1", name(user)), UserId(user))])
+            add_clicks(tx, &[(&name(user), "a", 0)])?;
+            tx.add_keys(&[(&format!("{}/1", name(user)), UserId(user))])
         })
     });
     filled.unwrap();
-    store
-        .transaction(|store| (0..4000).step_by(2).try_for_each(|user| store.erase_user(UserId(user)).map(drop)))
-        .unwrap();
+    store.transaction(|tx| (0..4000).step_by(2).try_for_each(|user| tx.erase_user(UserId(user)).map(drop))).unwrap();
     store.empty_log().unwrap();
 
     let bytes: Vec<u8> =
@@ -138,9 +137,9 @@ fn a_copy_is_independent() {
     let dir = tempfile::tempdir().unwrap();
     let mut store = Store::open(&dir).unwrap();
     let item = Item { id: "a".into(), fields: [("title".to_owned(), "Tea".into())].into_iter().collect() };
-    store.put_item(&item).unwrap();
-    let copy = store.copy_in_memory().unwrap();
-    copy.set_setting("key", b"value").unwrap();
+    store.transaction(|tx| tx.put_item(&item)).unwrap();
+    let mut copy = store.copy_in_memory().unwrap();
+    copy.transaction(|tx| tx.set_setting("key", b"value")).unwrap();
     assert_eq!(copy.items_from(ItemId(0)).unwrap(), [item]);
     assert_eq!((copy.setting("key").unwrap(), store.setting("key").unwrap()), (Some(b"value".to_vec()), None));
 }
@@ -151,9 +150,9 @@ fn friends_come_by_weight_without_loops_or_duplicates() {
         let edges = [("a", 0.1), ("b", 0.5), ("u", 9.0), ("a", 0.9), ("c", 0.2)];
         let edges =
             edges.map(|(friend, weight)| Friendship { user: "u".into(), friend: friend.into(), weight: Some(weight) });
-        store.put_friends(&edges).unwrap();
+        store.transaction(|tx| tx.put_friends(&edges)).unwrap();
         assert_eq!(store.friends_of(UserId(0), 2).unwrap(), [(UserId(1), Some(0.9)), (UserId(2), Some(0.5))]);
-        store.remove_friend(UserId(0), UserId(1)).unwrap();
+        store.transaction(|tx| tx.remove_friend(UserId(0), UserId(1))).unwrap();
         assert_eq!(store.friends_of(UserId(0), usize::MAX).unwrap().len(), 2);
         assert_eq!(store.friends_of(UserId(1), 9).unwrap(), []);
     }
@@ -186,16 +185,18 @@ fn slate(token: i64, outcome: Outcome) -> Slate {
 #[test]
 fn slates_come_back_as_they_were_written_until_they_are_pruned() {
     for mut store in stores() {
-        let first = store.add_slates(&(0..80).map(|token| slate(token, Outcome::Pending)).collect::<Vec<_>>()).unwrap();
+        let first = store
+            .transaction(|tx| tx.add_slates(&(0..80).map(|token| slate(token, Outcome::Pending)).collect::<Vec<_>>()))
+            .unwrap();
         let (id, clicked) = (|token| SlateId(first.0 + token), slate(78, Outcome::Clicked));
-        store.update_slates(&[(id(78), &clicked)]).unwrap();
+        store.transaction(|tx| tx.update_slates(&[(id(78), &clicked)])).unwrap();
 
         let newest = [(id(78), clicked), (id(79), slate(79, Outcome::Pending))];
         assert_eq!(store.slates_of(UserId(1), 2).unwrap(), newest);
         assert_eq!(store.newest_slates(2).unwrap(), newest);
         assert_eq!(store.slates_after(Some(id(77)), 9).unwrap(), newest);
         assert_eq!(store.find_slate(78).unwrap().as_ref(), Some(&newest[0]));
-        assert_eq!(store.prune_slates(id(77), 99, SlateId(0), 99).unwrap(), 78);
+        assert_eq!(store.transaction(|tx| tx.prune_slates(id(77), 99, SlateId(0), 99)).unwrap(), 78);
         assert_eq!(store.slates_after(None, 9).unwrap(), newest);
     }
 }
@@ -204,17 +205,24 @@ fn slates_come_back_as_they_were_written_until_they_are_pruned() {
 fn a_merged_session_is_erased_with_its_user_and_frees_its_ids() {
     for mut store in stores() {
         append(&mut store, &[("kept", "a", 1), ("u", "a", 1)]).unwrap();
-        let (user, session) = (UserId(1), store.intern_session("s").unwrap());
-        store.append(&[Stored { user: session, step: Step::click(ItemId(0)), value: None }]).unwrap();
-        store.add_keys(&[("one", session), ("two", UserId(0))]).unwrap();
-        store.add_slates([&slate(1, Outcome::Pending)]).unwrap();
-        store.put_friends(&[Friendship { user: "kept".into(), friend: "u".into(), weight: None }]).unwrap();
+        let (user, session) = (UserId(1), store.transaction(|tx| tx.intern_session("s")).unwrap());
+        store
+            .transaction(|tx| tx.append(&[Stored { user: session, step: Step::click(ItemId(0)), value: None }]))
+            .unwrap();
+        store.transaction(|tx| tx.add_keys(&[("one", session), ("two", UserId(0))])).unwrap();
+        store.transaction(|tx| tx.add_slates([&slate(1, Outcome::Pending)])).unwrap();
+        store
+            .transaction(|tx| tx.put_friends(&[Friendship { user: "kept".into(), friend: "u".into(), weight: None }]))
+            .unwrap();
         assert_eq!(
-            (store.merge_session(session, user).unwrap(), store.known_keys(&["one", "no"]).unwrap().len()),
+            (
+                store.transaction(|tx| tx.merge_session(session, user)).unwrap(),
+                store.known_keys(&["one", "no"]).unwrap().len()
+            ),
             (1, 1)
         );
 
-        let erased = store.erase_user(user).unwrap();
+        let erased = store.transaction(|tx| tx.erase_user(user)).unwrap();
         assert_eq!((erased.events.len(), erased.slates.len(), erased.followers), (2, 1, vec![UserId(0)]));
         assert_eq!(Vec::from_iter(store.known_keys(&["one", "two"]).unwrap()), ["two"]);
         assert_eq!(

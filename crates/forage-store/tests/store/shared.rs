@@ -11,10 +11,14 @@ fn a_store_is_copied_whole_in_both_directions() {
     let users: Vec<String> = (0..700).map(|user| format!("é\0{user}")).collect();
     append(&mut store, &users.iter().map(|user| (&**user, "a", 5)).collect::<Vec<_>>()).unwrap();
     store
-        .put_item(&Item { id: "b".into(), fields: [("title".to_owned(), "Tea".into())].into_iter().collect() })
+        .transaction(|tx| {
+            tx.put_item(&Item { id: "b".into(), fields: [("title".to_owned(), "Tea".into())].into_iter().collect() })
+        })
         .unwrap();
-    store.put_friends(&[Friendship { user: "u".into(), friend: "v".into(), weight: Some(0.5) }]).unwrap();
-    store.add_slates([&slate(1, Outcome::Clicked)]).unwrap();
+    store
+        .transaction(|tx| tx.put_friends(&[Friendship { user: "u".into(), friend: "v".into(), weight: Some(0.5) }]))
+        .unwrap();
+    store.transaction(|tx| tx.add_slates([&slate(1, Outcome::Clicked)])).unwrap();
     let model = vec![7; 5 << 20];
     let number = store.transaction(|store| store.keep_model(store.stage_model(&model)?)).unwrap();
 
@@ -63,9 +67,9 @@ fn one_connection_leads_until_it_is_lost_and_all_come_back_after_a_restart() {
     assert_eq!([&first, &second, &first].map(|store| store.leads().unwrap()), [true, false, true]);
     append(&mut first, &[("u", "a", 1)]).unwrap();
     let cut_short = first.transaction(|store| {
-        append(store, &[("u", "b", 2)])?;
+        add_clicks(store, &[("u", "b", 2)])?;
         server.restart();
-        append(store, &[("u", "c", 3)])
+        add_clicks(store, &[("u", "c", 3)])
     });
     assert!(matches!(cut_short, Err(Error::Unreachable(_))), "{cut_short:?}");
     assert_eq!([&second, &first].map(|store| store.leads().unwrap()), [true, false]);

@@ -72,7 +72,7 @@ fn a_replica_that_missed_part_of_the_feed_reads_the_store_afresh() {
     assert_eq!(best(&other, "ann", 2), ["b"]);
     one.observe(&[click("ann", "b")]).unwrap();
     one.observe(&[click("bo", "c")]).unwrap();
-    location.open().unwrap().prune_changes(now() + 1).unwrap();
+    location.open().unwrap().transaction(|store| store.prune_changes(now() + 1)).unwrap();
     assert_eq!((best(&other, "ann", 2), other.status().unwrap().events), (vec!["c".to_owned()], 5));
 }
 

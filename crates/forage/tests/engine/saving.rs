@@ -46,8 +46,8 @@ fn interrupted_training_leaves_the_previous_model() {
 #[test]
 fn newer_state_is_refused_and_damaged_state_can_be_rebuilt() {
     let with_state = |bytes: &[u8]| {
-        let store = Store::in_memory().unwrap();
-        store.set_setting("engine", bytes).unwrap();
+        let mut store = Store::in_memory().unwrap();
+        store.transaction(|store| store.set_setting("engine", bytes)).unwrap();
         store
     };
     let settings = Settings::default;
