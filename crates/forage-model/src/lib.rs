@@ -1,7 +1,7 @@
 //! Given a history, what does this user want next?
 //!
 //! - A [`Model`] is an immutable snapshot. It turns a history into a state θ, and item k's logit is θ·μ_k + b_k,
-//!   plus a [lift](Model::lifts) if it is in the history. A [`Carry`] lets the next state cost one step.
+//!   plus a [repeat bias](Model::repeat_biases) if it is in the history. A [`RecurrentState`] lets the next state cost one step.
 //! - [`train`] fits one to a log, choosing its settings from the log's statistics.
 //! - A [`Tuner`] carries a model forward from fresh feedback, one small step at a time.
 //!
@@ -23,7 +23,6 @@
 //! # Ok::<(), forage_model::Error>(())
 //! ```
 
-mod carry;
 mod error;
 mod file;
 mod layers;
@@ -33,17 +32,20 @@ mod model;
 mod network;
 mod options;
 mod pack;
-mod part;
-mod recall;
+mod rank;
+mod recurrent;
+mod repeat;
+mod subset;
 mod table;
 mod train;
 mod trend;
 mod tuner;
 
-pub use carry::Carry;
 pub use error::Error;
 pub use model::Model;
 pub use options::{Effort, Encoder, Settings, TrainOptions};
+pub use rank::Rank;
+pub use recurrent::RecurrentState;
 pub use train::{Progress, TrainReport, Trial, Validation, train};
 pub use tuner::{Example, Tuner};
 

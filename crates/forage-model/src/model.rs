@@ -15,9 +15,9 @@ use crate::metadata::Metadata;
 use crate::network::{Network, Pass};
 use crate::options::MAX_WIDTH;
 use crate::pack::{self, Pack};
-use crate::recall::{self, Recalled};
+use crate::repeat::{self, Recalled};
 use crate::table::Table;
-use crate::{Encoder, Random, TrainOptions, carry};
+use crate::{Encoder, Random, TrainOptions, recurrent};
 
 /// The width of the REN paper's models.
 const UNTRAINED_WIDTH: usize = 32;
@@ -31,7 +31,7 @@ thread_local! {
 }
 
 /// An encoder's weights and a vector for each item. Item k's logit is `state · item_vectors[k] + item_biases[k]`,
-/// plus its [lift](Self::lifts) if it is in the history.
+/// plus its [repeat bias](Self::repeat_biases) if it is in the history.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) network: Arc<Network>,
@@ -104,16 +104,16 @@ impl Model {
 
     /// What to add to the logits of the items among a history's last 200 steps, since people come back to things.
     /// It is empty unless they did so in the log that the model was trained on.
-    pub fn lifts(&self, history: &[Step]) -> Vec<(u32, f32)> {
+    pub fn repeat_biases(&self, history: &[Step]) -> Vec<(u32, f32)> {
         let Some(recall) = &self.network.recall else { return Vec::new() };
-        let steps = self.known_steps(history, recall::REACH);
+        let steps = self.known_steps(history, repeat::REACH);
         RECALLED.with_borrow_mut(|recalled| {
             recalled.clear();
             recalled.list(&steps).map(|(step, cues)| (step.item.0, recall.lift(&self.weights, cues))).collect()
         })
     }
 
-    /// Every item's logit in a state, without [`lifts`](Self::lifts).
+    /// Every item's logit in a state, without [`repeat_biases`](Self::repeat_biases).
     pub fn logits(&self, state: &[f32]) -> Vec<f32> {
         let mut logits = vec![0.0; self.item_count()];
         forage_math::gemv(&mut logits, self.item_vectors(), state);
@@ -160,7 +160,7 @@ impl Model {
     /// The steps that a state comes from.
     pub(crate) fn steps_to_read<'a>(&self, history: &'a [Step]) -> Cow<'a, [Step]> {
         let last = self.known_steps(history, self.context());
-        let start = if self.encoder() == Encoder::Tcn { 0 } else { carry::start(&last, self.context()) };
+        let start = if self.encoder() == Encoder::Tcn { 0 } else { recurrent::start(&last, self.context()) };
         match last {
             Cow::Borrowed(last) => Cow::Borrowed(&last[start..]),
             Cow::Owned(last) => Cow::Owned(last[start..].to_vec()),

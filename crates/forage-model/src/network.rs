@@ -18,7 +18,7 @@ use crate::layers::{
     scatter_add,
 };
 use crate::pack::{Pack, mark};
-use crate::recall::Recall;
+use crate::repeat::RepeatBias;
 use crate::table::Table;
 
 /// How many steps a recurrent encoder reads.
@@ -33,7 +33,7 @@ pub(crate) struct Network {
     norm: Norm,
     mixer: Mixer,
     pub head: Head,
-    pub recall: Option<Recall>,
+    pub recall: Option<RepeatBias>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,7 +69,7 @@ impl Network {
             Encoder::Attention => Mixer::Attention(Box::new(Attention::new(&mut layout, width))),
         };
         let head = Head::new(&mut layout, width);
-        let recall = recall.then(|| Recall::new(&mut layout));
+        let recall = recall.then(|| RepeatBias::new(&mut layout));
         Self { encoder, width, layout, marks, norm, mixer, head, recall }
     }
 

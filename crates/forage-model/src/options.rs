@@ -143,6 +143,6 @@ pub struct Settings {
     pub item_decay: f32,
     /// Whether a user's earlier items are left out of their softmax, as they will be when serving.
     pub mask_seen: bool,
-    /// Whether the items of a history get [lifts](crate::Model::lifts) of their own.
+    /// Whether the items of a history get [repeat biases](crate::Model::repeat_biases) of their own.
     pub recall: bool,
 }

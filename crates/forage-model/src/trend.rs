@@ -6,7 +6,7 @@
 
 use forage_data::{Millis, Sequences, Step};
 
-use crate::recall::VISIT;
+use crate::repeat::VISIT;
 
 /// An event's weight halves over the time that this share of the log's newest likes took.
 const RECENT_SHARE: f64 = 0.02;

@@ -37,7 +37,7 @@ impl Tuner {
         self.learner.model.item_count()
     }
 
-    /// Appends the items of another [`part`](Model::part) of the same model.
+    /// Appends the items of another [`subset`](Model::subset) of the same model.
     pub fn append(&mut self, part: &Model) {
         self.learner.model.items.append(&part.items);
     }

@@ -1,7 +1,7 @@
 //! Whether a new model may replace the one in service.
 
 use forage_data::Step;
-use forage_model::Model;
+use forage_model::{Model, Rank};
 use serde::Serialize;
 
 use crate::snapshot::Outlook;
@@ -43,13 +43,10 @@ fn gains(model: &Model, cases: &[&[Step]], repeats: bool) -> Vec<f64> {
     let histories: Vec<&[Step]> = cases.iter().map(|case| &case[..case.len() - 1]).collect();
     let gain = |(case, state): (&&[Step], &[f32])| {
         let mut logits = Outlook::new(model, &case[..case.len() - 1], state).logits(model);
-        let Some(&own) = logits.get(case[case.len() - 1].item.index()).filter(|own| own.is_finite()) else {
-            return 0.0;
-        };
-        for step in case.iter().filter(|_| !repeats) {
+        for step in case[..case.len() - 1].iter().filter(|_| !repeats) {
             logits.get_mut(step.item.index()).into_iter().for_each(|logit| *logit = f32::NEG_INFINITY);
         }
-        (logits.iter().filter(|&&logit| logit > own).count() as f64 + 2.0).log2().recip()
+        Rank::among(&logits, case[case.len() - 1].item.index()).gain()
     };
     cases.iter().zip(model.states(&histories).chunks_exact(model.width())).map(gain).collect()
 }

@@ -96,10 +96,10 @@ impl Engine {
             |(_, part): &(Tuner, Part)| if part.is_whole() { items <= LARGE } else { part.items.len() <= LARGEST_PART };
         let (mut tuner, mut part) = learner.tuner.take().filter(is_apt).unwrap_or_else(|| {
             let learning_rate = self.settings.learning_rate.unwrap_or(if is_trained { 0.001 } else { 0.01 });
-            (Tuner::new(&model.part(&[]), learning_rate, self.settings.seed), Part::new(items, state.model_epoch))
+            (Tuner::new(&model.subset(&[]), learning_rate, self.settings.seed), Part::new(items, state.model_epoch))
         });
         let histories: Vec<_> = people.iter().map(|person| part.include(&person.recent, items)).collect();
-        tuner.append(&model.part(&part.items[tuner.item_count()..]));
+        tuner.append(&model.subset(&part.items[tuner.item_count()..]));
         drop(state);
 
         let mut examples: Vec<Example> = (histories.iter().zip(news))

@@ -12,7 +12,7 @@ use crate::snapshot::LARGE;
 /// How many items of a large catalogue stand for those that no history names.
 const SAMPLE: usize = 8192;
 
-/// Items, numbered afresh as the rows of a [`Model::part`].
+/// Items, numbered afresh as the rows of a [`Model::subset`].
 pub(crate) struct Part {
     pub items: Vec<u32>,
     /// `None` while it is the whole catalogue, where an item's row is its number.
@@ -43,7 +43,7 @@ impl Part {
             return (tuned, self.items.clone());
         }
         let rows = Vec::from_iter(self.named.iter().copied());
-        (tuned.part(&rows), rows.iter().map(|&row| self.items[row as usize]).collect())
+        (tuned.subset(&rows), rows.iter().map(|&row| self.items[row as usize]).collect())
     }
 
     /// Takes in the items of `steps`, or if it is whole all of the catalogue's. Returns the steps by row.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use forage_data::{ItemId, MAX_ID_BYTES, Step, UserId};
-use forage_model::Carry;
+use forage_model::RecurrentState;
 use forage_policy::click::{Trial, UserPosterior};
 use forage_policy::papers::LinUcb;
 use forage_store::Store;
@@ -220,7 +220,7 @@ pub(crate) struct People {
     persons: Cache<UserId, Arc<Person>, Bytes>,
     changes: Vec<Changes>,
     /// Where the model of some epoch stopped reading each user, so that their next event costs one step.
-    pub carries: Cache<UserId, (u64, Arc<Carry>)>,
+    pub carries: Cache<UserId, (u64, Arc<RecurrentState>)>,
     /// The items of each user's latest slates, so that most events need not search those. Only writes use it.
     pub shown: Cache<UserId, Arc<[ItemId]>, Bytes>,
 }

@@ -76,7 +76,7 @@ impl Engine {
         let mut part = Part::new(state.catalogue.len(), 0);
         let cases: Vec<_> = cases.iter().map(|case| part.include(case, state.catalogue.len())).collect();
         let serving =
-            state.snapshot.as_ref().filter(|_| !cases.is_empty()).map(|snapshot| snapshot.model.part(&part.items));
+            state.snapshot.as_ref().filter(|_| !cases.is_empty()).map(|snapshot| snapshot.model.subset(&part.items));
         drop((state, learner));
 
         let (candidate, _) = self.fit(&histories, progress)?;
@@ -84,7 +84,7 @@ impl Engine {
         drop(histories);
 
         let cases: Vec<&[Step]> = cases.iter().map(|case| &**case).collect();
-        let models = serving.zip(candidate.snapshot.as_ref().map(|new| new.model.part(&part.items)));
+        let models = serving.zip(candidate.snapshot.as_ref().map(|new| new.model.subset(&part.items)));
         let comparison = models.map(|(serving, new)| Comparison::new(&serving, &new, &cases, repeats));
         match comparison {
             _ if erasures > lineage.erasures => {}

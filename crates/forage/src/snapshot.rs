@@ -20,7 +20,7 @@ pub(crate) struct Outlook {
 
 impl Outlook {
     pub fn new(model: &Model, history: &[Step], state: &[f32]) -> Self {
-        let mut lifts = model.lifts(history);
+        let mut lifts = model.repeat_biases(history);
         lifts.sort_unstable_by_key(|lift| lift.0);
         Self { state: state.to_vec(), lifts }
     }
@@ -133,7 +133,7 @@ impl Snapshot {
         rough.set_rows(items.map(|at| (at, &vectors[at * width..][..width], [biases[at], -audience.log_chances[at]])));
     }
 
-    /// Takes in a tuned [`Model::part`] of these items.
+    /// Takes in a tuned [`Model::subset`] of these items.
     pub fn absorb(&mut self, part: &Model, items: &[u32]) {
         self.model.absorb(part, items);
         let (vectors, width, rows) = (part.item_vectors(), part.width(), items.iter().map(|&item| item as usize));

@@ -9,6 +9,7 @@ use std::ops::ControlFlow;
 
 use forage::{Engine, Progress, Recipe, Request, Settings, Store, Trained};
 use forage_data::ItemId;
+use forage_model::Rank;
 use serde::Serialize;
 
 use baselines::Rankings;
@@ -94,16 +95,14 @@ fn read(store: Store, recipe: &Recipe) -> forage::Result<(forage_data::Sequences
 }
 
 fn accuracy(method: &'static str, cases: &[Case], rankings: &[Vec<ItemId>], items: usize) -> Accuracy {
-    let ranks =
-        cases.iter().zip(rankings).filter_map(|(case, ranking)| ranking.iter().position(|&item| item == case.next));
-    let mean =
-        |gain: fn(f64) -> f64| ranks.clone().fold(0.0, |sum, at| sum + gain(at as f64 + 1.0)) / cases.len() as f64;
+    let ranks = cases.iter().zip(rankings).map(|(case, ranking)| Rank::in_list(ranking, &case.next));
+    let mean = |gain: fn(Rank) -> f64| ranks.clone().map(gain).sum::<f64>() / cases.len() as f64;
     let shown: foldhash::HashSet<&ItemId> = rankings.iter().flatten().collect();
     Accuracy {
         method,
-        hr: mean(|_| 1.0),
-        ndcg: mean(|rank| 1.0 / (rank + 1.0).log2()),
-        mrr: mean(|rank| 1.0 / rank),
+        hr: mean(|rank| f64::from(rank != Rank::NONE)),
+        ndcg: mean(Rank::gain),
+        mrr: mean(Rank::reciprocal),
         coverage: shown.len() as f64 / items as f64,
     }
 }

@@ -23,7 +23,7 @@ use crate::layers::Dropout;
 use crate::metadata::ItemFeatures;
 use crate::table::Table;
 use crate::trend::{Period, Trend};
-use crate::{Error, Model, Random, recall};
+use crate::{Error, Model, Random, repeat};
 use adam::{Adam, Moments};
 pub(crate) use negatives::Negatives;
 use shard::{Shard, Shared};
@@ -174,7 +174,7 @@ impl Learner {
 
     /// Gives a slot to each item that the windows touch, and copies every slot's row, with its features.
     fn gather_items(&mut self, windows: &[Window], tasks: usize) {
-        let reach = if self.model.network.recall.is_some() { recall::REACH } else { 0 };
+        let reach = if self.model.network.recall.is_some() { repeat::REACH } else { 0 };
         let first = |window: &Window| window.start.min(window.first_target.saturating_sub(reach));
         for step in windows.iter().flat_map(|window| &window.steps[first(window)..]) {
             self.item_slots.insert(step.item.0);

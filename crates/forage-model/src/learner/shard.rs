@@ -9,7 +9,7 @@ use super::slots::Slots;
 use crate::layers::{Dropout, HeadTrace, TILE};
 use crate::network::{Network, Pass};
 use crate::pack::{self, Pack};
-use crate::recall::{Cues, Recalled};
+use crate::repeat::{Cues, Recalled};
 use crate::table::Table;
 use crate::trend::Trend;
 

@@ -114,7 +114,7 @@ fn plain_loss(model: &Model, trend: &Trend, windows: &[Window], mask_seen: bool)
             lifts[own.item.index()] = period.others_lifts[own.item.index()];
         }
         axpy(&mut logits, 1.0, &lifts);
-        model.lifts(&window.steps[..at]).into_iter().for_each(|(item, lift)| logits[item as usize] += lift);
+        model.repeat_biases(&window.steps[..at]).into_iter().for_each(|(item, lift)| logits[item as usize] += lift);
         for seen in window.steps[..at].iter().filter(|step| mask_seen && step.item != target.item) {
             logits[seen.item.index()] = f32::NEG_INFINITY;
         }

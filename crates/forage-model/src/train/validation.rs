@@ -1,13 +1,13 @@
 //! Scoring a model on the last likes of some users, which it has not been shown.
 
 use forage_data::{Sequences, Step};
-use forage_math::{Mat, matmul_bias, vectorized};
+use forage_math::{Mat, matmul_bias};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Log, Statistics};
-use crate::{Model, Random};
+use crate::{Model, Random, Rank};
 
 const MAX_USERS: usize = 4000;
 /// Fewer users are held out of a large catalogue, so that a validation computes at most this many logits.
@@ -78,19 +78,15 @@ impl Log<'_> {
             let rows = cases.iter().zip(logits.chunks_exact_mut(items));
             rows.map(|(case, logits)| self.rank(model, case, logits)).collect::<Vec<_>>()
         });
-        let ranks: Vec<usize> = ranks.collect();
-        let mean = |gain: fn(f64) -> f64| ranks.iter().map(|&rank| gain(rank as f64)).sum::<f64>() / ranks.len() as f64;
-        Validation {
-            epoch,
-            hit_rate: mean(|rank| f64::from(rank < 10.0)),
-            ndcg: mean(|rank| (rank + 2.0).log2().recip()),
-        }
+        let ranks: Vec<Rank> = ranks.collect();
+        let mean = |gain: fn(Rank) -> f64| ranks.iter().copied().map(gain).sum::<f64>() / ranks.len() as f64;
+        Validation { epoch, hit_rate: mean(|rank| f64::from(rank.is_within(10))), ndcg: mean(Rank::gain) }
     }
 
     /// How many candidates beat the last step of `case`.
-    fn rank(&self, model: &Model, case: &[Step], logits: &mut [f32]) -> usize {
+    fn rank(&self, model: &Model, case: &[Step], logits: &mut [f32]) -> Rank {
         let (like, history) = case.split_last().expect("a case ends with its like");
-        model.lifts(history).into_iter().for_each(|(item, lift)| logits[item as usize] += lift);
+        model.repeat_biases(history).into_iter().for_each(|(item, lift)| logits[item as usize] += lift);
         let mut own = std::mem::replace(&mut logits[like.item.index()], f32::NEG_INFINITY);
         if let Some(period) = self.trend.as_ref().and_then(|trend| Some(&trend.periods[trend.period_of(like)?])) {
             forage_math::axpy(logits, 1.0, &period.lifts);
@@ -99,6 +95,7 @@ impl Log<'_> {
         if !self.options.repeats {
             history.iter().for_each(|step| logits[step.item.index()] = f32::NEG_INFINITY);
         }
-        vectorized!(logits.iter().map(|&logit| u32::from(logit > own)).sum::<u32>()) as usize
+        logits[like.item.index()] = own;
+        Rank::among(logits, like.item.index())
     }
 }

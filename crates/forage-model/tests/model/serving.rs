@@ -1,5 +1,5 @@
 use forage_data::{ItemId, KindId, Sequences, Step};
-use forage_model::{Carry, Encoder, Model, TrainOptions};
+use forage_model::{Encoder, Model, RecurrentState, TrainOptions};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -35,7 +35,7 @@ fn assert_close(a: &[f32], b: &[f32]) {
 fn resuming_gives_the_whole_computation_mostly_in_one_step() {
     let history = varied(700, 0);
     for encoder in Encoder::ALL {
-        let (model, mut carry, mut single) = (model(encoder), None::<Carry>, 0);
+        let (model, mut carry, mut single) = (model(encoder), None::<RecurrentState>, 0);
         for end in 0..=history.len() {
             let resumed = model.resume(carry.as_ref(), &history[end.saturating_sub(200)..end]);
             assert_close(resumed.state(), &model.state(&history[..end]));
@@ -98,9 +98,9 @@ fn lifts_favour_the_last_basket_over_the_present_one() {
 
     let mut history = clicks([1, 2, 400, 3, 2]);
     history[4].session = 1;
-    let lifts = model.lifts(&history);
+    let lifts = model.repeat_biases(&history);
     assert_eq!(lifts.iter().map(|lift| lift.0).collect::<Vec<_>>(), [1, 2, 3]);
     assert!([lifts[0], lifts[2]].iter().all(|earlier| earlier.1 > 3.0 && earlier.1 > lifts[1].1 + 1.0), "{lifts:?}");
-    assert_eq!(Model::from_bytes(&model.to_bytes(), "".as_ref()).unwrap().lifts(&history), lifts);
-    assert_eq!(fit(&walks(), &blank_items(RING), &options).lifts(&history), []);
+    assert_eq!(Model::from_bytes(&model.to_bytes(), "".as_ref()).unwrap().repeat_biases(&history), lifts);
+    assert_eq!(fit(&walks(), &blank_items(RING), &options).repeat_biases(&history), []);
 }

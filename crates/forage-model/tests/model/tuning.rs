@@ -19,7 +19,7 @@ fn learns_new_items_in_small_and_large_catalogues_and_leaves_snapshots_alone() {
         tuner.learn(&[Example { steps: &clicks([5, 6]), first_target: 0 }]).unwrap();
         let mut grown = earlier.clone();
         grown.add_items(&blank_items(2));
-        tuner.append(&grown.part(&[items, items + 1]));
+        tuner.append(&grown.subset(&[items, items + 1]));
         let histories = [clicks([1, 2, items]), clicks([3, 4, items + 1])];
         for _ in 0..60 {
             tuner.learn(&histories.each_ref().map(|steps| Example { steps, first_target: 2 })).unwrap();

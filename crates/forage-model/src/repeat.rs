@@ -29,9 +29,9 @@ const HALF: usize = AGES + COUNTS + DEEDS;
 pub(crate) type Cues = [u8; 3];
 
 #[derive(Clone, Debug)]
-pub(crate) struct Recall(Range<usize>);
+pub(crate) struct RepeatBias(Range<usize>);
 
-impl Recall {
+impl RepeatBias {
     pub fn new(layout: &mut Layout) -> Self {
         Self(layout.block(2 * HALF, Init::Constant(0.0)))
     }

@@ -18,7 +18,7 @@ const SLACK: f32 = 0.4;
 
 /// A state, and what an encoder needs to read on from it.
 #[derive(Clone, Debug)]
-pub struct Carry {
+pub struct RecurrentState {
     state: Vec<f32>,
     memory: Vec<f32>,
     /// How many steps were read, and their [`fingerprint`].
@@ -26,7 +26,7 @@ pub struct Carry {
     fresh: usize,
 }
 
-impl Carry {
+impl RecurrentState {
     /// The state θ.
     pub fn state(&self) -> &[f32] {
         &self.state
@@ -43,15 +43,15 @@ impl Model {
     ///
     /// `earlier` must come from a model with the same weights. It may be of any history: one that this does not
     /// continue is ignored. The `tcn` keeps nothing to read on from.
-    pub fn resume(&self, earlier: Option<&Carry>, history: &[Step]) -> Carry {
+    pub fn resume(&self, earlier: Option<&RecurrentState>, history: &[Step]) -> RecurrentState {
         let steps = self.steps_to_read(history);
-        let earlier = earlier.filter(|carry| steps.get(..carry.read.0).map(fingerprint) == Some(carry.read.1));
-        if let Some(same) = earlier.filter(|carry| carry.read.0 == steps.len()) {
-            return Carry { fresh: 0, ..same.clone() };
+        let earlier = earlier.filter(|saved| steps.get(..saved.read.0).map(fingerprint) == Some(saved.read.1));
+        if let Some(same) = earlier.filter(|saved| saved.read.0 == steps.len()) {
+            return RecurrentState { fresh: 0, ..same.clone() };
         }
         // The start token is no part of a longer history.
-        let earlier = earlier.filter(|carry| carry.read.0 > 0 && !carry.memory.is_empty());
-        let done = earlier.map_or(0, |carry| carry.read.0);
+        let earlier = earlier.filter(|saved| saved.read.0 > 0 && !saved.memory.is_empty());
+        let done = earlier.map_or(0, |saved| saved.read.0);
         BUFFERS.with_borrow_mut(|(pass, head)| {
             self.network.pack(&[&steps[done.saturating_sub(1)..]], |item| item.0, pass);
             if let Some(earlier) = earlier {
@@ -61,7 +61,7 @@ impl Model {
             self.network.forward(&self.weights, &self.items, Dropout::NONE, pass);
             self.network.head.forward(&self.weights, &mut pass.y, Dropout::NONE, head);
             let (state, memory) = (pass.y.to_vec(), self.network.memory(pass));
-            Carry { state, memory, read: (steps.len(), fingerprint(&steps)), fresh: steps.len() - done }
+            RecurrentState { state, memory, read: (steps.len(), fingerprint(&steps)), fresh: steps.len() - done }
         })
     }
 }

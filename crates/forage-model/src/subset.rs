@@ -7,7 +7,7 @@ use crate::table::Table;
 
 impl Model {
     /// The model of only these items, numbered in this order.
-    pub fn part(&self, items: &[u32]) -> Self {
+    pub fn subset(&self, items: &[u32]) -> Self {
         let mut table = Table::zeros(items.len(), self.width());
         items.iter().enumerate().for_each(|(row, &item)| table.add(row, 1.0, &self.items, item as usize));
         Self {
@@ -20,7 +20,7 @@ impl Model {
         }
     }
 
-    /// Takes the encoder of a [`part`](Self::part), and its rows for the `items` that it was made of.
+    /// Takes the encoder of a [`subset`](Self::subset), and its rows for the `items` that it was made of.
     pub fn absorb(&mut self, part: &Self, items: &[u32]) {
         self.weights.clone_from(&part.weights);
         for (row, &item) in items.iter().enumerate() {
