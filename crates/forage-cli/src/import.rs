@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::ensure;
-use forage_data::{DateOrder, Delimiter, ReadOptions, Role, TextEncoding};
+use anyhow::{Context, ensure};
+use forage_data::{DateOrder, Delimiter, Meaning, ReadOptions, Role, TextEncoding};
 use forage_store::{ImportReport, Location, Sources, Store};
 use indicatif::{HumanCount, ProgressBar};
 
@@ -61,6 +61,11 @@ pub struct ReadArgs {
     /// clicked, position, propensity, description. In catalogues: id, title. In lists of friends: follower, friend, weight.
     #[arg(long = "column", value_name = "ROLE=NAME", value_parser = role_and_name, help_heading = READING)]
     columns: Vec<(Role, String)>,
+    /// Say what an event type means: teaser=impression
+    ///
+    /// Meanings: purchase, intent, like, view, rating, dislike, undo, impression, skip, nothing.
+    #[arg(long = "type", value_name = "TYPE=MEANING", value_parser = type_and_meaning, help_heading = READING)]
+    types: Vec<(String, Meaning)>,
     /// The lowest rating that is a like [default: by the scale, such as 4 of 5 or 7 of 10]
     #[arg(long, value_name = "X", allow_negative_numbers = true, value_parser = finite, help_heading = READING)]
     min_rating: Option<f32>,
@@ -87,6 +92,7 @@ impl ReadArgs {
             columns: self.columns.clone(),
             min_rating: self.min_rating,
             earlier_min_rating: None,
+            types: self.types.clone(),
             date_order: self.date_order,
             delimiter: self.delimiter,
             encoding: self.encoding,
@@ -99,6 +105,11 @@ impl ReadArgs {
 fn role_and_name(text: &str) -> Result<(Role, String), String> {
     let (role, name) = text.split_once('=').ok_or("expected ROLE=NAME, such as user=CustomerID")?;
     Ok((role.parse()?, name.to_owned()))
+}
+
+fn type_and_meaning(text: &str) -> anyhow::Result<(String, Meaning)> {
+    let (kind, meaning) = text.rsplit_once('=').context("expected TYPE=MEANING, such as teaser=impression")?;
+    Ok((kind.to_owned(), meaning.parse()?))
 }
 
 fn finite(text: &str) -> Result<f32, &'static str> {

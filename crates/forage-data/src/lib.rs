@@ -8,6 +8,7 @@ mod event;
 mod ids;
 mod item;
 mod read;
+mod rules;
 mod sequence;
 mod slate;
 
@@ -15,9 +16,13 @@ pub use event::{DEFAULT_KIND, Event, Friendship};
 pub use ids::{ItemId, KindId, MAX_ID_BYTES, MINUTE, Millis, UserId};
 pub use item::{Fields, Item};
 pub use read::{
-    BadRow, ColumnUse, Content, DateOrder, Delimiter, Entry, EventRow, Frame, Input, Liking, MAX_ROW_BYTES, Problem,
-    ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, bare_kind, format_time,
-    given_time, liking, parse_flag_word, parse_time, read, shown_as,
+    BadRow, ColumnUse, Content, Delimiter, Entry, EventRow, Frame, Input, MAX_ROW_BYTES, Problem, ReadError,
+    ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, read,
+};
+pub use rules::{
+    DateOrder, EventError, EventRules, HINTS, Liking, Meaning, OddTime, TypeGroup, VOCABULARY, bare_kind, format_time,
+    given_time, id_from_json, is_hidden, mirror_hidden, number_from_json, odd_time, parse_flag, parse_flag_word,
+    parse_id, parse_owner, parse_time, time_from_json,
 };
 pub use sequence::{Sequences, Step};
 pub use slate::{ATTRIBUTION_WINDOW, LoggedCandidate, Outcome, Slate, Slot};

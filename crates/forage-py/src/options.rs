@@ -71,6 +71,7 @@ impl Options {
             columns: columns.map(column).collect::<Result<_>>()?,
             min_rating: self.take("min_rating")?,
             earlier_min_rating: None,
+            types: self.take::<BTreeMap<_, _>>("types")?.into_iter().flatten().collect(),
             date_order: self.parse("date_order")?,
             delimiter: self.parse("delimiter")?,
             encoding: self.parse("encoding")?,

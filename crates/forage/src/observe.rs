@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 use forage_data::{
-    ATTRIBUTION_WINDOW, DEFAULT_KIND, Event, ItemId, KindId, Liking, MINUTE, Millis, Outcome, Slate, Slot, Step,
-    UserId, liking, shown_as,
+    ATTRIBUTION_WINDOW, DEFAULT_KIND, Event, EventRules, ItemId, KindId, MINUTE, Millis, Outcome, Slate, Slot, Step,
+    UserId,
 };
 use forage_store::{SlateId, Stored, Transaction, session_number};
 
@@ -17,8 +17,6 @@ use crate::{Engine, Error, Name, RecommendationId, Result, StoreError};
 const SEARCHED_SLATES: usize = 10;
 /// The most impressions that are taken for one page of the application's own.
 const LONGEST_UNASKED: usize = 1000;
-/// The lowest rating that is a like, where neither the settings nor an import say: four stars of five.
-const MIN_RATING: f32 = 4.0;
 
 /// One transaction in progress.
 struct Batch<'a> {
@@ -53,14 +51,15 @@ impl Engine {
             names.try_for_each(|name| self.user_id(&name).map(drop))?;
         }
         self.commit(|batch| {
-            let min_rating = self.settings.min_rating.or(batch.store.min_rating()?).unwrap_or(MIN_RATING);
+            let (chosen_min_rating, imported_min_rating) = (self.settings.min_rating, batch.store.min_rating()?);
+            let rules = EventRules { chosen_min_rating, imported_min_rating, ..EventRules::default() };
             let known =
                 batch.store.known_keys(&events().filter_map(|event| event.id.as_deref()).collect::<Vec<_>>())?;
             let mut taken: HashSet<&str> = known.iter().map(String::as_str).collect();
             let (mut keys, mut counts) = (Vec::new(), vec![0; batches.len()]);
             for (events, count) in batches.iter().zip(&mut counts) {
                 for event in events.iter().filter(|event| event.id.as_ref().is_none_or(|key| taken.insert(key))) {
-                    let user = batch.observe(event, event.time.unwrap_or(now), min_rating)?;
+                    let user = batch.observe(event, event.time.unwrap_or(now), &rules)?;
                     keys.extend(event.id.as_deref().map(|key| (key, user)));
                     *count += 1;
                 }
@@ -129,7 +128,7 @@ impl Engine {
 
 impl Batch<'_> {
     /// Returns whose event it is.
-    fn observe(&mut self, event: &Event, time: Millis, min_rating: f32) -> Result<UserId> {
+    fn observe(&mut self, event: &Event, time: Millis, rules: &EventRules) -> Result<UserId> {
         let name = Name::new(&event.user, &event.session);
         let user = self.user(name.ok_or_else(|| Error::invalid("user", "or session must be given"))?)?;
         if let (Some(_), Some(session)) = (&event.user, &event.session) {
@@ -138,15 +137,13 @@ impl Batch<'_> {
         let item = self.engine.state.read().catalogue.find(&event.item);
         let item = item.map_or_else(|| self.store.intern_item(&event.item), Ok)?;
         let kind_name = event.kind.to_ascii_lowercase();
-        if let Some(outcome) = shown_as(&kind_name) {
+        let meaning = rules.meaning(&kind_name);
+        if let Some(outcome) = meaning.shown_as() {
             return self.report(event, time, user, item, outcome).map(|()| user);
         }
         self.close_unasked()?;
 
-        let is_liked = match liking(&kind_name, event.value) {
-            Liking::Rated => event.liked && event.value >= Some(min_rating),
-            other => event.liked && other == Liking::Yes,
-        };
+        let is_liked = event.liked && rules.is_like(meaning, event.value);
         let (kind, weight) = self.kind(kind_name)?;
         let session = session_number(event.session.as_deref());
         self.add(user, Step { item, session, time, weight: is_liked.into(), kind }, event.value);

@@ -3,18 +3,13 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashSet, HashSetExt};
-use forage_data::{Liking, Millis, Sequences, Step, bare_kind, liking};
+use forage_data::{EventRules, Millis, Sequences, Step, bare_kind};
 use forage_model::{Effort, Encoder, TrainOptions};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::settings::check_amount;
 
-/// Event types that say more than a click. Names are compared without case or punctuation.
-const USUAL_WEIGHTS: [(f32, &[&str]); 2] = [
-    (4.0, &["purchase", "purchased", "buy", "bought", "order", "ordered", "transaction", "checkout", "conversion"]),
-    (2.0, &["cart", "addtocart", "addtobasket", "wishlist", "addtowishlist", "like", "favorite", "favourite", "save"]),
-];
 /// Seen items may come again where at least this share of likes are repeats.
 const REPEAT_SHARE: f64 = 0.05;
 /// The same event twice running within this time is a double click or a reload.
@@ -48,8 +43,7 @@ impl Recipe {
     pub fn weight(&self, kind: &str) -> f32 {
         let kind = plain(kind);
         let given = self.weights.iter().find(|(name, _)| plain(name) == kind).map(|(_, weight)| weight);
-        let usual = USUAL_WEIGHTS.iter().find(|(_, names)| names.contains(&kind.as_str())).map(|(weight, _)| weight);
-        given.or(usual).copied().unwrap_or((liking(&kind, None) != Liking::No).into())
+        given.copied().unwrap_or_else(|| EventRules::default().meaning(&kind).usual_weight())
     }
 
     /// This recipe, with what an `earlier` one said of the shop and this does not: its weights and its repeats.
@@ -99,7 +93,7 @@ impl Recipe {
 }
 
 fn plain(kind: &str) -> String {
-    bare_kind(&kind.to_lowercase()).into_owned()
+    bare_kind(kind).into_owned()
 }
 
 /// Scales each step by the weight of its type.

@@ -2,11 +2,13 @@
 
 use super::error::Problem;
 use super::ids::Ids;
-use super::number::{is_number, parse_flag};
 use super::options::ReadOptions;
 use super::role::{Content, Role, simplified};
 use super::table::Table;
-use super::time::{is_date, looks_like_time, parse_clock};
+use super::time::{is_date, looks_like_time};
+use crate::rules::number::is_number;
+use crate::rules::parse_flag;
+use crate::rules::time::parse_clock;
 
 pub(super) struct Columns<'a> {
     pub table: &'a Table,
@@ -49,7 +51,7 @@ impl<'a> Columns<'a> {
     }
 
     pub fn ids(&self, role: Role) -> Option<Ids> {
-        self.get(role).map(|column| Ids::of(self.table, column, role))
+        self.get(role).map(|column| Ids { column, role })
     }
 
     pub fn require_ids(&self, role: Role) -> Result<Ids, Problem> {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::error::Problem;
-use crate::{Item, Millis, Outcome};
+use crate::{Item, Liking, Millis, Outcome};
 
 pub(super) type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<(), Problem>;
 
@@ -38,16 +38,6 @@ pub struct EventRow<'a> {
     pub liking: Liking,
     /// The item's title, where the log repeats it.
     pub title: Option<&'a str>,
-}
-
-/// Whether an event is a like.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Liking {
-    Yes,
-    No,
-    /// If its value reaches [`Reading::min_rating`](super::Reading::min_rating), which takes the whole file to know.
-    Rated,
 }
 
 /// Items that were shown together.

@@ -1,4 +1,5 @@
 use super::role::Role;
+use crate::rules::excerpt;
 
 /// Why a whole file was refused.
 #[derive(Debug, thiserror::Error)]
@@ -61,12 +62,4 @@ impl From<std::io::Error> for Problem {
 
 fn quoted(names: &[String]) -> String {
     names.iter().take(30).map(|name| excerpt(name)).collect::<Vec<_>>().join(", ")
-}
-
-/// The start of some text from a file, quoted and with control characters escaped, for a message.
-pub(super) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(40) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
-    }
 }

@@ -3,19 +3,20 @@
 use std::borrow::Cow;
 
 use super::columns::Columns;
-use super::entry::{Entry, EventRow, Liking, Shown, ShownSlot, Sink};
-use super::error::{Problem, excerpt};
+use super::entry::{Entry, EventRow, Shown, ShownSlot, Sink};
+use super::error::Problem;
 use super::ids::Ids;
 use super::list;
-use super::meaning::Meaning;
-use super::number::{Numbers, parse_boolean, parse_flag};
 use super::options::ReadOptions;
 use super::ratings::Ratings;
 use super::reading::{Emit, Pass, Reading};
 use super::role::{Content, Role, simplified};
-use super::table::{Row, Table, is_missing};
-use super::time::{Times, given_time, looks_like_time, parse_clock};
-use crate::{DEFAULT_KIND, Millis, Outcome};
+use super::table::{Row, Table};
+use super::time::{Times, looks_like_time};
+use crate::rules::number::Numbers;
+use crate::rules::time::parse_clock;
+use crate::rules::{excerpt, is_missing};
+use crate::{DEFAULT_KIND, EventRules, Liking, Meaning, Millis, Outcome, given_time, parse_flag};
 
 const MAX_IMPRESSIONS: usize = 10_000;
 
@@ -66,7 +67,7 @@ struct Log<'a> {
     rating: Option<(usize, Numbers)>,
     quantity: Option<(usize, Numbers)>,
     value: Option<(usize, Numbers)>,
-    values_are_ratings: bool,
+    rules: EventRules,
     impressions: Option<Ids>,
     liked: Option<usize>,
     clicked: Option<usize>,
@@ -84,7 +85,7 @@ impl<'a> Log<'a> {
         {
             return Err(columns.missing(Role::User));
         }
-        let numbers = |role| columns.get(role).map(|column| (column, Numbers::of(table, column)));
+        let numbers = |role| columns.get(role).map(|column| (column, table.numbers(column)));
         let times = |column| Times::of(table, column, options).map(|times| (column, times));
         let any_cell =
             |role, test: fn(&str) -> bool| columns.get(role).is_some_and(|column| table.sample(column).any(test));
@@ -104,7 +105,7 @@ impl<'a> Log<'a> {
             rating: numbers(Role::Rating),
             quantity: numbers(Role::Quantity),
             value: numbers(Role::Value),
-            values_are_ratings: options.min_rating.is_some() && !any_cell(Role::Type, is_rating_type),
+            rules: options.rules(),
             impressions: columns.ids(Role::Impressions),
             liked: columns.get(Role::Liked),
             clicked: columns.get(Role::Clicked),
@@ -122,10 +123,14 @@ impl<'a> Log<'a> {
         if self.only_item_types && !kind.contains("item") {
             return Err(Pass::Ignored);
         }
-        let meaning = self.kind.map_or(Meaning::Plain, |_| Meaning::of(&kind));
+        let meaning = self.kind.map_or(Meaning::View, |_| self.rules.meaning(&kind));
+        if meaning == Meaning::Nothing {
+            return Err(Pass::Ignored);
+        }
         let (value, liking) = self.judge(row, meaning)?;
         let title = self.title.map(|column| row.cell(column)).filter(|title| !is_missing(title));
         let (user, session) = (id(self.user)?, id(self.session)?);
+        let (user, session) = (user.as_deref(), session.as_deref());
         let event = EventRow { user, session, item: "", kind: &kind, value, time: None, liking, title };
         let mut emit = |entry: Entry| {
             if let Entry::Event(EventRow { liking: Liking::Rated, value: Some(rating), .. }) = entry {
@@ -140,7 +145,7 @@ impl<'a> Log<'a> {
         if self.has_item_lists || shown.is_some() {
             return self.convert_lists(row, event, meaning, (item, time, shown), &mut emit);
         }
-        let event = EventRow { item: self.item.required(item)?, time: self.time(row, time)?, ..event };
+        let event = EventRow { item: &self.item.required(item)?, time: self.time(row, time)?, ..event };
         let outcome = self.outcome(row, meaning)?;
         let is_anonymous = user.is_none() && session.is_none();
         match outcome {
@@ -181,7 +186,7 @@ impl<'a> Log<'a> {
         let outcome = self.outcome(row, meaning)?;
         let chosen = if matches!(outcome, None | Some(Outcome::Clicked)) { items.as_slice() } else { &[] };
         let listed = shown.map(|(ids, cell)| (ids, list::split(cell)));
-        let seen = match &listed {
+        let seen: Vec<_> = match &listed {
             Some((ids, listed)) => listed.iter().map(|item| ids.required(item)).collect::<Result<_, _>>()?,
             None if outcome.is_some() => items.clone(),
             None => Vec::new(),
@@ -193,11 +198,11 @@ impl<'a> Log<'a> {
         if !seen.is_empty() {
             let passed_over = outcome.filter(|&outcome| outcome == Outcome::Displayed).unwrap_or(Outcome::Skipped);
             let slot = |(position, item)| {
-                let is_clicked = event.liking != Liking::No && chosen.contains(&item);
+                let is_clicked = event.liking != Liking::No && chosen.iter().any(|chosen| chosen == item);
                 let outcome = if is_clicked { Outcome::Clicked } else { passed_over };
                 ShownSlot { item, position, outcome, propensity: None }
             };
-            let slots: &Vec<_> = &(0..).zip(seen).map(slot).collect();
+            let slots: &Vec<_> = &(0..).zip(seen.iter().map(|item| &**item)).map(slot).collect();
             let time = times.first().copied().flatten();
             emit(Entry::Shown(Shown { user: event.user, session: event.session, time, slots }))?;
         } else if is_anonymous {
@@ -218,10 +223,13 @@ impl<'a> Log<'a> {
         let liking = match flag(row, self.liked, Role::Liked)? {
             Some(true) => Liking::Yes,
             Some(false) => Liking::No,
-            None if meaning == Meaning::Dislike || quantity.is_some_and(|quantity| quantity <= 0.0) => Liking::No,
+            None if matches!(meaning, Meaning::Dislike | Meaning::Undo)
+                || quantity.is_some_and(|quantity| quantity <= 0.0) =>
+            {
+                Liking::No
+            }
             None if rating.is_some() => Liking::Rated,
-            None if self.values_are_ratings && quantity.is_none() && value.is_some() => Liking::Rated,
-            None => meaning.liking(value.filter(|_| quantity.is_none())),
+            None => meaning.liking(value.filter(|_| quantity.is_none()), self.rules.chosen_min_rating.is_some()),
         };
         Ok((rating.or(quantity).or(value), liking))
     }
@@ -254,12 +262,8 @@ impl<'a> Log<'a> {
     }
 }
 
-fn is_rating_type(kind: &str) -> bool {
-    Meaning::of(&lowercase(kind)) == Meaning::Rating
-}
-
-fn lowercase(text: &str) -> Cow<'_, str> {
-    if text.bytes().any(|byte| byte.is_ascii_uppercase()) { text.to_ascii_lowercase().into() } else { text.into() }
+fn lowercase(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.bytes().any(|byte| byte.is_ascii_uppercase()) { text.to_ascii_lowercase().into() } else { text }
 }
 
 #[inline]
@@ -272,10 +276,5 @@ fn flag(row: &Row, column: Option<usize>, role: Role) -> Result<Option<bool>, St
 #[inline]
 pub(super) fn number(row: &Row, column: Option<(usize, Numbers)>, role: Role) -> Result<Option<f32>, String> {
     let Some((column, numbers)) = column else { return Ok(None) };
-    let cell = row.cell(column);
-    let number = numbers.parse(cell).map(|number| number as f32).filter(|number| number.is_finite());
-    match number.or_else(|| parse_boolean(cell).map(f32::from)) {
-        None if !is_missing(cell) => Err(format!("the {role} {} is not a number", excerpt(cell))),
-        number => Ok(number),
-    }
+    numbers.amount(row.cell(column)).map_err(|problem| format!("the {role} {problem}"))
 }

@@ -5,7 +5,6 @@ use super::entry::{Entry, Sink};
 use super::error::Problem;
 use super::events::number;
 use super::list;
-use super::number::Numbers;
 use super::options::ReadOptions;
 use super::reading::{Pass, Reading};
 use super::role::{Content, Role};
@@ -14,7 +13,7 @@ use super::table::Table;
 pub(super) fn read(table: &Table, options: &ReadOptions, sink: Sink) -> Result<Reading, Problem> {
     let columns = Columns::find(table, Content::Friends, options)?;
     let (users, friends) = (columns.require_ids(Role::Follower)?, columns.require_ids(Role::Friend)?);
-    let weights = columns.get(Role::Weight).map(|column| (column, Numbers::of(table, column)));
+    let weights = columns.get(Role::Weight).map(|column| (column, table.numbers(column)));
     let has_lists = table.mostly(friends.column, list::is_bracketed);
     let mut reading = Reading::of(&columns, sink, |row, emit| {
         table.check(row, users.column.max(friends.column) + 1)?;
@@ -22,11 +21,12 @@ pub(super) fn read(table: &Table, options: &ReadOptions, sink: Sink) -> Result<R
         let cell = row.cell(friends.column);
         let listed = if has_lists { list::split(cell) } else { vec![cell.into()] };
         let mut others = listed.iter().map(|friend| friends.required(friend)).collect::<Result<Vec<_>, _>>()?;
-        others.retain(|&friend| friend != user);
+        others.retain(|friend| *friend != user);
         if others.is_empty() {
             return Err(Pass::Ignored);
         }
-        for friend in others {
+        for friend in &others {
+            let user = &*user;
             emit(Entry::Friend { user, friend, weight })?;
             if options.mutual_friends {
                 emit(Entry::Friend { user: friend, friend: user, weight })?;

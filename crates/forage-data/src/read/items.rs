@@ -6,12 +6,14 @@ use super::columns::Columns;
 use super::entry::{Entry, Sink};
 use super::error::Problem;
 use super::list;
-use super::number::{Numbers, parse_boolean};
 use super::options::ReadOptions;
 use super::reading::{Pass, Reading};
 use super::role::{Content, Role, simplified};
-use super::table::{Table, is_missing};
+use super::table::Table;
 use crate::Item;
+use crate::rules::flag::{mirror_hidden, parse_boolean};
+use crate::rules::is_missing;
+use crate::rules::number::Numbers;
 
 pub(super) fn read(table: &Table, options: &ReadOptions, sink: Sink) -> Result<Reading, Problem> {
     let columns = Columns::find(table, Content::Items, options)?;
@@ -20,16 +22,17 @@ pub(super) fn read(table: &Table, options: &ReadOptions, sink: Sink) -> Result<R
     let title = columns.get(Role::Title);
     let mut reading = Reading::of(&columns, sink, |row, emit| {
         table.check(row, table.names.len().min(2).max(ids.column + 1))?;
-        let id = ids.required(row.cell(ids.column))?.to_owned();
+        let id = ids.required(row.cell(ids.column))?.into_owned();
         // The sums that a spreadsheet has below its table.
         if id.eq_ignore_ascii_case("total") && title.is_some_and(|title| row.cell(title).is_empty()) {
             return Err(Pass::Ignored);
         }
-        let fields = fields
+        let mut fields = fields
             .iter()
             .filter(|field| row.mentions(field.column))
             .map(|field| (field.name.clone(), field.value(row.cell(field.column))))
             .collect();
+        mirror_hidden(&mut fields);
         emit(Entry::Item(Item { id, fields }))
     })?;
     for field in fields {
@@ -98,7 +101,7 @@ fn fields(columns: &Columns) -> Result<Vec<Field>, Problem> {
     let table = columns.table;
     // A column with no name in a header is a data frame's index.
     let kept = columns.free().filter(|&column| table.is_named(column) || !table.has_header);
-    let mut tallies: Vec<_> = kept.map(|column| (column, Numbers::of(table, column), Tally::default())).collect();
+    let mut tallies: Vec<_> = kept.map(|column| (column, table.numbers(column), Tally::default())).collect();
     table.format.scan(&mut |row| {
         tallies.iter_mut().for_each(|(column, numbers, tally)| tally.add(row.cell(*column), *numbers));
         Ok(true)

@@ -14,8 +14,6 @@ mod items;
 mod json;
 mod layout;
 mod list;
-mod meaning;
-mod number;
 mod options;
 mod parquet;
 mod ratings;
@@ -25,16 +23,13 @@ mod source;
 mod table;
 mod time;
 
-pub use entry::{BadRow, Entry, EventRow, Liking, Shown, ShownSlot};
+pub use entry::{BadRow, Entry, EventRow, Shown, ShownSlot};
 pub use error::{Problem, ReadError};
 pub use input::{Frame, Input};
-pub use meaning::{bare_kind, liking, shown_as};
-pub use number::parse_flag_word;
-pub use options::{DateOrder, Delimiter, ReadOptions, TextEncoding};
+pub use options::{Delimiter, ReadOptions, TextEncoding};
 pub use reading::{ColumnUse, Reading, SkippedRow};
 pub use role::{Content, Role};
 pub use table::MAX_ROW_BYTES;
-pub use time::{format_time, given_time, parse_time};
 
 use table::Table;
 

@@ -4,6 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::role::Role;
+use crate::rules::time::DateOrder;
+use crate::{EventRules, Meaning};
 
 /// How to read files. The default works everything out from each file.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +16,8 @@ pub struct ReadOptions {
     pub min_rating: Option<f32>,
     /// The threshold of earlier imports, for a file with too few ratings to show their scale.
     pub earlier_min_rating: Option<f32>,
+    /// What event types mean, where the vocabulary lacks them or is wrong for this log. A later entry wins.
+    pub types: Vec<(String, Meaning)>,
     pub date_order: Option<DateOrder>,
     pub delimiter: Option<Delimiter>,
     pub encoding: Option<TextEncoding>,
@@ -24,30 +28,30 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
+    /// These options for a recommender that has kept `rules` from its earlier imports.
+    pub fn after(&self, rules: &EventRules) -> Self {
+        let types = rules.types.clone().into_iter().chain(self.types.clone()).collect();
+        Self { types, earlier_min_rating: rules.chosen_min_rating.or(rules.imported_min_rating), ..self.clone() }
+    }
+
+    /// Adds to `rules` what later events should follow, once a file was read with these options and was found to have
+    /// [`min_rating`](super::Reading::min_rating).
+    pub fn remember_in(&self, rules: &mut EventRules, min_rating: Option<f32>) {
+        self.types.iter().for_each(|(kind, meaning)| rules.declare(kind, *meaning));
+        if min_rating.is_some() {
+            let kept = rules.chosen_min_rating.filter(|&chosen| Some(chosen) == min_rating);
+            (rules.chosen_min_rating, rules.imported_min_rating) = (self.min_rating.or(kept), min_rating);
+        }
+    }
+
+    pub(super) fn rules(&self) -> EventRules {
+        let mut rules = EventRules::default();
+        self.remember_in(&mut rules, self.min_rating);
+        rules
+    }
+
     pub(super) fn column(&self, role: Role) -> Option<&str> {
         self.columns.iter().rev().find(|(named, _)| *named == role).map(|(_, name)| name.as_str())
-    }
-}
-
-/// Which comes first in a date such as 01/02/2024.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DateOrder {
-    DayFirst,
-    MonthFirst,
-    /// Only a year of two digits needs it.
-    YearFirst,
-}
-
-impl FromStr for DateOrder {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text {
-            "day-first" => Ok(Self::DayFirst),
-            "month-first" => Ok(Self::MonthFirst),
-            "year-first" => Ok(Self::YearFirst),
-            _ => Err("expected day-first, month-first or year-first"),
-        }
     }
 }
 

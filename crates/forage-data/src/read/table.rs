@@ -10,6 +10,8 @@ use super::options::ReadOptions;
 use super::parquet::Parquet;
 use super::role::Content;
 use super::source::Source;
+use crate::rules::is_missing;
+use crate::rules::number::Numbers;
 
 /// The longest row, in bytes.
 pub const MAX_ROW_BYTES: usize = 1 << 20;
@@ -197,6 +199,11 @@ impl Table {
         self.sample.iter().map(move |row| row.cell(column)).filter(|cell| !is_missing(cell))
     }
 
+    /// The reader of a column's numbers.
+    pub fn numbers(&self, column: usize) -> Numbers {
+        Numbers::of(self.sample(column), self.format.favours_decimal_comma())
+    }
+
     /// Whether most of the column's first cells pass a test.
     pub fn mostly(&self, column: usize, test: impl Fn(&str) -> bool) -> bool {
         self.sample(column).filter(|cell| test(cell)).count() * 2 > self.sample(column).count()
@@ -228,27 +235,4 @@ pub(super) fn commonest_width(rows: &[Row]) -> usize {
     let mut widths: Vec<_> = rows.iter().map(Row::len).collect();
     widths.sort_unstable();
     widths.chunk_by(|a, b| a == b).max_by_key(|run| run.len()).map_or(0, |run| run[0])
-}
-
-/// Whether a cell is one of the ways in which programs write "no value".
-#[inline]
-pub(super) fn is_missing(cell: &str) -> bool {
-    matches!(
-        cell,
-        "" | "NA"
-            | "N/A"
-            | "n/a"
-            | "#N/A"
-            | "<NA>"
-            | "NaN"
-            | "nan"
-            | "NaT"
-            | "NULL"
-            | "null"
-            | "None"
-            | "\\N"
-            | "-"
-            | "undefined"
-            | "(not set)"
-    )
 }

@@ -4,6 +4,7 @@ mod events;
 mod formats;
 mod fuzz;
 mod items;
+mod rules;
 mod times;
 
 use forage_data::{Content, Entry, ReadError, ReadOptions, Reading};

@@ -1,13 +1,14 @@
-//! Numbers and booleans as people and spreadsheets write them.
+//! Numbers as people and spreadsheets write them.
 
-use super::table::Table;
+use super::flag::parse_boolean;
+use super::{excerpt, is_missing};
 
 const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// Reads one column's numbers.
 #[derive(Clone, Copy)]
-pub(super) struct Numbers {
+pub(crate) struct Numbers {
     /// For `1,234` and `1.234`, which do not show their own decimal mark.
     point_is_decimal: bool,
     comma_is_decimal: bool,
@@ -16,11 +17,11 @@ pub(super) struct Numbers {
 impl Numbers {
     pub const PLAIN: Self = Self { point_is_decimal: true, comma_is_decimal: false };
 
-    /// Follows the column's other cells or, if they do not tell, the file's delimiter.
-    pub fn of(table: &Table, column: usize) -> Self {
-        let votes = |mark| table.sample(column).filter(|cell| decimal_mark(cell) == Some(mark)).count();
+    /// Follows those of a column's cells that show their decimal mark or, if none does, `favours_comma`.
+    pub fn of<'a>(cells: impl Iterator<Item = &'a str> + Clone, favours_comma: bool) -> Self {
+        let votes = |mark| cells.clone().filter(|cell| decimal_mark(cell) == Some(mark)).count();
         let (points, commas) = (votes('.'), votes(','));
-        let comma_is_decimal = commas > points || points == 0 && table.format.favours_decimal_comma();
+        let comma_is_decimal = commas > points || points == 0 && favours_comma;
         Self { point_is_decimal: commas <= points, comma_is_decimal }
     }
 
@@ -29,6 +30,16 @@ impl Numbers {
     pub fn parse(self, cell: &str) -> Option<f64> {
         let plain = cell.parse().ok().filter(|_| self.point_is_decimal);
         plain.or_else(|| self.parse_formatted(cell)).filter(|number: &f64| number.is_finite())
+    }
+
+    /// An event's rating, quantity or other amount, if it has one. The error follows the field's name in a sentence.
+    #[inline]
+    pub fn amount(self, text: &str) -> Result<Option<f32>, String> {
+        match self.parse(text).map(|number| number as f32).or_else(|| parse_boolean(text).map(f32::from)) {
+            Some(number) if number.is_infinite() => Err(format!("{} is too large", excerpt(text))),
+            None if !is_missing(text) => Err(format!("{} is not a number", excerpt(text))),
+            number => Ok(number),
+        }
     }
 
     fn parse_formatted(self, cell: &str) -> Option<f64> {
@@ -62,26 +73,6 @@ fn decimal_mark(cell: &str) -> Option<char> {
     if before.contains(mark) { Some(other) } else { (!could_be_group).then_some(mark) }
 }
 
-pub(super) fn is_number(cell: &str) -> bool {
+pub(crate) fn is_number(cell: &str) -> bool {
     Numbers::PLAIN.parse(cell).is_some()
-}
-
-pub(super) fn parse_boolean(cell: &str) -> Option<bool> {
-    let is_any = |words: [&str; 2]| words.iter().any(|word| cell.eq_ignore_ascii_case(word));
-    (is_any(["true", "yes"]).then_some(true)).or_else(|| is_any(["false", "no"]).then_some(false))
-}
-
-/// A boolean, or its initial as PostgreSQL and many forms write it. Initials are flags only where one is expected.
-pub fn parse_flag_word(text: &str) -> Option<bool> {
-    match text {
-        "t" | "T" | "y" | "Y" => Some(true),
-        "f" | "F" | "n" | "N" => Some(false),
-        _ => parse_boolean(text),
-    }
-}
-
-/// Such a word, or 0 or 1.
-pub(super) fn parse_flag(cell: &str) -> Option<bool> {
-    let number = Numbers::PLAIN.parse(cell).filter(|&number| number == 0.0 || number == 1.0);
-    number.map(|number| number == 1.0).or_else(|| parse_flag_word(cell))
 }
