@@ -1,6 +1,10 @@
 //! Connections for reads, which then wait for no write.
 
-use crate::{Error, Location, Result, Store};
+use std::ops::Deref;
+
+use deadpool::unmanaged::Object;
+
+use crate::{Location, Result, Store};
 
 /// PostgreSQL allows only so many connections, which all the replicas must share.
 const SHARED_READERS: usize = 8;
@@ -21,13 +25,25 @@ impl Pool {
         Self { location, slots: (0..size).map(|_| None).into() }
     }
 
-    /// Lends `read` a connection, and waits for one if all are in use.
-    pub fn read<T, E: From<Error>>(&self, read: impl FnOnce(&Store) -> Result<T, E>) -> Result<T, E> {
+    /// Lends a connection, and waits for one if all are in use.
+    pub fn get(&self) -> Result<impl Deref<Target = Store> + use<>> {
         // On a thread of Tokio's, a constrained wait could be told to yield, which a blocking call cannot do.
         let slot = pollster::block_on(tokio::task::unconstrained(self.slots.get()));
-        match &mut *slot.expect("the pool is never closed, and has no time limit") {
-            Some(store) => read(store),
-            empty => read(empty.insert(Box::new(self.location.open_reader()?))),
+        let mut slot = slot.expect("the pool is never closed, and has no time limit");
+        if slot.is_none() {
+            *slot = Some(Box::new(self.location.open_reader()?));
         }
+        Ok(Loan(slot))
+    }
+}
+
+/// A connection that goes back to its pool when it is dropped.
+struct Loan(Object<Option<Box<Store>>>);
+
+impl Deref for Loan {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.0.as_deref().expect("the slot was filled before it was lent")
     }
 }

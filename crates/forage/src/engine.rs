@@ -118,7 +118,7 @@ impl Engine {
     /// caller, since one in memory has only the one connection.
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
         match &self.readers {
-            Some(readers) => readers.read(read),
+            Some(readers) => read(&*readers.get()?),
             None => read(&self.store.lock()),
         }
     }
