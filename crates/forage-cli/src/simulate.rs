@@ -23,7 +23,7 @@ pub struct Args {
     /// The world to play in; `paper` runs all of REN's experiments
     #[arg(value_parser = PossibleValuesParser::new(WorldName::ALL.map(WorldName::name).into_iter().chain([PAPER])))]
     world: String,
-    /// The log behind likes, releases, slates, newcomers or impressions; may be repeated
+    /// The log that the world is made from, such as your own for `calendar`; may be repeated
     #[arg(long, value_name = "FILE")]
     events: Vec<PathBuf>,
     /// A catalogue for that log; may be repeated
@@ -45,7 +45,7 @@ pub struct Args {
     /// Items in a slate, or arms in `linear`
     #[arg(short, help_heading = SIZE)]
     n: Option<usize>,
-    /// Visits, or rounds in slates, newcomers and trust
+    /// Visits, or rounds in slates, ratings, newcomers and trust
     #[arg(long, visible_alias = "rounds", value_name = "N", help_heading = SIZE)]
     steps: Option<usize>,
     /// Simulated users
@@ -54,9 +54,12 @@ pub struct Args {
     /// Items that each user likes, in likes and releases; the fewest, in newcomers
     #[arg(long, value_name = "N", help_heading = SIZE)]
     liked: Option<usize>,
-    /// Visits by each user, in likes and releases
+    /// Visits by each user, in likes, releases and matrix
     #[arg(long, value_name = "N", help_heading = SIZE)]
     sweeps: Option<usize>,
+    /// In calendar, the share of real likes that happen without a recommendation, from 0 to 1
+    #[arg(long, value_name = "X", default_value_t = 0.0, help_heading = SIZE)]
+    organic: f32,
 
     /// The sequence model [default: gru]
     #[arg(long, help_heading = ENGINE)]
@@ -99,8 +102,8 @@ fn optimism(text: &str) -> Result<Optimism, &'static str> {
 
 impl Args {
     fn options(&self, world: WorldName, seed: u64) -> Options {
-        let &Self { seeds, n, steps, users, liked, sweeps, .. } = self;
-        let mut options = Options { seeds, n, steps, users, liked, sweeps, ..Options::new(world) };
+        let &Self { seeds, n, steps, users, liked, sweeps, organic, .. } = self;
+        let mut options = Options { seeds, n, steps, users, liked, sweeps, organic, ..Options::new(world) };
         let (settings, recipe) = (&mut options.settings, &mut options.recipe);
         (settings.seed, settings.explore, settings.ridge) = (seed, self.explore, self.ridge);
         settings.ren = RenWeights::paper(self.lambda_d);
@@ -188,7 +191,7 @@ fn summary_cells((contestant, summary): &(Contestant, simulation::Summary)) -> V
 }
 
 fn print_one(results: &Results, format: Format) -> anyhow::Result<()> {
-    eprintln!("Measure: {}. Seeds: {}.", results.measure, results.seeds);
+    eprintln!("Measure: {} ({}). Seeds: {}.", results.measure, results.world.definition(), results.seeds);
     let measures = results.measure_names();
     let columns: Vec<&str> =
         SUMMARY_COLUMNS.into_iter().chain(measures.iter().copied()).chain(["decisions/s"]).collect();
@@ -200,7 +203,11 @@ fn print_one(results: &Results, format: Format) -> anyhow::Result<()> {
             .chain([Cell::Count(*speed as u64)])
             .collect()
     });
-    Ok(output::print(format, results, &columns, rows)?)
+    output::print(format, results, &columns, rows)?;
+    if !results.verdict.is_empty() {
+        eprintln!("{}", results.verdict);
+    }
+    Ok(())
 }
 
 fn print_all(all: &[Results], format: Format) -> anyhow::Result<()> {

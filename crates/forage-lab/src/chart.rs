@@ -27,14 +27,16 @@ pub struct Point {
 
 pub struct Line<'a> {
     pub name: &'a str,
-    /// An index into the palette.
+    /// Lines with different numbers get different colours.
     pub colour: usize,
     pub points: Vec<Point>,
 }
 
 impl Line<'_> {
     fn rgb(&self) -> (u8, u8, u8) {
-        PALETTE[self.colour % PALETTE.len()]
+        // Beyond the palette, hues step by the golden angle, which never comes round to an earlier one.
+        let further = || HSLColor(((self.colour - PALETTE.len()) as f64 * 0.381_966 + 0.76).fract(), 0.7, 0.36).rgb();
+        PALETTE.get(self.colour).copied().unwrap_or_else(further)
     }
 }
 

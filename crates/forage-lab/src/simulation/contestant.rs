@@ -7,17 +7,21 @@ use forage::{Policy, RenWeights, Settings, Trust};
 use super::{Error, Result};
 
 const ORACLE: &str = "oracle";
+const RECENT_POPULAR: &str = "recent-popular";
 const EQUAL_TRUST: &str = "isr-equal";
 
 /// Who chooses the slates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
+    /// The engine that serves.
     Engine(Policy),
+    /// One list for everybody, of the items with the most likes lately.
+    RecentPopular,
     /// The world itself, which knows what its users want.
     Oracle,
 }
 
-/// One of the engine's policies, `oracle`, or `isr-equal`, which is `isr` with friends' weights left equal.
+/// One of the engine's policies, `recent-popular`, `oracle`, or `isr-equal`, which is `isr` with friends' weights left equal.
 ///
 /// A policy may be followed by weights for REN: `ren:0.005` gives λ_d, and `ren:0.005:0.001` gives λ_u too.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,10 +56,11 @@ impl FromStr for Contestant {
         let (policy, weights) = name.split_once(':').map_or((name, None), |(policy, weights)| (policy, Some(weights)));
         let unknown = |_| Error::UnknownPolicy {
             name: policy.to_owned(),
-            known: [Policy::NAMES, &[EQUAL_TRUST, ORACLE]].concat().join(", "),
+            known: [Policy::NAMES, &[EQUAL_TRUST, RECENT_POPULAR, ORACLE]].concat().join(", "),
         };
         let (role, trust) = match policy {
             ORACLE => (Role::Oracle, None),
+            RECENT_POPULAR => (Role::RecentPopular, None),
             EQUAL_TRUST => (Role::Engine(Policy::Isr), Some(Trust::Equal)),
             _ => (Role::Engine(policy.parse().map_err(unknown)?), None),
         };

@@ -19,6 +19,7 @@ pub(super) struct EnginePlayer {
     engine: Engine,
     is_trained: bool,
     last_slate: Option<RecommendationId>,
+    predictions: Vec<f32>,
     interrupt: Arc<AtomicBool>,
 }
 
@@ -26,8 +27,13 @@ impl EnginePlayer {
     pub fn new(past: &Past, options: &Options, seed: u64) -> Result<Self> {
         let engine = Engine::in_memory(Settings { seed, ..options.settings.clone() })?;
         engine.set_recipe(Recipe { repeats: Some(past.repeats), ..options.recipe.clone() })?;
-        let mut player =
-            Self { engine, is_trained: past.pretrain, last_slate: None, interrupt: options.interrupt.clone() };
+        let mut player = Self {
+            engine,
+            is_trained: past.pretrain,
+            last_slate: None,
+            predictions: Vec::new(),
+            interrupt: options.interrupt.clone(),
+        };
         player.add_items(0, &past.items)?;
         player.observe(&past.events)?;
         let edge = |&(user, friend, weight): &(u32, u32, Option<f32>)| Friendship {
@@ -55,28 +61,22 @@ impl EnginePlayer {
             // With nothing to learn from yet, this only starts a model from random weights.
             engine.learn()?;
         }
-        Ok(Self { engine, is_trained: self.is_trained, last_slate: None, interrupt: self.interrupt.clone() })
-    }
-
-    pub fn observe(&self, events: &[PastEvent]) -> Result<()> {
-        let event = |event: &PastEvent| Event {
-            user: Some(event.user.to_string()),
-            item: event.item.to_string(),
-            kind: event.kind.to_owned(),
-            time: Some(event.time),
-            ..Event::default()
-        };
-        for batch in events.chunks(EVENTS_A_BATCH) {
-            heed(&self.interrupt)?;
-            self.engine.observe(&batch.iter().map(event).collect::<Vec<_>>())?;
-        }
-        Ok(())
+        Ok(Self {
+            engine,
+            is_trained: self.is_trained,
+            last_slate: None,
+            predictions: Vec::new(),
+            interrupt: self.interrupt.clone(),
+        })
     }
 
     fn ask(&mut self, request: &Request) -> Result<Vec<u32>> {
         heed(&self.interrupt)?;
         let slate = self.engine.recommend(request)?;
         self.last_slate = slate.id;
+        if matches!(self.settings().policy, Policy::Default | Policy::Greedy) {
+            self.predictions = slate.items.iter().map(|item| item.relevance + item.friends).collect();
+        }
         slate.items.iter().map(|recommended| number(&recommended.item)).collect()
     }
 }
@@ -104,6 +104,25 @@ impl Player for EnginePlayer {
     fn add_items(&mut self, first: u32, items: &[Fields]) -> Result<()> {
         let item = |(id, fields): (u32, &Fields)| Item { id: id.to_string(), fields: fields.clone() };
         Ok(self.engine.put_items(&(first..).zip(items).map(item).collect::<Vec<_>>())?)
+    }
+
+    fn observe(&mut self, events: &[PastEvent]) -> Result<()> {
+        let event = |event: &PastEvent| Event {
+            user: Some(event.user.to_string()),
+            item: event.item.to_string(),
+            kind: event.kind.to_owned(),
+            time: Some(event.time),
+            ..Event::default()
+        };
+        for batch in events.chunks(EVENTS_A_BATCH) {
+            heed(&self.interrupt)?;
+            self.engine.observe(&batch.iter().map(event).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    fn predictions(&self) -> &[f32] {
+        &self.predictions
     }
 
     fn recommend(&mut self, visit: &Visit, time: Millis) -> Result<Vec<u32>> {

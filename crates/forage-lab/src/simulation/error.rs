@@ -16,6 +16,8 @@ pub enum Error {
     NotLinear(String),
     #[error("`{option}` is {value}, but must be from 1 to {most}")]
     OutOfRange { option: &'static str, value: usize, most: usize },
+    #[error("`organic` is {0}, but must be from 0 to 1")]
+    BadOrganic(f32),
     #[error("the world `{0}` is built from a real log; give one with --events")]
     NeedsEvents(WorldName),
     #[error("`{0}` is generated, and reads no --events")]

@@ -15,10 +15,21 @@ pub struct Log {
     pub(super) items: Vec<Fields>,
     /// Each user's liked items, once each, in the order of first liking.
     pub(super) likes: Vec<Vec<u32>>,
+    /// The other items that each user has an event with: those that they rated low or returned.
+    pub(super) dislikes: Vec<Vec<u32>>,
+    /// Every like that has a time, repeats included, oldest first.
+    pub(super) timeline: Vec<TimedLike>,
     /// Each user's friends, with any starting weights.
     pub(super) friends: Vec<Vec<(u32, Option<f32>)>>,
     /// Oldest first.
     pub(super) lists: Vec<ImpressionList>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct TimedLike {
+    pub user: u32,
+    pub item: u32,
+    pub time: Millis,
 }
 
 /// Items that a known user was shown together, at least one of which they clicked.
@@ -33,9 +44,17 @@ pub(super) struct ImpressionList {
 impl Log {
     /// All that `store` holds. Low ratings and returns are not likes.
     pub fn read(store: &Store) -> Result<Self> {
-        let likes: Vec<Vec<u32>> = (store.sequences()?.iter())
-            .map(|history| distinct(history.iter().filter(|step| step.is_like()).map(|step| step.item.0)))
-            .collect();
+        let (mut likes, mut dislikes, mut timeline) = (Vec::new(), Vec::new(), Vec::new());
+        for (user, history) in (0..).zip(store.sequences()?.iter()) {
+            let liked = || history.iter().filter(|step| step.is_like());
+            let own = distinct(liked().map(|step| step.item.0));
+            let met = distinct(own.iter().copied().chain(history.iter().map(|step| step.item.0)));
+            dislikes.push(met[own.len()..].to_vec());
+            likes.push(own);
+            let timed = liked().filter(|step| step.time != 0);
+            timeline.extend(timed.map(|step| TimedLike { user, item: step.item.0, time: step.time }));
+        }
+        timeline.sort_by_key(|like| like.time);
         let mut friends = Vec::with_capacity(likes.len());
         for user in 0..likes.len() as u32 {
             let edges = store.friends_of(UserId(user), usize::MAX)?;
@@ -43,7 +62,7 @@ impl Log {
         }
         let lists = impression_lists(store)?;
         let items = store.items_from(ItemId(0))?.into_iter().map(|item| item.fields).collect();
-        Ok(Self { items, likes, friends, lists })
+        Ok(Self { items, likes, dislikes, timeline, friends, lists })
     }
 
     /// The log with only the items that have `least_likes`, and with users, items and each list in a random order.
@@ -66,7 +85,13 @@ impl Log {
                 ..*list
             })
         };
+        let timed = |like: &TimedLike| {
+            Some(TimedLike { user: new_user[like.user as usize]?, item: new_item[like.item as usize]?, ..*like })
+        };
+        let dislikes = |user: usize| self.dislikes.get(user).map(|items| renumber(items)).unwrap_or_default();
         Self {
+            dislikes: users.iter().map(|&user| dislikes(user)).collect(),
+            timeline: self.timeline.iter().filter_map(timed).collect(),
             items: items.iter().map(|&item| self.items[item].clone()).collect(),
             likes: users.iter().map(|&user| renumber(&self.likes[user])).collect(),
             friends: users.iter().map(|&user| self.friends[user].iter().filter_map(edge).collect()).collect(),

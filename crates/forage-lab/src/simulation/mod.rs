@@ -16,6 +16,7 @@
 //! # Ok::<(), forage_lab::simulation::Error>(())
 //! ```
 
+mod calibration;
 mod contestant;
 mod engine_player;
 mod error;
@@ -23,14 +24,17 @@ mod log;
 mod options;
 mod paper;
 mod player;
+mod recent_popular;
 mod report;
 mod runner;
 mod seat;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod verdict;
 mod worlds;
 
+pub use calibration::Decile;
 pub use contestant::{Contestant, Role};
 pub use error::{Error, Result};
 pub use log::Log;

@@ -26,10 +26,13 @@ pub enum WorldName {
     Trust,
     Releases,
     Drift,
+    Matrix,
+    Ratings,
+    Calendar,
 }
 
 impl WorldName {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 14] = [
         Self::SynS,
         Self::SynM,
         Self::SynL,
@@ -41,6 +44,9 @@ impl WorldName {
         Self::Trust,
         Self::Releases,
         Self::Drift,
+        Self::Matrix,
+        Self::Ratings,
+        Self::Calendar,
     ];
 
     pub fn name(self) -> &'static str {
@@ -56,6 +62,9 @@ impl WorldName {
             Self::Trust => "trust",
             Self::Releases => "releases",
             Self::Drift => "drift",
+            Self::Matrix => "matrix",
+            Self::Ratings => "ratings",
+            Self::Calendar => "calendar",
         }
     }
 
@@ -63,7 +72,8 @@ impl WorldName {
     pub fn measure(self) -> &'static str {
         match self {
             Self::SynS | Self::SynM | Self::SynL => "reward",
-            Self::Likes | Self::Slates | Self::Releases => "precision",
+            Self::Likes | Self::Slates | Self::Releases | Self::Matrix | Self::Ratings => "precision",
+            Self::Calendar => "clicks a visit",
             Self::Impressions => "reciprocal rank",
             Self::Linear => "regret a round",
             Self::Newcomers | Self::Trust => "hits a user",
@@ -71,13 +81,28 @@ impl WorldName {
         }
     }
 
+    /// What [`measure`](Self::measure) means, for a reader who is new to it.
+    pub fn definition(self) -> &'static str {
+        match self {
+            Self::SynS | Self::SynM | Self::SynL => "how well the item that the user took suits them, at most 0.8165",
+            Self::Likes | Self::Slates | Self::Releases | Self::Matrix | Self::Ratings | Self::Drift => {
+                "the share of the recommended items that were clicked"
+            }
+            Self::Calendar => "the recommended items that the user really liked that day or in the next four weeks",
+            Self::Impressions => "1 over the position of the clicked item, or 0 if it was not shown",
+            Self::Linear => "the reward lost against the best choice, so lower is better",
+            Self::Newcomers | Self::Trust => "how many of a newcomer's first ten slates' items they liked",
+        }
+    }
+
+    /// Whether it is one of REN's generated worlds.
     pub fn is_synthetic(self) -> bool {
         matches!(self, Self::SynS | Self::SynM | Self::SynL)
     }
 
     /// Whether a log makes any difference to this world.
     pub fn reads_log(self) -> bool {
-        matches!(self, Self::Likes | Self::Impressions | Self::Slates | Self::Newcomers | Self::Releases)
+        !self.is_synthetic() && !matches!(self, Self::Linear | Self::Trust | Self::Drift)
     }
 
     /// The policies that the world was made to compare.
@@ -90,6 +115,8 @@ impl WorldName {
             Self::Newcomers => "default isr isr-equal linucb friends-popular popular",
             Self::Trust => "default isr isr-equal linucb friends-popular",
             Self::Releases => "default greedy",
+            Self::Matrix | Self::Ratings => "default greedy click-ucb",
+            Self::Calendar => "default greedy recent-popular",
             Self::Drift => "default greedy click-ucb oracle",
         })
     }
@@ -133,8 +160,10 @@ pub struct Options {
     pub users: Option<usize>,
     /// Items that each user likes, or at least likes in `newcomers`.
     pub liked: Option<usize>,
-    /// Visits by each user, in `likes` and `releases`.
+    /// Visits by each user, in `likes`, `releases` and `matrix`.
     pub sweeps: Option<usize>,
+    /// In `calendar`, the share of the real likes that happen, and are heard of, without being recommended.
+    pub organic: f32,
     /// Another thread may set this to end the simulation with [`Error::Interrupted`].
     pub interrupt: Arc<AtomicBool>,
 }
@@ -153,6 +182,7 @@ impl Options {
             users: None,
             liked: None,
             sweeps: None,
+            organic: 0.0,
             interrupt: Arc::default(),
         }
     }
@@ -170,6 +200,9 @@ impl Options {
         let is_repeat = |&(at, contestant): &(usize, &Contestant)| self.contestants[..at].contains(contestant);
         if let Some((_, contestant)) = self.contestants.iter().enumerate().find(is_repeat) {
             return Err(Error::NamedTwice(contestant.name.clone()));
+        }
+        if !(0.0..=1.0).contains(&self.organic) {
+            return Err(Error::BadOrganic(self.organic));
         }
         let sizes = [
             ("policies", Some(self.contestants.len()), 1000),

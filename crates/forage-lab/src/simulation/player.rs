@@ -18,13 +18,13 @@ pub struct Past {
     pub repeats: bool,
 }
 
-/// An event from before play starts.
+/// An event that answers none of the player's slates. Most are from before play starts.
 #[derive(Clone, Copy, Debug)]
 pub struct PastEvent {
     pub user: u32,
     pub item: u32,
     pub time: Millis,
-    /// `click`, `skip`, or `impression` just before the click on an item that is known to have been shown.
+    /// `click`, `dislike`, `skip`, or `impression` just before the click on an item that is known to have been shown.
     pub kind: &'static str,
 }
 
@@ -38,13 +38,36 @@ pub struct Visit<'a> {
     pub exclude: &'a [u32],
 }
 
+impl Visit<'_> {
+    /// The slate with the highest scores that this visit allows, in a catalogue of `items`.
+    pub(super) fn best(&self, items: usize, score: impl Fn(u32) -> f32) -> Vec<u32> {
+        let mut scores = vec![f32::NEG_INFINITY; items];
+        match self.candidates {
+            Some(candidates) => candidates.iter().for_each(|&item| scores[item as usize] = score(item)),
+            None => (0..items as u32).for_each(|item| scores[item as usize] = score(item)),
+        }
+        self.exclude.iter().for_each(|&item| scores[item as usize] = f32::NEG_INFINITY);
+        forage_policy::top(&scores, self.n)
+    }
+}
+
 /// A recommender under test. It never sees a world's truth, only the answers to what it showed.
 pub trait Player {
     /// Items that arrive during play, numbered from `first`.
     fn add_items(&mut self, first: u32, items: &[Fields]) -> Result<()>;
 
+    /// What users did during play without being shown it. Only `calendar` with organic likes has such events.
+    fn observe(&mut self, _: &[PastEvent]) -> Result<()> {
+        Ok(())
+    }
+
     /// A slate to be shown.
     fn recommend(&mut self, visit: &Visit, time: Millis) -> Result<Vec<u32>>;
+
+    /// The chance of a click that it gave each item of the last slate. Empty if its scores are not chances.
+    fn predictions(&self) -> &[f32] {
+        &[]
+    }
 
     /// The clicks on the last slate. Its other items were skipped.
     fn feedback(&mut self, clicked: &[u32]) -> Result<()>;

@@ -7,10 +7,13 @@ use rand::SeedableRng;
 use rayon::prelude::*;
 use serde::{Serialize, Serializer};
 
+use super::calibration::deciles;
 use super::engine_player::EnginePlayer;
 use super::options::heed;
+use super::recent_popular::RecentPopular;
 use super::seat::Seat;
 use super::summary::{Summary, Trace, mean};
+use super::verdict::verdict;
 use super::worlds::{self, Random, World, linear};
 use super::{Contestant, Error, Log, Options, Past, Player, Result, Role, WorldName};
 
@@ -21,6 +24,8 @@ pub struct Results {
     pub measure: &'static str,
     pub encoder: Encoder,
     pub seeds: usize,
+    /// The winner and its margin, in a sentence. Empty unless two policies competed.
+    pub verdict: String,
     #[serde(serialize_with = "as_map")]
     pub policies: Vec<(Contestant, Summary)>,
     /// On one thread, feedback and learning included. The only figures that differ from one run to the next.
@@ -59,6 +64,7 @@ pub fn simulate(options: &Options, log: Option<&Log>, progress: &(dyn Fn() + Syn
         measure: options.world.measure(),
         encoder: options.recipe.encoder.unwrap_or_default(),
         seeds: options.seeds,
+        verdict: verdict(options.world, &policies),
         policies,
         decisions_per_second,
     })
@@ -105,7 +111,7 @@ impl Draw {
     fn play(&self, player: Option<&mut dyn Player>) -> Result<Trace> {
         let mut seat = Seat::new(player, self.past.items.len());
         let trace = self.world.play(&mut seat, &mut self.random.clone())?;
-        Ok(Trace { decisions_per_second: seat.decisions_per_second(), ..trace })
+        Ok(Trace { decisions_per_second: seat.decisions_per_second(), calibration: deciles(seat.predictions), ..trace })
     }
 }
 
@@ -123,6 +129,7 @@ fn play_all(options: &Options, log: Option<&Log>, seed: u64, progress: &(dyn Fn(
     each(&|contestant| {
         let (policy, privileged) = match contestant.role {
             Role::Engine(policy) => (policy, Vec::new()),
+            Role::RecentPopular => return draw.play(Some(&mut RecentPopular::new(&draw.past))),
             Role::Oracle => match draw.world.oracle_events(&mut draw.random.clone()) {
                 Some(events) => (Policy::RenGreedy, events),
                 None => return draw.play(None),

@@ -4,7 +4,8 @@ use std::time::Instant;
 
 use forage_data::{Fields, MINUTE, Millis};
 
-use super::player::{Player, Visit};
+use super::calibration::Prediction;
+use super::player::{PastEvent, Player, Visit};
 use super::{Error, Result};
 
 /// When play starts, on the simulated clock: 1 January 2025.
@@ -15,13 +16,24 @@ pub(super) struct Seat<'a> {
     items: u32,
     /// The time of the next visit. A visit takes a minute.
     pub now: Millis,
+    /// The chance that a position is looked at. A player predicts for the top one.
+    pub examination: fn(usize) -> f32,
+    pub predictions: Vec<Prediction>,
     decisions: u64,
     started: Instant,
 }
 
 impl<'a> Seat<'a> {
     pub fn new(player: Option<&'a mut dyn Player>, items: usize) -> Self {
-        Self { player, items: items as u32, now: START, decisions: 0, started: Instant::now() }
+        Self {
+            player,
+            items: items as u32,
+            now: START,
+            examination: |_| 1.0,
+            predictions: Vec::new(),
+            decisions: 0,
+            started: Instant::now(),
+        }
     }
 
     /// Plays one visit, and returns the slate and the clicks on it.
@@ -35,11 +47,15 @@ impl<'a> Seat<'a> {
     ) -> Result<(Vec<u32>, Vec<u32>)> {
         let slate = match &mut self.player {
             Some(player) => player.recommend(visit, self.now)?,
-            None => self.best(visit, worth),
+            None => visit.best(self.items as usize, worth),
         };
         self.check(visit, &slate)?;
         let clicked = click(&slate);
         if let Some(player) = &mut self.player {
+            for (position, (item, chance)) in slate.iter().zip(player.predictions()).enumerate() {
+                let chance = chance * (self.examination)(position);
+                self.predictions.push(Prediction { chance, clicked: clicked.contains(item) });
+            }
             player.feedback(&clicked)?;
         }
         self.now += MINUTE;
@@ -57,7 +73,7 @@ impl<'a> Seat<'a> {
     pub fn quiz(&mut self, visit: &Visit, likes: &[u32]) -> Result<usize> {
         let slate = match &mut self.player {
             Some(player) => player.rank(visit, self.now)?,
-            None => self.best(visit, |item| likes.contains(&item).into()),
+            None => visit.best(self.items as usize, |item| likes.contains(&item).into()),
         };
         self.check(visit, &slate)?;
         Ok(slate.iter().filter(|item| likes.contains(item)).count())
@@ -67,6 +83,10 @@ impl<'a> Seat<'a> {
         let first = self.items;
         self.items += items.len() as u32;
         self.player.as_mut().map_or(Ok(()), |player| player.add_items(first, items))
+    }
+
+    pub fn observe(&mut self, events: &[PastEvent]) -> Result<()> {
+        self.player.as_mut().map_or(Ok(()), |player| player.observe(events))
     }
 
     pub fn learn(&mut self) -> Result<()> {
@@ -80,16 +100,6 @@ impl<'a> Seat<'a> {
     /// Slates served a second, counting the time spent on feedback and learning.
     pub fn decisions_per_second(&self) -> f64 {
         self.decisions as f64 / self.started.elapsed().as_secs_f64()
-    }
-
-    fn best(&self, visit: &Visit, worth: impl Fn(u32) -> f32) -> Vec<u32> {
-        let mut scores = vec![f32::NEG_INFINITY; self.items as usize];
-        match visit.candidates {
-            Some(candidates) => candidates.iter().for_each(|&item| scores[item as usize] = worth(item)),
-            None => (0..self.items).for_each(|item| scores[item as usize] = worth(item)),
-        }
-        visit.exclude.iter().for_each(|&item| scores[item as usize] = f32::NEG_INFINITY);
-        forage_policy::top(&scores, visit.n)
     }
 
     /// A player that repeated an item, or strayed from the candidates, would earn reward that it does not deserve.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::Decile;
 use crate::chart::Point;
 
 /// The most points in a curve.
@@ -18,6 +19,7 @@ pub(super) struct Trace {
     pub measures: BTreeMap<String, f64>,
     /// Steps, and the value there.
     pub curve: Vec<(f64, f64)>,
+    pub calibration: Vec<Decile>,
     pub decisions_per_second: f64,
 }
 
@@ -57,7 +59,11 @@ pub struct Summary {
     pub measures: BTreeMap<String, f64>,
     /// `mean` on each seed. All policies meet the same worlds, so these can be compared in pairs.
     pub seeds: Vec<f64>,
+    /// The measure as the run went on.
     pub curve: Vec<Point>,
+    /// Predicted chances beside the rates that followed, for a policy whose scores are chances.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calibration: Vec<Decile>,
 }
 
 impl Summary {
@@ -72,7 +78,12 @@ impl Summary {
             let (value, stderr) = over_seeds(&|trace| trace.curve.get(at).map(|point| point.1));
             Point { step, value, stderr }
         };
+        let decile = |at: usize| Decile {
+            predicted: over_seeds(&|trace| trace.calibration.get(at).map(|decile| decile.predicted)).0,
+            observed: over_seeds(&|trace| trace.calibration.get(at).map(|decile| decile.observed)).0,
+        };
         Self {
+            calibration: (0..traces[0].calibration.len()).map(decile).collect(),
             mean,
             last,
             stderr,
@@ -90,7 +101,7 @@ pub(super) fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
     total / count.max(1) as f64
 }
 
-fn mean_and_stderr(values: &[f64]) -> (f64, f64) {
+pub(super) fn mean_and_stderr(values: &[f64]) -> (f64, f64) {
     let average = mean(values.iter().copied());
     let variance = mean(values.iter().map(|value| (value - average).powi(2)));
     (average, (variance / values.len().saturating_sub(1).max(1) as f64).sqrt())

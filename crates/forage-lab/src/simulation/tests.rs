@@ -42,7 +42,7 @@ impl Player for InOrder {
 fn front_loaded_log() -> Log {
     let mut likes = vec![(0..10).collect::<Vec<u32>>(); 40];
     likes[0].extend(10..200);
-    Log { items: vec![Fields::new(); 200], likes, friends: vec![Vec::new(); 40], lists: Vec::new() }
+    Log { items: vec![Fields::new(); 200], likes, friends: vec![Vec::new(); 40], ..Log::default() }
 }
 
 fn likes(world: WorldName) -> Options {
@@ -118,4 +118,53 @@ fn a_report_keeps_text_as_text() {
     results.policies[0].0.name = "<script>".to_owned();
     let page = report(&[results], "forage simulate --events <script>.csv").unwrap();
     assert!(!page.contains("<script>") && page.contains("&lt;script&gt;.csv") && page.contains("<svg"));
+}
+
+#[test]
+fn the_verdict_names_the_best_policy_that_is_not_told_the_answers() {
+    let contestants = Contestant::built_in("oracle random click-ucb");
+    let options = Options { contestants, seeds: 3, steps: Some(1500), ..Options::new(WorldName::Drift) };
+    let results = simulate(&options, None, &|| ()).unwrap();
+    assert!(results.verdict.starts_with("`click-ucb` wins, ahead of `random` by "), "{}", results.verdict);
+    assert!(report(&[results], "").unwrap().contains("<strong>click-ucb wins"));
+}
+
+#[test]
+fn only_users_who_rated_everything_are_newcomers_and_the_fixed_list_goes_by_rate() {
+    // Item 0 has more likes in the log, and item 1 the better rate. The last two users rated all three items.
+    let likes = vec![vec![0], vec![0], vec![], vec![], vec![1], vec![1], vec![1, 2]];
+    let dislikes = vec![vec![], vec![], vec![0], vec![0], vec![], vec![0, 2], vec![0]];
+    let log = Log { items: vec![Fields::new(); 3], likes, dislikes, friends: vec![Vec::new(); 7], ..Log::default() };
+    let options = Options { n: Some(1), steps: Some(1), ..Options::new(WorldName::Ratings) };
+    let enter = |past: &Past| {
+        assert_eq!((past.events.len(), past.events.iter().filter(|event| event.kind == "dislike").count()), (5, 2));
+        Ok(InOrder { items: 3, cheats: false })
+    };
+    assert_eq!(simulate_player(&options, Some(&log), enter).unwrap().0.measures["fixed_list"], 1.0);
+}
+
+/// Each of 400 days brings a new user, who likes the item of that week.
+fn weekly_log() -> Log {
+    let like =
+        |day: u32| super::log::TimedLike { user: day, item: day / 7, time: 86_400_000 * (1 + Millis::from(day)) };
+    Log {
+        items: vec![Fields::new(); 58],
+        likes: (0..400).map(|day| vec![day / 7]).collect(),
+        timeline: (0..400).map(like).collect(),
+        friends: vec![Vec::new(); 400],
+        ..Log::default()
+    }
+}
+
+#[test]
+fn in_the_calendar_an_item_arrives_after_its_first_like_and_only_organic_likes_are_heard() {
+    let play = |organic| {
+        let contestants = Contestant::built_in("oracle recent-popular");
+        let mut options = Options { contestants, seeds: 1, n: Some(2), organic, ..Options::new(WorldName::Calendar) };
+        options.recipe.epochs = Some(1);
+        let results = simulate(&options, Some(&weekly_log()), &|| ()).unwrap();
+        [0, 1].map(|at| results.policies[at].1.mean)
+    };
+    let ([oracle, deaf], [_, hearing]) = (play(0.0), play(1.0));
+    assert!((oracle - 6.0 / 7.0).abs() < 0.01 && deaf < 0.05 && hearing > 0.5, "{oracle} {deaf} {hearing}");
 }

@@ -1,5 +1,7 @@
 //! Results as one web page that needs nothing else.
 
+mod terms;
+
 use forage::Policy;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -20,7 +22,12 @@ pub fn report(simulations: &[Results], command: &str) -> Result<String> {
             }
             body {
                 h1 { "Forage simulation" }
-                p { code { (command) } br; "Figures are means over seeds. Bands and ± are one standard error." }
+                p { code { (command) } }
+                p {
+                    "Each policy, which is a rule for choosing what to show, meets the same simulated users. "
+                    "The run is repeated with several random seeds, and every figure is a mean over them. Bands and ± are "
+                    "one standard error: a gap of less than two of those may be luck."
+                }
                 @if simulations.len() > 1 {
                     nav { @for (at, results) in simulations.iter().enumerate() {
                         a href={ "#run-" (at) } { (heading(results)) } " "
@@ -46,14 +53,19 @@ fn section((at, results): (usize, &Results)) -> Result<Markup> {
     let measures = results.measure_names();
     Ok(html! {
         h2 id={ "run-" (at) } { (heading(results)) }
-        p { "Measure: " (results.measure) ". Seeds: " (results.seeds) "." }
+        @if !results.verdict.is_empty() { p { strong { (results.verdict.replace('`', "")) } } }
+        p {
+            "The measure is " (results.measure) ": " (results.world.definition()) ". " em { "Mean" }
+            " is over the whole run and " em { "final" } " over its last part. Seeds: " (results.seeds) "."
+        }
         div.table { table {
             thead { tr {
-                th { "policy" } th { "mean" } th { "final" }
+                th { "policy" } th.words { "what it shows" } th { "mean" } th { "final" }
                 @for name in &measures { th { (name.replace('_', " ")) } }
             } }
             tbody { @for (contestant, summary) in &results.policies { tr {
                 th scope="row" { (contestant.name) }
+                td.words { (terms::policy(contestant)) }
                 td { (format!("{:.4} ± {:.4}", summary.mean, summary.stderr)) }
                 td { (format!("{:.4} ± {:.4}", summary.last, summary.final_stderr)) }
                 @for name in &measures {
@@ -61,6 +73,9 @@ fn section((at, results): (usize, &Results)) -> Result<Markup> {
                 }
             } } }
         } }
+        @for (name, meaning) in measures.iter().filter_map(|name| Some((name, terms::measure(name)?))) {
+            p { em { (name.replace('_', " ")) } ": " (meaning) "." }
+        }
         div.charts { @for figure in figures { (figure) } }
     })
 }
@@ -99,7 +114,7 @@ fn charts(results: &Results) -> Vec<Chart<'_>> {
     let oracle = results.policies.iter().find(|(contestant, _)| contestant.role == Role::Oracle);
     if let Some((_, oracle)) = oracle.filter(|_| !is_in_rounds) {
         let lines = lines(&|it| is_plain(it) && it.role != Role::Oracle, &|summary| regret(summary, oracle));
-        charts.push(over_time("Regret against the oracle", "total regret", lines));
+        charts.push(over_time("Regret: the reward lost so far against the oracle", "total regret", lines));
     }
     charts.extend(sweep);
     charts.retain(|chart| !chart.lines.is_empty());

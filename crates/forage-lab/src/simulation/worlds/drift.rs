@@ -50,6 +50,10 @@ fn wander(values: &mut [f32], memory: Millis, random: &mut Random) {
     values.iter_mut().zip(shocks).for_each(|(value, shock)| *value = kept * *value + shock);
 }
 
+fn examination(position: usize) -> f32 {
+    (position as f32 + 2.0).log2().recip()
+}
+
 impl World for Drift {
     fn past(&self, _: &mut Random) -> Past {
         Past { items: vec![Default::default(); ITEMS], repeats: true, ..Past::default() }
@@ -59,14 +63,14 @@ impl World for Drift {
         // Clicks have their own stream, so that what a policy shows cannot change how the world moves.
         let mut luck = Random::from_rng(random);
         let (mut appeal, mut tastes) = (normals(ITEMS, 1.0, random), normals(self.users * HIDDEN_WIDTH, 1.0, random));
+        seat.examination = examination;
         let mut click_rates = Vec::with_capacity(self.steps);
         for step in 1..=self.steps {
             let user = random.random_range(0..self.users as u32);
             let log_odds =
                 |item: u32| BASE_LOG_ODDS + appeal[item as usize] + affinity(&tastes, user, &self.traits, item);
             let click = |slate: &[u32]| {
-                let chance =
-                    |position: usize, item| 1.0 / (1.0 + (-log_odds(item)).exp()) / (position as f32 + 2.0).log2();
+                let chance = |position, item| examination(position) / (1.0 + (-log_odds(item)).exp());
                 let clicked = slate.iter().enumerate().filter(|&(at, &item)| luck.random::<f32>() < chance(at, item));
                 clicked.map(|(_, &item)| item).collect()
             };

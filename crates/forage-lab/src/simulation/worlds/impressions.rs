@@ -102,5 +102,6 @@ fn generate(options: &Options, random: &mut Random) -> Log {
         likes: vec![Vec::new(); users],
         friends: vec![Vec::new(); users],
         lists: (0..count).map(list).collect(),
+        ..Log::default()
     }
 }

@@ -1,7 +1,8 @@
-//! REN's MovieLens experiment, `likes`, and our variation on it, `releases`.
+//! REN's MovieLens experiment, `likes`, and our variations on it, `releases` and `matrix`.
 //!
 //! Each user likes a fixed set of items from a real log, and is never shown an item twice. In `likes` the model starts
 //! from nothing. In `releases` it is trained on other users, with a fifth of the items left out to arrive as new.
+//! `matrix` is `likes` for a log in which every user met every item, so all users and all their likes take part.
 
 use rand::seq::SliceRandom;
 
@@ -24,6 +25,12 @@ pub struct Likes {
 
 impl Likes {
     pub fn new(log: &Log, options: &Options, random: &mut Random) -> Result<Self> {
+        let n = options.n.unwrap_or(10);
+        if options.world == WorldName::Matrix {
+            let log = log.shuffled(0, random);
+            let visitors = (0..log.likes.len() as u32).take(options.users.unwrap_or(usize::MAX)).collect();
+            return Ok(Self { log, visitors, first_new: None, sweeps: options.sweeps.unwrap_or(10), n });
+        }
         let (mut log, liked) = (log.shuffled(1, random), options.liked.unwrap_or(120));
         log.likes.iter_mut().for_each(|likes| likes.truncate(liked));
         let mut visitors: Vec<u32> =
@@ -39,7 +46,7 @@ impl Likes {
             visitors.truncate(log.likes.len().div_ceil(2));
             first_new = Some((log.items.len() - log.items.len() / 5) as u32);
         }
-        Ok(Self { log, visitors, first_new, sweeps: options.sweeps.unwrap_or(12), n: options.n.unwrap_or(10) })
+        Ok(Self { log, visitors, first_new, sweeps: options.sweeps.unwrap_or(12), n })
     }
 }
 

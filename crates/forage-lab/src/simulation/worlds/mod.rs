@@ -1,10 +1,12 @@
 //! Simulated users. A world knows what they want, and a player learns it only from their clicks.
 
+mod calendar;
 mod drift;
 mod impressions;
 mod likes;
 pub(super) mod linear;
 mod newcomers;
+mod ratings;
 mod slates;
 mod synthetic;
 mod trust;
@@ -40,12 +42,16 @@ pub(super) fn draw(options: &Options, log: Option<&Log>, random: &mut Random) ->
         WorldName::SynS => Box::new(synthetic::Synthetic::new(1, options, random)),
         WorldName::SynM => Box::new(synthetic::Synthetic::new(10, options, random)),
         WorldName::SynL => Box::new(synthetic::Synthetic::new(50, options, random)),
-        WorldName::Likes | WorldName::Releases => Box::new(likes::Likes::new(data()?, options, random)?),
+        WorldName::Likes | WorldName::Releases | WorldName::Matrix => {
+            Box::new(likes::Likes::new(data()?, options, random)?)
+        }
         WorldName::Impressions => Box::new(impressions::Impressions::new(log, options, random)?),
         WorldName::Slates => Box::new(slates::Slates::new(data()?, options, random)?),
         WorldName::Newcomers => Box::new(newcomers::Newcomers::new(data()?, options, random)?),
         WorldName::Trust => Box::new(trust::Trust::new(options, random)),
         WorldName::Drift => Box::new(drift::Drift::new(options, random)),
+        WorldName::Ratings => Box::new(ratings::Ratings::new(data()?, options, random)?),
+        WorldName::Calendar => Box::new(calendar::Calendar::new(data()?, options, random)?),
         WorldName::Linear => return Err(Error::NotLinear("outside player".to_owned())),
     })
 }
@@ -54,12 +60,17 @@ pub(super) fn draw(options: &Options, log: Option<&Log>, random: &mut Random) ->
 fn past_clicks(user: usize, likes: &[u32], random: &mut Random) -> impl Iterator<Item = PastEvent> + use<> {
     let mut items = likes.to_vec();
     items.shuffle(random);
-    let times = START - items.len() as i64 * MINUTE..;
-    (items.into_iter().zip(times.step_by(MINUTE as usize))).map(move |(item, time)| PastEvent {
+    past_events(user, items.into_iter().map(|item| (item, "click")).collect())
+}
+
+/// A user's events, each an item and a type, a minute apart and ending as play starts.
+fn past_events(user: usize, events: Vec<(u32, &'static str)>) -> impl Iterator<Item = PastEvent> + use<> {
+    let times = START - events.len() as i64 * MINUTE..;
+    (events.into_iter().zip(times.step_by(MINUTE as usize))).map(move |((item, kind), time)| PastEvent {
         user: user as u32,
         item,
         time,
-        kind: "click",
+        kind,
     })
 }
 
