@@ -142,7 +142,7 @@ def test_a_tiny_log_warns_and_goes_by_popularity() -> None:
         (lambda it: it.recommend(1, explore=2), ValueError, "explore must be from 0 to 1"),
         (lambda it: it.recommend(1, filter="prize < 3"), ValueError, "prize"),
         (lambda it: it.recommend(1, filtre=""), TypeError, "filtre"),
-        (lambda it: it.recommend(history="tea"), TypeError, "history: expected a list"),
+        (lambda it: it.recommend(history="tea"), TypeError, "history: .*expected a list"),
         (lambda it: it.recommend(float("nan")), TypeError, "user: an id must be"),
         (lambda it: it.recommend([1, None]), ValueError, "missing"),
         (lambda it: it.recommend(pd.DataFrame({"user": [1]})), TypeError, "column"),

@@ -15,7 +15,7 @@ pub fn run(access: AccessArgs, common: &crate::Common) -> anyhow::Result<()> {
     let server = Server::bind(access.config())?;
     let shop = Shop::generate(CUSTOMERS, common.seed);
     eprintln!("A made-up shop: {} items, {CUSTOMERS} customers, {} events.", shop.items.len(), shop.events.len());
-    let settings = Settings { seed: common.seed, keep_slates: KEPT_SLATES, settles_often: true, ..Settings::default() };
+    let settings = Settings { seed: common.seed, keep_slates: KEPT_SLATES, ..Settings::default() };
     let engine = Engine::in_memory(settings)?;
     engine.put_items(&shop.items)?;
     engine.put_friends(&shop.friends)?;

@@ -18,7 +18,7 @@ pub struct Args {
     #[command(flatten)]
     place: PlaceArgs,
     /// The policy to ask about; `random` is the uniform one
-    #[arg(long, default_value = "default", value_parser = crate::recommend::policies())]
+    #[arg(long, default_value = "default", value_parser = forage::Policy::parser())]
     policy: Policy,
     /// Its share of expected clicks to spend on learning
     #[arg(long, value_name = "X", default_value_t = DEFAULT_EXPLORE, allow_negative_numbers = true)]

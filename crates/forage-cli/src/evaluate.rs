@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "X", default_value_t = 0.0)]
     explore: f32,
     /// The rule for choosing
-    #[arg(long, default_value = "default", value_parser = crate::recommend::policies())]
+    #[arg(long, default_value = "default", value_parser = forage::Policy::parser())]
     policy: Policy,
     #[command(flatten)]
     read: ReadArgs,

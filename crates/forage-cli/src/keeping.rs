@@ -86,7 +86,7 @@ pub fn run(command: Command, format: Format) -> anyhow::Result<()> {
         Command::Move { dir, database } => {
             let (from, database) = (Store::open_existing(&dir)?, Location::Database(database.parse()?));
             // A server would go on acknowledging events that the copy lacks.
-            let _no_server = crate::serve::lock(&dir)?;
+            let _no_server = forage::DirLock::new(&dir)?;
             forage::copy(&from, &mut database.open()?)?;
             holdings(database.open()?)?
         }

@@ -1,6 +1,5 @@
 //! `forage serve`.
 
-use std::fs::{File, TryLockError};
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
@@ -23,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     access: AccessArgs,
     /// The rule for choosing
-    #[arg(long, env = "FORAGE_POLICY", default_value = "default", value_parser = crate::recommend::policies())]
+    #[arg(long, env = "FORAGE_POLICY", default_value = "default", value_parser = Policy::parser())]
     policy: Policy,
     /// The largest share of expected clicks to spend on learning, where a request does not say
     #[arg(long, env = "FORAGE_EXPLORE", value_name = "X", default_value_t = DEFAULT_EXPLORE)]
@@ -124,25 +123,11 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
         skip_after: millis(args.skip_after),
         keep_slates_for: millis(args.keep_slates_for),
         keep_slates: args.keep_slates.get(),
-        settles_often: true,
+        retrain_every: millis(args.retrain_every),
         ..Settings::default()
     };
-    let (retrain_every, max_connections) = (args.retrain_every, args.max_connections.get().into());
-    let server = Server::bind(Config { retrain_every, max_connections, ..args.access.config() })?;
-    let store = location.open()?;
-    let _sole_server = store.dir().map(lock).transpose()?;
-    let engine = Engine::with_store(store, settings)?;
+    let server = Server::bind(Config { max_connections: args.max_connections.get().into(), ..args.access.config() })?;
+    let engine = Engine::open_at(&location, settings)?;
     forage_server::log_to_stderr();
     Ok(server.run(engine.into())?)
-}
-
-/// Two servers would each miss the events that the other was sent.
-pub fn lock(dir: &Path) -> anyhow::Result<File> {
-    let path = dir.join("serve.lock");
-    let file = File::create(&path).with_context(|| format!("cannot write to {}", path.display()))?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => bail!("another `forage serve` is using {}; stop it first", dir.display()),
-        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", path.display())),
-    }
 }

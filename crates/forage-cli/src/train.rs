@@ -71,7 +71,7 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     };
     let (total, users, items) = (store.event_count()?, store.identity_count()?, store.item_count()?);
     ensure!(items > 0, "{location} has no events or items to train on: give an event log");
-    let (kinds, recipe) = (store.kinds()?, recipe.after(Recipe::stored_in(&store)?));
+    let (kinds, recipe) = (store.kinds()?, recipe.after(forage::stored_recipe(&store)?));
     if kinds.len() > 1 {
         let weights: Vec<String> = kinds.iter().map(|kind| format!("{kind:?} {}", recipe.weight(kind))).collect();
         eprintln!("Event types count as follows (set with --weight): {}.", weights.join(", "));

@@ -23,8 +23,18 @@ dense_id! {
 }
 dense_id! {
     /// An item. Counted from 0 and never reused, so it is also the item's row in a model.
+    #[derive(bytemuck::Pod, bytemuck::Zeroable)]
+    #[repr(transparent)]
     ItemId(u32)
 }
+
+impl ItemId {
+    /// The same items as plain row numbers, which is how the numeric crates take them.
+    pub fn rows(items: &[Self]) -> &[u32] {
+        bytemuck::cast_slice(items)
+    }
+}
+
 dense_id! {
     /// An event type, such as `click` or `purchase`. Counted from 0, which is `click`.
     KindId(u16)

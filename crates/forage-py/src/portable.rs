@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch, StringArray};
 use arrow_pyarrow::PyArrowType;
-use forage::{Engine, Name};
+use forage::{Engine, UserKey};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rayon::prelude::*;
@@ -26,7 +26,7 @@ pub fn export(engine: &Engine, write: &Py<PyAny>, watch: &Watch) -> Result<Vec<u
         watch.users("exporting", first, users.len())?;
         let profiles = names.par_iter().map(|name| engine.export_user(name)).collect::<forage::Result<Vec<_>>>()?;
         let columns: [(_, ArrayRef); 2] = [
-            ("user", Arc::new(StringArray::from_iter_values(names.iter().map(Name::text)))),
+            ("user", Arc::new(StringArray::from_iter_values(names.iter().map(UserKey::text)))),
             ("profile", Arc::new(LargeBinaryArray::from_iter_values(profiles))),
         ];
         let batch = RecordBatch::try_from_iter(columns).expect("the columns are equally long");

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::{RecordBatch, StringArray};
 use arrow_pyarrow::PyArrowType;
-use forage::{Item, Location, Name, Recipe, RecommendationId, Request, Settings, Store};
+use forage::{Item, Location, Recipe, RecommendationId, Request, Settings, Store, UserKey};
 use forage_data::{Input, ReadOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -89,7 +89,7 @@ impl Engine {
         let (request, column) = (self.request(rules)?, Column::new(users.0.column(0))?);
         let rows: Vec<usize> = (0..users.0.num_rows()).collect();
         self.tabulator(&request).in_batches(py, job, &rows, |rows| {
-            let names: Vec<Name> = rows.iter().map(|&row| Name::User(column.text(row))).collect();
+            let names: Vec<UserKey> = rows.iter().map(|&row| UserKey::User(column.text(row))).collect();
             Ok(self.engine.recommend_many(&names, &request)?)
         })
     }
@@ -105,7 +105,7 @@ impl Engine {
         let batches = self
             .tabulator(&request)
             .in_batches(py, job, &names, |names| Ok(self.engine.recommend_many(names, &request)?))?;
-        let users = Arc::new(StringArray::from_iter_values(names.iter().map(Name::text)));
+        let users = Arc::new(StringArray::from_iter_values(names.iter().map(UserKey::text)));
         Ok((PyArrowType(RecordBatch::try_from_iter([("user", users as _)]).map_err(Failure::value)?), batches))
     }
 

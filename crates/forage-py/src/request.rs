@@ -1,19 +1,53 @@
-//! Python's arguments as a request. They are read directly, because JSON would take as long as a recommendation.
+//! Python's keyword arguments as a request. They become JSON values and not JSON text, which would take as long to
+//! write and read as the recommendation takes.
 
-use forage::{Boost, Policy, RecommendationId, Request};
+use forage::Request;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyBool, PyDict, PyMapping, PyString};
+use serde_json::{Map, Value, json};
+
+/// No request nests deeper, and a list that holds itself would never end.
+const MAX_DEPTH: usize = 32;
+
+/// Plain data, with arrays, columns and other iterables as lists, and NumPy's numbers as numbers.
+pub fn to_value(value: &Bound<PyAny>) -> PyResult<Value> {
+    nested_value(value, 0)
+}
+
+fn nested_value(value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
+    let inner = |inner: &Bound<PyAny>| nested_value(inner, depth + 1);
+    if depth > MAX_DEPTH {
+        Err(PyValueError::new_err(format!("it nests more than {MAX_DEPTH} deep")))
+    } else if value.is_none() {
+        Ok(Value::Null)
+    } else if let Ok(text) = value.cast::<PyString>() {
+        Ok(text.to_cow()?.into())
+    } else if let Ok(flag) = value.cast::<PyBool>() {
+        Ok(flag.is_true().into())
+    } else if value.is_instance_of::<pyo3::types::PyInt>() {
+        // An id may be a number of any size, such as a UUID's.
+        value.extract::<i64>().map(Value::from).or_else(|_| Ok(value.str()?.to_cow()?.into()))
+    } else if let Ok(number) = value.cast::<pyo3::types::PyFloat>() {
+        let finite = serde_json::Number::from_f64(number.value()).map(Value::Number);
+        finite.ok_or_else(|| PyTypeError::new_err(format!("an id must be a string or a finite number, not {value}")))
+    } else if let Ok(mapping) = value.cast::<PyMapping>() {
+        let entry = |entry: Bound<PyAny>| Ok((entry.get_item(0)?.str()?.to_string(), inner(&entry.get_item(1)?)?));
+        mapping.items()?.iter().map(entry).collect::<PyResult<Map<_, _>>>().map(Value::Object)
+    } else if let Some(method) = ["to_pylist", "tolist"].into_iter().find(|name| value.hasattr(name).unwrap_or(false)) {
+        inner(&value.call_method0(method)?)
+    } else if let Ok(entries) = value.try_iter() {
+        entries.map(|entry| inner(&entry?)).collect()
+    } else {
+        let unfit = |_| PyTypeError::new_err(format!("{value:?} is not a string, a number, a list or a dict"));
+        value.extract::<f64>().map(Value::from).map_err(unfit)
+    }
+}
 
 /// A user's or an item's id. A number is taken as its text.
 pub fn id(value: &Bound<PyAny>) -> PyResult<String> {
-    if let Ok(text) = value.cast::<PyString>() {
-        return text.extract();
-    }
-    // pandas makes floats of a column of whole numbers that has a gap.
-    let float = || value.extract::<f64>().ok().filter(|number| number.is_finite()).map(|number| number.to_string());
-    (value.extract::<i128>().ok().map(|whole| whole.to_string()).or_else(float))
-        .ok_or_else(|| PyTypeError::new_err(format!("an id must be a string or a number, not {value:?}")))
+    let id = forage_data::id_from_json(&to_value(value)?).ok().flatten();
+    id.ok_or_else(|| PyTypeError::new_err(format!("an id must be a string or a number, not {value:?}")))
 }
 
 pub fn ids(values: &Bound<PyAny>) -> PyResult<Vec<String>> {
@@ -24,58 +58,29 @@ pub fn ids(values: &Bound<PyAny>) -> PyResult<Vec<String>> {
     values.try_iter()?.map(|value| id(&value?)).collect()
 }
 
-/// Nothing is tracked unless asked for, since what a notebook looks at was shown to no user.
 pub fn request(rules: &Bound<PyDict>) -> PyResult<Request> {
-    let mut request = Request { track: false, ..Request::default() };
+    // Nothing is tracked unless asked for, since what a notebook looks at was shown to no user.
+    let mut fields = Map::from_iter([("track".to_owned(), false.into())]);
     for (name, value) in rules.iter().filter(|(_, value)| !value.is_none()) {
-        let name = name.extract::<&str>()?;
-        set(&mut request, name, &value).map_err(|error| {
-            let py = rules.py();
-            PyErr::from_type(error.get_type(py), format!("{name}: {}", error.value(py)))
-        })?;
+        let (name, py) = (name.extract::<String>()?, rules.py());
+        let named = |error: PyErr| PyErr::from_type(error.get_type(py), format!("{name}: {}", error.value(py)));
+        let value = match to_value(&value).map_err(named)? {
+            // Python gives boosts as a dict from each condition to its factor.
+            Value::Object(boosts) if name == "boost" => {
+                boosts.into_iter().map(|(filter, factor)| json!({"filter": filter, "factor": factor})).collect()
+            }
+            value => value,
+        };
+        fields.insert(name, value);
     }
-    Ok(request)
-}
-
-fn set(request: &mut Request, name: &str, value: &Bound<PyAny>) -> PyResult<()> {
-    match name {
-        "user" => request.user = Some(id(value)?),
-        "session" => request.session = Some(id(value)?),
-        "history" => request.history = ids(value)?,
-        "n" => request.n = count(value)?,
-        "candidates" => request.candidates = Some(ids(value)?),
-        "exclude" => request.exclude = ids(value)?,
-        "filter" => request.filter = value.extract()?,
-        "filter_values" => {
-            let json = value.py().import("forage._options")?.call_method1("to_json", (value,))?;
-            request.filter_values = serde_json::from_str(json.extract()?).map_err(|error| value_error(&error))?;
+    serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| {
+        let (name, problem) = (error.path(), error.inner().to_string());
+        if problem.starts_with("unknown field") {
+            PyTypeError::new_err(format!("{name}: unexpected keyword argument"))
+        } else if problem.starts_with("invalid type") {
+            PyTypeError::new_err(format!("{name}: {problem}"))
+        } else {
+            PyValueError::new_err(format!("{name}: {problem}"))
         }
-        "boost" => {
-            let boost = |(filter, factor): (Bound<PyAny>, Bound<PyAny>)| {
-                Ok(Boost { filter: filter.extract()?, factor: factor.extract()? })
-            };
-            request.boost = value.cast::<PyDict>()?.iter().map(boost).collect::<PyResult<_>>()?;
-        }
-        "limit_per" => request.limit_per = value.extract()?,
-        "after" => request.after = Some(RecommendationId(value.extract()?)),
-        "placement" => request.placement = value.extract()?,
-        "policy" => {
-            let unknown = |_| value_error(&format!("expected one of {}", Policy::NAMES.join(", ")));
-            request.policy = Some(value.extract::<&str>()?.parse().map_err(unknown)?);
-        }
-        "explore" => request.explore = value.extract()?,
-        "repeats" => request.repeats = value.extract()?,
-        "track" => request.track = value.extract()?,
-        _ => return Err(PyTypeError::new_err("unexpected keyword argument")),
-    }
-    Ok(())
-}
-
-fn count(value: &Bound<PyAny>) -> PyResult<usize> {
-    let count = usize::try_from(value.extract::<i64>()?).ok().filter(|&count| count > 0);
-    count.ok_or_else(|| value_error(&format!("must be 1 or more, not {value}")))
-}
-
-fn value_error(problem: &dyn ToString) -> PyErr {
-    PyValueError::new_err(problem.to_string())
+    })
 }

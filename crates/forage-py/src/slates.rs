@@ -15,16 +15,6 @@ use crate::job::Job;
 const BATCH: usize = 1024;
 
 pub type Batches = Vec<PyArrowType<RecordBatch>>;
-type Part = (&'static str, fn(&Recommended) -> Option<f32>);
-
-const PARTS: [Part; 5] = [
-    ("score", |item| Some(item.score)),
-    ("relevance", |item| Some(item.relevance)),
-    ("diversity", |item| Some(item.diversity)),
-    ("uncertainty", |item| Some(item.uncertainty)),
-    ("friends", |item| Some(item.friends)),
-];
-const TRACKED_PARTS: [Part; 2] = [("random", |item| Some(item.random)), ("probability", |item| item.probability)];
 
 /// One recommendation. Its parts become Python's only when they are asked for.
 #[pyclass(frozen)]
@@ -43,8 +33,8 @@ impl Slate {
     }
 
     #[getter]
-    fn basis(&self) -> Option<String> {
-        serde_json::json!(self.recommendation.basis).as_str().map(String::from)
+    fn basis(&self) -> &'static str {
+        self.recommendation.basis.into()
     }
 
     #[getter]
@@ -99,8 +89,14 @@ impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
         let numbers = (first as i64..).zip(slates).flat_map(|(number, slate)| slate.items.iter().map(move |_| number));
         let ranks = slates.iter().flat_map(|slate| 1..=slate.items.len() as i32);
         let names: Vec<&str> = items().map(|item| &*item.item).collect();
-        let more = if self.tracked { &TRACKED_PARTS[..] } else { &[] };
-        let parts = PARTS.iter().chain(more).copied().map(|(name, part)| (name, items().map(part).collect()));
+        let scores = ("score", items().map(|item| item.score).collect());
+        let part = |(at, name)| (name, items().map(|item| item.parts()[at]).collect());
+        // Only a tracked slate is drawn at random.
+        let tracked = self.tracked;
+        let parts =
+            Recommended::PARTS.into_iter().enumerate().filter(|&(_, name)| tracked || name != "random").map(part);
+        let propensities = tracked.then(|| ("probability", items().map(|item| item.probability).collect()));
+        let parts = [scores].into_iter().chain(parts).chain(propensities);
         self.table(numbers.collect(), ranks.collect(), &names, parts)
     }
 

@@ -49,7 +49,8 @@ fn main() -> Result<()> {
 
 fn in_process(dir: &str, threads: u64, time: Duration) -> Result<(Vec<Duration>, Duration)> {
     let engine = &Engine::open(dir, Settings::default())?;
-    engine.warm_up()?;
+    // Ranking for everybody fills the cache of users, as a server does when it starts.
+    engine.recommend_many(&engine.users()?, &Request::default().track(false))?;
     let started = Instant::now();
     let client = |seed| {
         let (mut random, mut latencies) = (Random::seed_from_u64(seed), Vec::new());

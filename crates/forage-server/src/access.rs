@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, StatusCode, header};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use subtle::ConstantTimeEq;
 
-use crate::Config;
+use crate::config::Config;
 use crate::problem::{Answer, Problem};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

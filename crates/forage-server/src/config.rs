@@ -1,21 +1,17 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::num::NonZeroUsize;
-use std::time::Duration;
 
-use crate::Error;
-
-pub(crate) const MIN_KEY_BYTES: usize = 16;
+use crate::error::{Error, MIN_KEY_BYTES};
 
 /// How to serve.
 #[derive(Clone)]
 pub struct Config {
     /// Any address but a loopback one needs keys.
     pub listen: SocketAddr,
-    /// Several of each may be valid at once, so that they can be rotated. The operator's open everything.
+    /// The keys that may send events and ask for slates. Several may be valid at once, so that they can be rotated.
     pub app_keys: Vec<String>,
+    /// The keys that open everything.
     pub operator_keys: Vec<String>,
-    /// The longest that a changed log waits for a full training.
-    pub retrain_every: Duration,
     /// Further connections are answered with 503. Each has one request at a time, so this bounds the queue.
     pub max_connections: usize,
     /// How many threads answer requests, and how many train.
@@ -28,7 +24,6 @@ impl Default for Config {
             listen: (Ipv4Addr::LOCALHOST, 8080).into(),
             app_keys: Vec::new(),
             operator_keys: Vec::new(),
-            retrain_every: Duration::from_secs(6 * 60 * 60),
             max_connections: 512,
             threads: std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
         }

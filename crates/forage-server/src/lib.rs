@@ -7,17 +7,18 @@
 //! over would. Events go to one writer, which commits all that are waiting at once. Other writes take a blocking
 //! thread. Every queue is bounded, and a full one is answered with 503.
 
+#![deny(missing_docs)]
+
 mod access;
 mod body;
-mod chores;
 mod config;
 mod demo;
 mod error;
 mod metrics;
 mod pages;
 mod problem;
+mod router;
 mod routes;
-mod schedule;
 mod server;
 mod service;
 mod wire;

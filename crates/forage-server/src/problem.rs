@@ -83,7 +83,7 @@ impl From<Error> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).expect("it came from a status");
-        let mut response = (status, crate::body::Json(self)).into_response();
+        let mut response = (status, serde_json::to_vec(&self).expect("it is plain data")).into_response();
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
         match status {

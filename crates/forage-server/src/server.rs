@@ -1,12 +1,10 @@
 //! Listening, and stopping in good order.
 
 use std::net::SocketAddr;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use forage::{Engine, now};
+use forage::{Background, Engine};
 use forage_lab::Shop;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -17,9 +15,11 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 use tracing::{info, warn};
 
-use crate::demo::{self, Demo};
+use crate::config::Config;
+use crate::demo::Demo;
+use crate::error::Error;
 use crate::service::Service;
-use crate::{Config, Error, chores, routes, writer};
+use crate::{router, writer};
 
 const BACKLOG: u32 = 1024;
 /// How long a connection may be idle. It is longer than a proxy's usual minute, so that the proxy hangs up first.
@@ -29,8 +29,8 @@ const GRACE: Duration = Duration::from_secs(10);
 /// How many surplus connections are being refused at a time. Any more wait in the kernel's backlog.
 const REFUSALS: usize = 256;
 
-/// What one background thread does, until the server stops.
-type Task = fn(&Service);
+/// How often the server looks whether one of its threads has crashed.
+const WATCH_EVERY: Duration = Duration::from_millis(100);
 
 /// Sends the server's log to standard error, as a JSON object a line.
 pub fn log_to_stderr() {
@@ -90,7 +90,7 @@ impl Server {
 
     /// The same for an engine that has been trained on `shop`, with the shop's page and its simulated visitors.
     pub fn run_demo(self, engine: Arc<Engine>, shop: Shop) -> Result<(), Error> {
-        let demo = Demo::new(shop, &engine, self.config.clone()).map_err(Error::Demo)?;
+        let demo = Demo::new(shop, &engine).map_err(Error::Demo)?;
         self.serve(engine, Some(demo))
     }
 
@@ -99,32 +99,44 @@ impl Server {
         let stop_signal = self.runtime.block_on(async { stop_signal() })?;
         let workers: Vec<Worker> =
             (0..service.config.threads.max(1)).map(|_| Worker::new()).collect::<Result<_, _>>()?;
-        let chores: [(&str, Task); 3] =
-            [("settle", chores::settle), ("tune", chores::tune), ("retrain", chores::retrain)];
-        let own: [(&str, Task); 3] =
-            [("write", writer::write_events), ("elect", chores::elect), ("visit", demo::send_visitors)];
-        let ours = own.into_iter().chain(chores).map(|task| (task, &**service));
-        let tasks = ours.chain(service.demo.iter().flat_map(|demo| chores.map(|task| (task, &demo.rival))));
+        let Service { engine, config, inbox, metrics, demo, .. } = &**service;
+        let engines = [&**engine].into_iter().chain(demo.iter().map(|demo| &demo.rival));
+        let learning: Result<Vec<Background>, _> =
+            engines.map(|engine| engine.learn_in_background(config.threads)).collect();
+        let learning = learning.map_err(Error::Learning)?;
         let crashed = std::thread::scope(|scope| {
+            let mut threads = vec![("write", scope.spawn(|| writer::write_events(inbox, engine, metrics)))];
+            threads.extend(
+                demo.iter()
+                    .map(|demo| ("visit", scope.spawn(|| demo.send_visitors(engine, || !service.is_stopping())))),
+            );
             // A server that has silently stopped writing or learning is worse than one that is restarted.
-            let watch = |task: Task, its: &Service| {
-                catch_unwind(AssertUnwindSafe(|| task(its))).inspect_err(|_| service.crashed.notify_one()).is_err()
+            let has_crashed = || {
+                threads.iter().any(|(_, thread)| thread.is_finished()) || learning.iter().any(Background::has_crashed)
             };
-            let threads: Vec<_> =
-                tasks.map(|((name, task), its)| (name, scope.spawn(move || watch(task, its)))).collect();
-            info!(address = %service.config.listen, "listening on http://{}", service.config.listen);
-            self.runtime.block_on(accept(self.listener, &workers, service, stop_signal));
-            service.inbox.close();
-            Vec::from_iter(
-                threads.into_iter().filter_map(|(name, thread)| thread.join().unwrap_or(true).then_some(name)),
-            )
+            let stop = async {
+                let crash = async {
+                    while !has_crashed() {
+                        tokio::time::sleep(WATCH_EVERY).await;
+                    }
+                };
+                tokio::select! {
+                    () = stop_signal => {}
+                    () = crash => {}
+                }
+            };
+            info!(address = %config.listen, "listening on http://{}", config.listen);
+            self.runtime.block_on(accept(self.listener, &workers, service, stop));
+            inbox.close();
+            Vec::from_iter(threads.into_iter().filter_map(|(name, thread)| thread.join().is_err().then_some(name)))
         });
-        if let Some(&name) = crashed.first() {
-            return Err(Error::Crashed(name.to_owned()));
+        learning.into_iter().try_for_each(Background::stop).map_err(|error| match error {
+            forage::Error::Crashed(name) => Error::Crashed(name),
+            error => Error::Save(error),
+        })?;
+        if let Some(name) = crashed.first() {
+            return Err(Error::Crashed(name));
         }
-        // A follower has only its last slates to write.
-        let Service { engine, leads, .. } = &**service;
-        if leads.load(Relaxed) { engine.save() } else { engine.settle(now()) }.map_err(Error::Save)?;
         info!("stopped");
         Ok(())
     }
@@ -138,7 +150,7 @@ async fn accept(
 ) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(64 << 10).writev(false);
-    let (api, refusal) = (routes::router(service), routes::refusals(service));
+    let (api, refusal) = (router::router(service), router::refusals(service));
     let most = service.config.max_connections;
     let (served, open) = (Arc::new(Semaphore::new(most)), Arc::new(Semaphore::new(most + REFUSALS)));
     let connections = GracefulShutdown::new();
@@ -154,11 +166,11 @@ async fn accept(
             };
             // It fails only on a connection that is gone already.
             let _ = stream.set_nodelay(true);
-            let (seat, mut http) = (served.clone().try_acquire_owned().ok(), http.clone());
-            if seat.is_none() {
+            let (permit, mut http) = (served.clone().try_acquire_owned().ok(), http.clone());
+            if permit.is_none() {
                 http.keep_alive(false).header_read_timeout(GRACE);
             }
-            let router = TowerToHyperService::new(if seat.is_some() { &api } else { &refusal }.clone());
+            let router = TowerToHyperService::new(if permit.is_some() { &api } else { &refusal }.clone());
             let worker = workers.iter().min_by_key(|worker| Arc::strong_count(&worker.load)).expect("there is one");
             let (watcher, load) = (connections.watcher(), worker.load.clone());
             worker.runtime.spawn(async move {
@@ -166,14 +178,13 @@ async fn accept(
                 if let Ok(stream) = TcpStream::from_std(stream) {
                     let _ = watcher.watch(http.serve_connection(TokioIo::new(stream), router)).await;
                 }
-                drop((seat, place, load));
+                drop((permit, place, load));
             });
         }
     };
     tokio::select! {
         () = serve => {}
         () = stop_signal => {}
-        () = service.crashed.notified() => {}
     }
     info!("stopping");
     service.stop();

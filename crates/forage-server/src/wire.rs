@@ -18,8 +18,7 @@ pub(crate) const MAX_LIST: usize = 10_000;
 /// The most items in an answer.
 const MAX_N: usize = 1000;
 
-pub(crate) fn check_n(n: Option<usize>) -> Answer<usize> {
-    let n = n.unwrap_or(10);
+pub(crate) fn check_n(n: usize) -> Answer<usize> {
     let problem = || Problem::invalid("n", format_args!("must be from 1 to {MAX_N}, not {n}"));
     (1..=MAX_N).contains(&n).then_some(n).ok_or_else(problem)
 }

@@ -1,215 +1,367 @@
-//! The engine, and keeping it in step with its store.
+//! The facade. Every method hands its work to one of the [`Parts`].
 
-use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::AtomicI64;
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
 
-use forage_data::{ItemId, Sequences};
-use forage_store::{Location, Pool, Store};
-use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
+use forage_data::{Event, Friendship, Item, ItemId, Millis, Sequences, Step};
+use forage_model::Progress;
+use forage_store::{ImportReport, Location, Store};
 
-use crate::filter::Filters;
-use crate::learning::Learner;
-use crate::outbox::Outbox;
-use crate::people::People;
-use crate::recipe::weigh;
-use crate::state::State;
-use crate::unlearned::Unlearned;
-use crate::updates::Feed;
-use crate::versions::Lineage;
-use crate::{Arm, Recipe, Result, Settings, now};
+use crate::analytics::{Activity, Experiment, GroupReport, ItemGroup, ItemReport};
+use crate::api::{
+    History, Import, Recipe, Recommendation, RecommendationId, Request, Result, Settings, Status, UserKey,
+};
+use crate::background::{Background, Scheduler};
+use crate::ingest::{self, Edit};
+use crate::parts::{Current, Parts};
+use crate::registry::Occasion;
+use crate::storage::DirLock;
+use crate::training::{Retrained, Trained};
+use crate::{portable, serving};
 
-/// How many items are read from the store at a time.
-pub(crate) const ITEM_PAGE: usize = 1024;
-
-/// A recommender.
+/// A recommender. Threads may share it.
 ///
-/// Events and items take effect as they arrive. The sequence model changes with [`train`](Self::train) and
-/// [`learn`](Self::learn), during which requests go on being served by the previous one.
+/// Events and items take effect as they arrive. The sequence model changes with [`train`](Self::train), and on a
+/// schedule once [`learn_in_background`](Self::learn_in_background) has been called. Requests never wait for that.
+///
+/// Dropping it writes the slates that were still buffered.
 pub struct Engine {
-    pub(crate) settings: Settings,
-    pub(crate) location: Option<Location>,
-    // Locks are taken in the order of these fields. Whatever changes the store also changes `state` and `people`
-    // before it lets go of it, so that those never hold anything older than a finished write.
-    pub(crate) retraining: Mutex<()>,
-    pub(crate) factoring: Mutex<()>,
-    pub(crate) learner: Mutex<Learner>,
-    pub(crate) store: Mutex<Store>,
-    pub(crate) feed: Mutex<Feed>,
-    pub(crate) state: RwLock<State>,
-    pub(crate) people: People,
-    pub(crate) outbox: Mutex<Outbox>,
-    pub(crate) unlearned: Mutex<Unlearned>,
-    pub(crate) lineage: Mutex<Lineage>,
-    /// How many imported files have been taken in.
-    pub(crate) imports: Mutex<u64>,
-    pub(crate) filters: Filters,
-    /// The connection by which it leads the engines that share its store.
-    pub(crate) lease: Option<Mutex<Store>>,
-    /// While the database is away, when a request is next to try it. Otherwise 0.
-    pub(crate) next_probe: AtomicI64,
-    readers: Option<Pool>,
+    settings: Settings,
+    scheduler: Arc<Scheduler>,
+    current: Arc<Current>,
+    /// Last, so that the directory is released only when everything has been written.
+    _dir_lock: Option<DirLock>,
 }
 
+/// Opening and saving.
 impl Engine {
-    pub(crate) fn assemble(
-        mut store: Store,
-        (mut state, lineage): (State, Lineage),
-        settings: Settings,
-    ) -> Result<Self> {
-        settings.check()?;
-        let resolved = |arm: &Arm| Arm { explore: arm.explore.or(Some(settings.explore)), ..arm.clone() };
-        state.known.books.experiment.follow(&Vec::from_iter(settings.arms.iter().map(resolved)), now());
-        let shared = store.location().filter(|_| store.is_shared());
-        let lease = shared.map(Location::open_reader).transpose()?.map(Mutex::new);
-        let outbox = Outbox::new(match (store.is_shared(), settings.settles_often) {
-            (false, _) => 0,
-            (true, true) => store.transaction(|store| store.join())?,
-            // A program that is no server may only be allowed to read, and seldom tracks anything.
-            (true, false) => (RandomState::new().hash_one(()) >> 1) as i64,
-        });
-        Ok(Self {
-            settings,
-            location: store.location().cloned(),
-            readers: store.location().cloned().map(Pool::new),
-            lease,
-            feed: Mutex::default(),
-            imports: Mutex::new(store.import_count()?),
-            retraining: Mutex::default(),
-            factoring: Mutex::default(),
-            next_probe: AtomicI64::default(),
-            learner: Mutex::default(),
-            store: Mutex::new(store),
-            state: RwLock::new(state),
-            people: People::default(),
-            outbox: Mutex::new(outbox),
-            unlearned: Mutex::default(),
-            lineage: Mutex::new(lineage),
-            filters: Filters::default(),
-        })
+    /// Opens the recommender in `dir`, creating it if need be.
+    ///
+    /// It takes the directory's lock, and fails with [`Error::Locked`](crate::Error::Locked) while another process,
+    /// such as `forage serve`, has that. To read, import or train beside a server, use [`with_store`](Self::with_store).
+    pub fn open(dir: impl AsRef<Path>, settings: Settings) -> Result<Self> {
+        Self::open_at(&Location::Dir(dir.as_ref().to_owned()), settings)
     }
 
-    /// Writes the slates that are waiting, and gives the store back.
-    pub fn into_store(self) -> Result<Store> {
-        self.flush_impressions(&mut self.store.lock())?;
-        Ok(self.store.into_inner())
+    /// The same for a directory or a PostgreSQL database. Any number of engines may share a database.
+    pub fn open_at(location: &Location, settings: Settings) -> Result<Self> {
+        let store = location.open()?;
+        let _dir_lock = store.dir().map(DirLock::new).transpose()?;
+        Ok(Self { _dir_lock, ..Self::with_store(store, settings)? })
     }
 
+    /// A recommender that keeps nothing on disk.
+    pub fn in_memory(settings: Settings) -> Result<Self> {
+        Self::with_store(Store::in_memory()?, settings)
+    }
+
+    /// The recommender that `store` holds, without taking a directory's lock. While a server runs on that directory,
+    /// live events must go to the server and not here.
+    pub fn with_store(store: Store, settings: Settings) -> Result<Self> {
+        Parts::open(store, settings).map(Self::of)
+    }
+
+    /// The same without loading the model, for an engine that is about to be trained or rolled back. It opens even if
+    /// the model is damaged.
+    pub fn for_training(store: Store, settings: Settings) -> Result<Self> {
+        Parts::open_without_model(store, settings).map(Self::of)
+    }
+
+    /// An independent copy in memory, with other settings.
+    pub fn fork(&self, settings: Settings) -> Result<Self> {
+        self.parts().fork(settings).map(Self::of)
+    }
+
+    /// A copy in memory of its store, with every slate that it has tracked.
+    pub fn copy_store(&self) -> Result<Store> {
+        let replica = &self.parts().replica;
+        let mut writer = replica.writer();
+        replica.flush_slates(&mut writer)?;
+        Ok(writer.copy_in_memory()?)
+    }
+
+    /// Saves the fine-tuned model and what slates have taught. Events need no saving, and training and background
+    /// learning save by themselves. If another process has trained meanwhile, its model is left as it is.
+    pub fn save(&self) -> Result<()> {
+        self.parts().registry.publisher().save(Occasion::Tuned).map(drop)
+    }
+
+    /// Takes in what other processes have imported, trained or rolled back, and says whether there was any. Background
+    /// learning does this by itself.
+    pub fn refresh(&self) -> Result<bool> {
+        self.parts().refresh()
+    }
+
+    /// How it serves.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
 
+    /// Whether its store is a database that other engines may share.
+    pub fn is_shared(&self) -> bool {
+        self.parts().replica.storage.is_shared()
+    }
+
+    fn of(parts: Parts) -> Self {
+        let (settings, current) = (parts.replica.settings.clone(), Arc::new(Current::new(parts)));
+        Self { settings, scheduler: Scheduler::new(current.clone()).into(), current, _dir_lock: None }
+    }
+
+    fn parts(&self) -> Arc<Parts> {
+        self.current.get()
+    }
+}
+
+/// Recommending.
+impl Engine {
+    /// Chooses a slate: the best `request.n` items that the request allows, with a share of exploration.
+    ///
+    /// Unless `request.track` is false, a slate for a user or session is recorded as shown. Send the clicks on it to
+    /// [`observe`](Self::observe) or [`feedback`](Self::feedback), and the rest will count as skipped.
+    ///
+    /// It fails with [`Error::Invalid`](crate::Error::Invalid) for a bad filter or setting, and with
+    /// [`Error::Unknown`](crate::Error::Unknown) if `after` names no slate. An unknown user is a newcomer.
+    pub fn recommend(&self, request: &Request) -> Result<Recommendation> {
+        self.parts().recommender.recommend(request)
+    }
+
+    /// What `request` gives each of these users or sessions, on all threads and faster than one by one.
+    pub fn recommend_many(&self, users: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
+        self.parts().recommender.recommend_many(users, request)
+    }
+
+    /// The items that `request` would give after each of these weighted histories of the catalogue's items.
+    pub fn rank(&self, histories: &[&[Step]], request: &Request) -> Result<Vec<Vec<ItemId>>> {
+        self.parts().recommender.rank(histories, request)
+    }
+
+    /// The items nearest to `item` in the model, each with its cosine, among those that `request` allows. Its user is
+    /// not consulted. Until there is a model they are the most liked, each with its share of the likes.
+    pub fn similar(&self, item: &str, request: &Request) -> Result<Vec<(String, f32)>> {
+        self.parts().recommender.similar(item, request)
+    }
+
+    /// How many items `request` could be given.
+    pub fn eligible_count(&self, request: &Request) -> Result<usize> {
+        self.parts().recommender.eligible_count(request)
+    }
+
+    /// The settings, the catalogue and all that was learned, for [`Ranker::new`](crate::Ranker::new). It holds no events.
+    pub fn export_model(&self) -> Vec<u8> {
+        portable::export_model(&self.parts().replica)
+    }
+
+    /// A user's profile, for [`Ranker::recommend`](crate::Ranker::recommend). Export the model afterwards, so that it
+    /// has all of their items.
+    pub fn export_user(&self, user: &UserKey) -> Result<Vec<u8>> {
+        portable::export_user(&self.parts().replica, user)
+    }
+}
+
+/// Events, items and users.
+impl Engine {
+    /// Stores files as `forage import` does: all of them or none, and no event twice.
+    pub fn import(&self, files: &Import) -> Result<ImportReport> {
+        ingest::import(&self.parts().replica, files)
+    }
+
+    /// Stores all of the events or none, and returns how many were not there already.
+    ///
+    /// Once it returns they are on disk and shape their users' next slates. One without a time happens now. The
+    /// types `impression` (the item was displayed) and `skip` (it was passed over) join no history. An event with
+    /// both a user and a session gives the user all that the session did anonymously.
+    pub fn observe(&self, events: &[Event]) -> Result<usize> {
+        Ok(self.observe_together(&[events])?[0])
+    }
+
+    /// Observes several callers' events with one wait for the disk, and returns the count of each.
+    pub fn observe_together(&self, batches: &[&[Event]]) -> Result<Vec<usize>> {
+        self.scheduler.note_batch(batches.iter().map(|events| events.len()).sum());
+        ingest::observe(&self.parts().replica, batches)
+    }
+
+    /// Answers a whole recommendation at once: these items were clicked, in this order, and the others skipped.
+    pub fn feedback(&self, id: RecommendationId, clicked: &[impl AsRef<str>]) -> Result<()> {
+        ingest::feedback(&self.parts().replica, id, &Vec::from_iter(clicked.iter().map(AsRef::as_ref)))
+    }
+
+    /// Adds items, or replaces their fields. A new item can be recommended at once, unless its field `hidden` is true.
+    /// The fields of a nested object are stored as `outer.inner`.
+    pub fn put_items(&self, items: &[Item]) -> Result<()> {
+        ingest::edit_items(&self.parts().replica, items, Edit::Replace)
+    }
+
+    /// Changes only the fields given, and removes those that are null. If any item is unknown, none is changed.
+    pub fn patch_items(&self, patches: &[Item]) -> Result<()> {
+        ingest::edit_items(&self.parts().replica, patches, Edit::Patch)
+    }
+
+    /// Erases an item's fields and hides it, until it is put again. Histories keep it, since it says what users like.
+    pub fn delete_item(&self, id: &str) -> Result<()> {
+        ingest::delete_item(&self.parts().replica, id)
+    }
+
+    /// An item and its fields.
+    pub fn item(&self, id: &str) -> Option<Item> {
+        self.parts().replica.catalog.get(id)
+    }
+
+    /// How many items there are, hidden ones included.
+    pub fn item_count(&self) -> usize {
+        self.parts().replica.catalog.len()
+    }
+
+    /// Adds directed edges between users, or replaces their weights.
+    pub fn put_friends(&self, friendships: &[Friendship]) -> Result<()> {
+        ingest::put_friends(&self.parts().replica, friendships)
+    }
+
+    /// Removes the edge from `user` to `friend`, if there is one.
+    pub fn remove_friend(&self, user: &str, friend: &str) -> Result<()> {
+        ingest::remove_friend(&self.parts().replica, user, friend)
+    }
+
+    /// The weight that each of a user's friends has earned, under `isr` if that is the engine's policy and otherwise
+    /// under the default. It tells what the user has in common with each, so it is for the operator's eyes only.
+    pub fn trust(&self, user: &str) -> Result<Vec<(String, f32)>> {
+        self.parts().recommender.trust(user)
+    }
+
+    /// Every user and anonymous session, in the order in which they were first met.
+    pub fn users(&self) -> Result<Vec<UserKey>> {
+        serving::users(&self.parts().replica)
+    }
+
+    /// The last `limit` of those, newest first.
+    pub fn latest_users(&self, limit: usize) -> Result<Vec<UserKey>> {
+        serving::latest_users(&self.parts().replica, limit)
+    }
+
+    /// The user with this id, or else the session, since a log may have only those.
+    pub fn identify(&self, id: &str) -> Result<Option<UserKey>> {
+        serving::identify(&self.parts().replica, id)
+    }
+
+    /// Up to `limit` of the events of a user or session, from where `cursor` left off.
+    pub fn events_of(&self, user: &UserKey, cursor: Option<usize>, limit: usize) -> Result<History> {
+        serving::events_of(&self.parts().replica, user, cursor, limit)
+    }
+
+    /// Erases the events, impressions and edges of a user or session from the store and its files. They leave the
+    /// weights with the next training, which also removes every earlier model.
+    pub fn delete_user(&self, user: &UserKey) -> Result<()> {
+        ingest::delete_user(&self.parts().replica, user)
+    }
+}
+
+/// Learning.
+impl Engine {
     /// How it was last trained, or is to be.
     pub fn recipe(&self) -> Recipe {
-        self.state.read().known.recipe.clone()
+        self.parts().replica.catalog.recipe()
     }
 
     /// Sets how [`train`](Self::train) trains, and what [`learn`](Self::learn) starts from if there is no model.
     pub fn set_recipe(&self, recipe: Recipe) -> Result<()> {
-        recipe.check()?;
-        let store = self.store.lock();
-        let mut state = self.state.write();
-        state.weights = recipe.weights_of(&store.kinds()?);
-        state.known.recipe = recipe;
-        self.people.forget_all();
-        Ok(())
+        self.parts().replica.set_recipe(recipe)
     }
 
-    /// Runs `read` on a connection of its own, so that it waits for no write. The store must not be locked by the
-    /// caller, since one in memory has only the one connection.
-    pub(crate) fn read<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        match &self.readers {
-            Some(readers) => read(&*readers.get()?),
-            None => read(&self.store.lock()),
-        }
+    /// Trains a new model on everything stored, by the engine's [`Recipe`], then serves and saves it.
+    ///
+    /// If it fails or `progress` interrupts it, the previous model stays.
+    pub fn train(&self, progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>) -> Result<Trained> {
+        self.parts().trainer.train(progress)
     }
 
-    /// Takes in the items and event types that the store has gained.
-    pub(crate) fn adopt_names(&self, store: &Store) -> Result<()> {
-        let kinds = store.kinds()?;
-        if kinds.len() > self.state.read().weights.len() {
-            let mut state = self.state.write();
-            // Another thread may have got here first.
-            if kinds.len() > state.weights.len() {
-                state.weights = state.known.recipe.weights_of(&kinds);
-            }
-        }
-        loop {
-            let first = self.item_count();
-            let mut items = store.items(ItemId(first as u32), ITEM_PAGE)?;
-            let count = items.len();
-            if count > 0 {
-                let mut state = self.state.write();
-                items.drain(..count.min(state.catalogue.len() - first));
-                state.add_items(items);
-            }
-            if count < ITEM_PAGE {
-                self.finish_passes();
-                return Ok(());
-            }
-        }
+    /// Trains on these weighted histories of the catalogue's items instead of on the store, and saves nothing.
+    /// With [`rank`](Self::rank), that lets an evaluation hold events out without copying a log.
+    pub fn train_on(
+        &self,
+        histories: &Sequences,
+        progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<Trained> {
+        self.parts().trainer.train_on(histories, progress)
     }
 
-    /// Finishes what a change to a large catalogue's beliefs has started, and lets requests in between the slices.
-    pub(crate) fn finish_passes(&self) {
-        while self.state.read().is_in_a_pass() {
-            let mut state = self.state.write();
-            state.go_on();
-            RwLockWriteGuard::unlock_fair(state);
-        }
+    /// Keeps the engine learning as `forage serve` does, until the result is dropped: unanswered impressions become
+    /// skips, the model is fine-tuned and retrained as events arrive, and all of it is saved. A training uses up to
+    /// `threads` threads, at low priority.
+    pub fn learn_in_background(&self, threads: usize) -> Result<Background> {
+        Background::start(self.scheduler.clone(), threads)
     }
 
-    /// Every user's weighted history.
-    pub(crate) fn read_log(&self, store: &Store) -> Result<Sequences> {
-        let mut histories = store.sequences()?;
-        self.adopt_names(store)?;
-        let weights = self.state.read().weights.clone();
-        weigh(&weights, histories.steps_mut());
-        Ok(histories)
+    /// Does on this thread whatever background learning would have due by now. It is for a program that wants no
+    /// threads, or runs on a simulated [`Clock`](crate::Clock), and calls it every second or so.
+    pub fn maintain(&self) -> Result<()> {
+        self.scheduler.run_due()
     }
 
-    /// Counts the likes afresh from the store, while events go on arriving. Impressions are kept, since their log does
-    /// not last for ever.
-    pub(crate) fn recount(&self) -> Result<()> {
-        self.read(|store| {
-            let mut feed = self.feed.lock();
-            store.snapshot(|| {
-                // Memory and the snapshot are of one moment here, so whatever they differ by is the correction.
-                self.catch_up_alone(store, &mut feed)?;
-                self.adopt_names(store)?;
-                let (before, events, weights) = {
-                    let state = self.state.read();
-                    (state.known.tallies.clone(), state.known.events, state.weights.clone())
-                };
-                drop(feed);
-                // Not whole tallies, since every event lands at a random place in this.
-                let mut counted = vec![(0_u64, 0.0_f64); before.len()];
-                store.for_each_step(|step| {
-                    let (likes, worth) = &mut counted[step.item.index()];
-                    let weight = step.weight * weights[step.kind.index()];
-                    (*likes, *worth) = (*likes + u64::from(weight > 0.0), *worth + f64::from(weight));
-                })?;
-                let stored = store.event_count()?;
-                let mut state = self.state.write();
-                for ((tally, before), (likes, worth)) in state.known.tallies.iter_mut().zip(before).zip(counted) {
-                    tally.likes = (likes + tally.likes).saturating_sub(before.likes);
-                    tally.worth = (worth + (tally.worth - before.worth)).max(0.0);
-                }
-                state.known.events = (stored + state.known.events).saturating_sub(events);
-                state.refresh_priors();
-                drop(state);
-                self.finish_passes();
-                Ok(())
-            })
-        })
+    /// Asks background learning for a training as soon as it can, on whichever replica leads.
+    pub fn request_training(&self) -> Result<()> {
+        self.scheduler.request_training()
     }
 
-    /// Takes these weighted histories for all that has happened.
-    pub(crate) fn count_log(&self, histories: &Sequences) {
-        let mut state = self.state.write();
-        let tallies = &mut state.known.tallies;
-        tallies.iter_mut().for_each(|tally| (tally.likes, tally.worth) = (0, 0.0));
-        histories.steps().iter().for_each(|step| tallies[step.item.index()].count(step));
-        state.known.events = histories.steps().len();
-        state.refresh_priors();
+    /// One step of background learning: writes the tracked slates, turns those that have gone unanswered for too long
+    /// at the time `now` into skips, learns from them, and removes those too old to keep.
+    pub fn settle(&self, now: Millis) -> Result<()> {
+        self.parts().replica.close_expired_slates(now)
+    }
+
+    /// One step of background learning: fine-tunes on the events and answers since the last call, and serves the
+    /// result. It starts a model from nothing if there is none. A trained model is left as it was if the result
+    /// validates worse. [`save`](Self::save) keeps what it learned.
+    pub fn learn(&self) -> Result<()> {
+        self.parts().trainer.learn()
+    }
+
+    /// One step of background learning: trains a new model, and serves and saves it unless it validates worse than
+    /// the one in service.
+    ///
+    /// The two are compared on likes that have arrived since the last [`learn`](Self::learn), which are kept from the
+    /// new model too. After a user was deleted the new model is always published, since the old one holds their data.
+    pub fn retrain(&self, progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>) -> Result<Retrained> {
+        self.parts().trainer.retrain(progress)
+    }
+
+    /// One step of background learning: says whether this is the engine, of those that share a database, that is to
+    /// fine-tune, train and save. It becomes that if no other is.
+    pub fn leads(&self) -> Result<bool> {
+        self.scheduler.elect()
+    }
+
+    /// Serves a kept version as it was trained, and returns its number. By default it is the one before the version
+    /// in service. Events, and what slates have taught, stay.
+    pub fn roll_back(&self, to: Option<u64>) -> Result<u64> {
+        self.parts().registry.publisher().roll_back(to)
+    }
+}
+
+/// Reports.
+impl Engine {
+    /// Its counts, models and health.
+    pub fn status(&self) -> Result<Status> {
+        self.scheduler.status()
+    }
+
+    /// The `span` of time up to `now`, in at most about `periods` periods. Totals are kept for 31 days.
+    pub fn activity(&self, now: Millis, span: Millis, periods: usize) -> Activity {
+        self.parts().replica.metrics.activity(now, span, periods)
+    }
+
+    /// What is known of one item at the time `now`.
+    pub fn item_report(&self, item: &str, now: Millis) -> Option<ItemReport> {
+        let replica = &self.parts().replica;
+        replica.catalog.find(item).map(|item| replica.metrics.item_report(item, now))
+    }
+
+    /// How many items a group has at the time `now`, with the `n` most clicked.
+    pub fn group_report(&self, group: ItemGroup, now: Millis, n: usize) -> GroupReport {
+        self.parts().replica.metrics.group_report(group, now, n)
+    }
+
+    /// How the arms of the latest experiment have done. `None` if none has ever run.
+    pub fn experiment(&self) -> Option<Experiment> {
+        self.parts().replica.metrics.experiment()
     }
 }

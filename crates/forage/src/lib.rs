@@ -40,65 +40,60 @@
 //! - [`Recommendation`] is the answer, with each score split into its parts.
 //!
 //! [`Settings`] say how to serve, and a [`Recipe`] how to train.
+//!
+//! A program that serves live users imports its log once, and then leaves the engine to learn by itself:
+//!
+//! ```no_run
+//! use forage::{Engine, Event, Import, Request, Settings};
+//!
+//! let engine = Engine::open("shop", Settings::default())?;
+//! engine.import(&Import::default().events("orders.csv").items("products.csv"))?;
+//! engine.train(&mut forage::silently)?;
+//! let learning = engine.learn_in_background(2)?;
+//!
+//! let slate = engine.recommend(&Request::for_user("ann").n(5).filter("in_stock"))?;
+//! let (item, recommendation) = (slate.items[0].item.clone(), slate.id.map(|id| id.0));
+//! engine.observe(&[Event { user: Some("ann".into()), item, recommendation, ..Event::default() }])?;
+//!
+//! learning.stop()?;
+//! # Ok::<(), forage::Error>(())
+//! ```
 
-mod books;
-mod catalogue;
-mod effects;
-mod eligibility;
+#![deny(missing_docs)]
+
+// Each folder may use only those that are listed before it in ARCHITECTURE.md.
+mod analytics;
+mod api;
+mod background;
+mod catalog;
 mod engine;
-mod error;
-mod estimate;
-mod experiment;
-mod filter;
-mod gate;
+mod feedback;
 mod impressions;
-mod insight;
-mod item_set;
-mod items;
-mod learning;
-mod observe;
-mod opening;
-mod outbox;
-mod part;
-mod people;
-mod policies;
+mod ingest;
+mod parts;
 mod portable;
-mod recipe;
-mod recommend;
-mod request;
-mod retraining;
-mod saved;
-mod scan;
-mod settings;
-mod similar;
-mod snapshot;
-mod state;
+mod ranking;
+mod registry;
+mod replica;
+mod sequence;
+mod serving;
+mod storage;
 mod training;
-mod unlearned;
-mod updates;
 mod users;
-mod versions;
 
-pub use books::{Counts, Totals};
+pub use analytics::{Activity, ArmResult, Counts, Estimate, Experiment, GroupReport, ItemGroup, ItemReport, Totals};
+pub use api::{
+    Arm, Basis, Boost, Clock, Error, History, Import, Optimism, PastEvent, Policy, Recipe, Recommendation,
+    RecommendationId, Recommended, Repeats, Request, Result, Settings, Status, UserKey, Version, now,
+};
+pub use background::Background;
 pub use engine::Engine;
-pub use error::{Error, Result};
-pub use estimate::Estimate;
-pub use experiment::{Arm, ArmResult, Experiment};
-pub use forage_data::{Event, Fields, Friendship, Item, Millis};
+pub use forage_data::{Event, Fields, Friendship, Item, Millis, ReadOptions};
 pub use forage_model::{Effort, Encoder, Progress};
 pub use forage_policy::click::{DEFAULT_EXPLORE, ItemBelief};
 pub use forage_policy::papers::{RenWeights, Trust};
-pub use forage_store::{Error as StoreError, Location, Store};
-pub use gate::Comparison;
-pub use impressions::now;
-pub use insight::{Activity, ItemReport, Roll};
-pub use people::Name;
-pub use portable::Ranker;
-pub use recipe::{Recipe, Repeats};
-pub use request::{Basis, Boost, Recommendation, RecommendationId, Recommended, Request};
-pub use retraining::Retrained;
-pub use saved::{back_up, copy};
-pub use settings::{Optimism, Policy, Settings};
-pub use training::{Trained, silently};
-pub use users::{History, PastEvent};
-pub use versions::{Status, Version};
+pub use forage_store::{Error as StoreError, ImportReport, Location, Store};
+pub use ranking::Ranker;
+pub use registry::{back_up, copy, stored_recipe};
+pub use storage::DirLock;
+pub use training::{Comparison, Retrained, Trained, silently};

@@ -30,7 +30,7 @@ impl Replay {
     /// An engine as of the time `start`.
     pub fn new(store: &Store, &Options { policy, explore, seed, .. }: &Options, start: Millis) -> Result<Self> {
         let engine = Engine::in_memory(Settings { policy, explore, seed, ..Settings::default() })?;
-        engine.set_recipe(Recipe::default().after(Recipe::stored_in(store)?))?;
+        engine.set_recipe(Recipe::default().after(forage::stored_recipe(store)?))?;
         let items = store.items_from(ItemId(0))?;
         engine.put_items(&items)?;
         let mut future = Vec::new();

@@ -41,7 +41,7 @@ fn serve(items: usize, visits: usize, seed: u64, rivals: &[Options]) -> (Store, 
         let clicked = slate.items.iter().zip(chances(&slate)).filter(|(_, chance)| random.random_bool(*chance));
         engine.feedback(slate.id.unwrap(), &clicked.map(|(item, _)| &item.item).collect::<Vec<_>>()).unwrap();
     }
-    (engine.into_store().unwrap(), earned)
+    (engine.copy_store().unwrap(), earned)
 }
 
 fn of(policy: Policy, explore: f32) -> Options {

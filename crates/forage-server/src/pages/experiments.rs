@@ -2,14 +2,14 @@
 
 use axum::extract::State;
 use axum::response::Response;
-use forage::{ArmResult, Estimate, Experiment, now};
+use forage::{ArmResult, Estimate, Experiment, ItemGroup, now};
 use maud::{Markup, html};
 
 use super::overview::MONTH;
 use super::widgets::{ago, count, percent, table};
 use super::{layout, overview};
 use crate::problem::Answer;
-use crate::routes::Shared;
+use crate::service::Shared;
 
 pub(super) async fn page(State(service): Shared) -> Answer<Response> {
     layout::page(service, "Experiments", |_, engine| {
@@ -33,7 +33,7 @@ pub(super) async fn page(State(service): Shared) -> Answer<Response> {
                     }
                     p { "For the gain, look at the clicks that are now earned by items that exploring found." }
                 }
-                (overview::found_items(engine, engine.found_items(now, 8), &engine.activity(now, span, 1).totals))
+                (overview::found_items(engine, engine.group_report(ItemGroup::Found, now, 8), &engine.activity(now, span, 1).totals))
             }
         })
     })

@@ -2,14 +2,14 @@
 
 use axum::extract::{Query, State};
 use axum::response::Response;
-use forage::{Engine, Item, ItemReport, Request, Result, now};
+use forage::{Engine, Item, ItemGroup, ItemReport, Request, Result, now};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::layout;
 use super::widgets::{click_rate, count, item_link, item_table, notice, percent, table, tile, title};
 use crate::problem::Answer;
-use crate::routes::Shared;
+use crate::service::Shared;
 
 const LISTED: usize = 20;
 /// A field may be a whole description, or a vector.
@@ -44,7 +44,7 @@ pub(super) async fn page(State(service): Shared, Query(Ask { id }): Query<Ask>) 
                 @if !id.is_empty() { (notice(html! { "No item has the id " code { (id) } "." })) }
                 section.card {
                     h2 { "Most clicked" }
-                    @let roll = engine.all_items(now(), LISTED);
+                    @let roll = engine.group_report(ItemGroup::All, now(), LISTED);
                     @if roll.count == 0 {
                         p.faint { "There are no items yet. Send them to " code { "PUT /v1/items" } ", or name them in events." }
                     } @else {

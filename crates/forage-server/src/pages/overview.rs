@@ -1,10 +1,8 @@
 //! How serving is going.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use axum::extract::{Query, State};
 use axum::response::Response;
-use forage::{Activity, Engine, Millis, Roll, Status, Totals, now};
+use forage::{Activity, Engine, GroupReport, ItemGroup, Millis, Status, Totals, now};
 use forage_data::MINUTE;
 use forage_lab::chart::{Chart, Line, Point, Scale};
 use maud::{Markup, html};
@@ -13,8 +11,8 @@ use serde::Deserialize;
 use super::layout;
 use super::widgets::{ago, chart, click_rate, count, item_table, notice, percent, share, table, tile};
 use crate::problem::Answer;
-use crate::routes::Shared;
 use crate::service::Service;
+use crate::service::Shared;
 
 const HOUR: Millis = 60 * MINUTE;
 const DAY: Millis = 24 * HOUR;
@@ -50,11 +48,11 @@ pub(super) async fn page(State(service): Shared, Query(ask): Query<Ask>) -> Answ
                     (tiles(engine, &activity))
                     div.grid {
                         @for figure in charts(&activity, now) { (chart(&figure)) }
-                        (new_items(engine, engine.new_items(now, LISTED)))
-                        (found_items(engine, engine.found_items(now, LISTED), &activity.totals))
+                        (new_items(engine, engine.group_report(ItemGroup::New, now, LISTED)))
+                        (found_items(engine, engine.group_report(ItemGroup::Found, now, LISTED), &activity.totals))
                     }
                 }
-                div.grid { (models(service, &status)) (latency(service)) }
+                div.grid { (models(&status)) (latency(service)) }
             }
         })
     })
@@ -184,7 +182,7 @@ fn charts(activity: &Activity, now: Millis) -> [Chart<'static>; 4] {
     ]
 }
 
-fn new_items(engine: &Engine, roll: Roll) -> Markup {
+fn new_items(engine: &Engine, roll: GroupReport) -> Markup {
     html! {
         section.card {
             h2 { "New items" }
@@ -198,7 +196,7 @@ fn new_items(engine: &Engine, roll: Roll) -> Markup {
     }
 }
 
-pub(super) fn found_items(engine: &Engine, roll: Roll, totals: &Totals) -> Markup {
+pub(super) fn found_items(engine: &Engine, roll: GroupReport, totals: &Totals) -> Markup {
     html! {
         section.card {
             h2 { "What exploring found" }
@@ -215,7 +213,7 @@ pub(super) fn found_items(engine: &Engine, roll: Roll, totals: &Totals) -> Marku
     }
 }
 
-fn models(service: &Service, status: &Status) -> Markup {
+fn models(status: &Status) -> Markup {
     let rows = html! {
         @for version in status.versions.iter().rev() {
             tr {
@@ -227,11 +225,11 @@ fn models(service: &Service, status: &Status) -> Markup {
     };
     html! {
         section.card {
-            h2 { "Models" @if service.is_training.load(Relaxed) { span.tag.trial { "training now" } } }
+            h2 { "Models" @if status.is_training { span.tag.trial { "training now" } } }
             p.faint {
-                @if !service.leads.load(Relaxed) { "Another replica trains. " }
-                @else { "Fine-tuned " (count(service.metrics.tunings.get())) " times since the server started. " }
-                @if let Some((time, outcome)) = &*service.last_training.lock() { "The last training, " (ago(*time)) ", " (outcome) "." }
+                @if !status.is_leader { "Another replica trains. " }
+                @else { "Fine-tuned " (count(status.tunings)) " times since the server started. " }
+                @if let Some((time, outcome)) = status.last_retrain { "The last training, " (ago(time)) ", " (in_words(outcome)) "." }
                 @else if status.versions.is_empty() { "The first training starts by itself at 200 events." }
             }
             @if !status.versions.is_empty() { (table(&["Model", "Trained", "Events"], rows)) }
@@ -261,5 +259,14 @@ fn latency(service: &Service) -> Markup {
                 (table(&["Route", "Requests", "Median", "p99"], rows))
             }
         }
+    }
+}
+
+fn in_words(outcome: &str) -> &'static str {
+    match outcome {
+        "published" => "was published",
+        "worse" => "did worse than the model in service and was dropped",
+        "too_small" => "had too few events",
+        _ => "was overtaken by another",
     }
 }

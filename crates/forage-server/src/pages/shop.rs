@@ -3,7 +3,7 @@
 use axum::Form;
 use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Redirect, Response};
-use forage::{Engine, Event, Name, RecommendationId, Recommended, Request, now};
+use forage::{Engine, Event, RecommendationId, Recommended, Request, UserKey, now};
 use forage_lab::chart::{Chart, Line, Point, Scale};
 use forage_lab::{Race, Shop, Takings};
 use maud::{Markup, html};
@@ -13,14 +13,14 @@ use serde_json::json;
 use super::layout;
 use super::widgets::{address, bar, chart, count, highest_score, legend, share, title};
 use crate::problem::Answer;
-use crate::routes::Shared;
 use crate::service::Service;
+use crate::service::Shared;
 
 const RECOMMENDED: usize = 6;
 const SHELF: usize = 12;
 const TRAIL: usize = 8;
 const MEANINGS: [&str; 5] =
-    ["chance that you click", "your friends like it", "would teach about you", "would teach about it", "random swap"];
+    ["chance that you click", "would teach about you", "would teach about it", "your friends like it", "random swap"];
 
 #[derive(Deserialize)]
 pub(super) struct Place {
@@ -52,7 +52,7 @@ pub(super) async fn page(State(service): Shared, Query(place): Query<Place>) -> 
         })?;
         // So that goods do not jump about between clicks.
         shelf.items.sort_by(|a, b| a.item.cmp(&b.item));
-        let events = engine.events_of(&Name::User(visitor.clone()), None, usize::MAX).map(|history| history.events);
+        let events = engine.events_of(&UserKey::User(visitor.clone()), None, usize::MAX).map(|history| history.events);
         let events = events.unwrap_or_default();
         let place = html! { input type="hidden" name="visitor" value=(visitor); input type="hidden" name="aisle" value=(aisle); };
         Ok(html! {

@@ -2,14 +2,14 @@
 
 use axum::extract::{Query, State};
 use axum::response::Response;
-use forage::{Basis, Engine, Error, Name, Recommendation, Request, Result};
+use forage::{Basis, Engine, Error, Recommendation, Recommended, Request, Result, UserKey};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::layout;
-use super::widgets::{PARTS, ago, bar, count, highest_score, item_link, legend, notice, parts, table, user_link};
+use super::widgets::{ago, bar, count, highest_score, item_link, legend, notice, table, user_link};
 use crate::problem::Answer;
-use crate::routes::Shared;
+use crate::service::Shared;
 
 const LISTED: usize = 20;
 
@@ -61,13 +61,13 @@ fn lately(engine: &Engine) -> Result<Markup> {
 
 fn user(engine: &Engine, id: &str, filter: &str) -> Result<Markup> {
     let known = engine.identify(id)?;
-    let name = known.clone().unwrap_or_else(|| Name::User(id.to_owned()));
+    let name = known.clone().unwrap_or_else(|| UserKey::User(id.to_owned()));
     let filter = Some(filter.to_owned()).filter(|filter| !filter.trim().is_empty());
     let request = Request { filter, track: false, ..Request::default() }.addressed_to(Some(name.clone()));
     let (slate, eligible) = (engine.recommend(&request)?, engine.eligible_count(&request)?);
     let events = known.as_ref().map(|name| engine.events_of(name, None, usize::MAX)).transpose()?;
     let events = events.map_or_else(Vec::new, |history| history.events);
-    let mut friends = if matches!(name, Name::User(_)) { engine.trust(id)? } else { Vec::new() };
+    let mut friends = if matches!(name, UserKey::User(_)) { engine.trust(id)? } else { Vec::new() };
     friends.sort_by(|a, b| b.1.total_cmp(&a.1));
 
     let history = html! {
@@ -131,7 +131,7 @@ fn scores(engine: &Engine, slate: &Recommendation) -> Markup {
                 td { (item_link(engine, &item.item)) }
                 td { (bar(item, most)) }
                 td { b { (format!("{:.4}", item.score)) } }
-                @for part in &parts(item)[..4] { td { (format!("{part:.4}")) } }
+                @for part in &item.parts()[..4] { td { (format!("{part:.4}")) } }
             }
         }
     };
@@ -139,8 +139,8 @@ fn scores(engine: &Engine, slate: &Recommendation) -> Markup {
         section.card.wide {
             h2 { "Their slate now" @if let Some(arm) = &slate.arm { span.tag { "arm " (arm) } } }
             p.faint { "Looking records no impression, and leaves out the random swap that a served slate may have." }
-            (table(&["Item", "", "Score", "Relevance", "Friends", "Diversity", "Uncertainty"], rows))
-            (legend(&PARTS[..4]))
+            (table(&["Item", "", "Score", "Relevance", "Diversity", "Uncertainty", "Friends"], rows))
+            (legend(&Recommended::PARTS[..4]))
         }
     }
 }

@@ -5,12 +5,6 @@ use forage_lab::chart::Chart;
 use maud::{Markup, html};
 
 /// The parts of a score. Each is also the name of its colour's class.
-pub(super) const PARTS: [&str; 5] = ["relevance", "friends", "diversity", "uncertainty", "random"];
-
-pub(super) fn parts(item: &Recommended) -> [f32; PARTS.len()] {
-    [item.relevance, item.friends, item.diversity, item.uncertainty, item.random]
-}
-
 /// With commas between the thousands.
 pub(super) fn count(number: impl ToString) -> String {
     let digits = number.to_string();
@@ -86,10 +80,10 @@ pub(super) fn highest_score(slate: &Recommendation) -> f32 {
 /// A score's parts, as a bar whose whole length stands for `most`.
 pub(super) fn bar(item: &Recommended, most: f32) -> Markup {
     // What is negative is taken off the others, so that the length is the score.
-    let scale = 100.0 * item.score / most / parts(item).iter().map(|part| part.max(0.0)).sum::<f32>();
+    let scale = 100.0 * item.score / most / item.parts().iter().map(|part| part.max(0.0)).sum::<f32>();
     html! {
         span.parts {
-            @for (name, part) in PARTS.iter().zip(parts(item)).filter(|(_, part)| *part > 0.0) {
+            @for (name, part) in Recommended::PARTS.iter().zip(item.parts()).filter(|(_, part)| *part > 0.0) {
                 i class=(name) style={ "width:" (format!("{:.1}", part * scale)) "%" } {}
             }
         }
@@ -97,7 +91,7 @@ pub(super) fn bar(item: &Recommended, most: f32) -> Markup {
 }
 
 pub(super) fn legend(meanings: &[&str]) -> Markup {
-    html! { div.legend { @for (name, meaning) in PARTS.iter().zip(meanings) { span { i class=(name) {} (meaning) } } } }
+    html! { div.legend { @for (name, meaning) in Recommended::PARTS.iter().zip(meanings) { span { i class=(name) {} (meaning) } } } }
 }
 
 pub(super) fn item_table(engine: &Engine, reports: &[ItemReport]) -> Markup {

@@ -4,9 +4,9 @@ use forage_data::{DEFAULT_KIND, given_time};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Shared;
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
+use crate::service::Shared;
 use crate::wire::{Id, List, Time, Token};
 
 /// One thing that a user did. It needs a `user`, a `session` or both.

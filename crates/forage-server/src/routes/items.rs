@@ -4,9 +4,9 @@ use forage::{Fields, Item, Request};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Shared;
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
+use crate::service::Shared;
 use crate::wire::{Id, List, check_n};
 
 /// An item's id and any other fields. `title` is its readable name, and `"hidden": true` keeps it out of slates.
@@ -93,7 +93,12 @@ pub(super) async fn similar_items(
     let filter_values = serde_json::from_str(among.filter_values.as_deref().unwrap_or("null"));
     let filter_values =
         filter_values.map_err(|error| Problem::invalid("filter_values", format_args!("is not JSON: {error}")))?;
-    let request = Request { n: check_n(among.n)?, filter: among.filter, filter_values, ..Request::default() };
+    let request = Request {
+        n: among.n.map_or(Ok(Request::default().n), check_n)?,
+        filter: among.filter,
+        filter_values,
+        ..Request::default()
+    };
     let items = service.reading(|engine| engine.similar(&id, &request))?;
     Ok(Json(Neighbours { items: items.into_iter().map(|(item, score)| Neighbour { item, score }).collect() }))
 }

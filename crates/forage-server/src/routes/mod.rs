@@ -7,49 +7,17 @@ mod recommend;
 mod users;
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use axum::Router;
-use axum::body::Bytes;
-use axum::extract::{MatchedPath, Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
+pub(crate) use operations::health;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use crate::access::{Role, admit};
-use crate::pages;
-use crate::problem::{self, Problem, as_problem};
+use crate::access::Role;
 use crate::service::Service;
 
-pub(crate) type Shared = State<Arc<Service>>;
-type Routes = OpenApiRouter<Arc<Service>>;
+pub(crate) type Routes = OpenApiRouter<Arc<Service>>;
 
-const REFUSALS: [(&str, &str); 12] = [
-    ("400", "The request cannot be read"),
-    ("401", "The key is missing or wrong"),
-    ("403", "The key does not allow this, or the request comes from another site"),
-    ("404", "It refers to something that is not there"),
-    ("408", "The body did not arrive in time"),
-    ("409", "There is no such model version"),
-    ("413", "The body is too large"),
-    ("415", "The body is not declared as JSON"),
-    ("422", "A field is wrong"),
-    ("500", "The server failed"),
-    ("503", "The server is overloaded, is stopping or cannot reach its database; try again"),
-    ("507", "The disk is full"),
-];
-
-/// A recommender that explores.
-#[derive(utoipa::OpenApi)]
-#[openapi(info(title = "Forage"), components(schemas(Problem)))]
-struct Api;
-
-pub(crate) fn router(service: &Arc<Service>) -> Router {
+pub(crate) fn by_role() -> [(Role, Routes); 3] {
     let anybody = Routes::new().routes(routes!(operations::health)).routes(routes!(operations::readiness));
     let application = Routes::new()
         .routes(routes!(events::post_events))
@@ -66,73 +34,5 @@ pub(crate) fn router(service: &Arc<Service>) -> Router {
         .routes(routes!(operations::train))
         .routes(routes!(operations::rollback))
         .routes(routes!(operations::metrics));
-
-    let gate = |role| from_fn_with_state((service.clone(), role), attend);
-    let mut api = Routes::with_openapi(<Api as utoipa::OpenApi>::openapi());
-    for (role, mut routes) in [(Role::Anybody, anybody), (Role::Application, application), (Role::Operator, operator)] {
-        describe_refusals(routes.get_openapi_mut(), role, !service.config.is_keyless());
-        api = api.merge(routes.route_layer(gate(role)));
-    }
-    let (router, document) = api.split_for_parts();
-    let document = Bytes::from(document.to_json().expect("the document is plain data"));
-    let document = async move || ([(header::CONTENT_TYPE, "application/json")], document);
-    let others = pages::assets().route("/openapi.json", get(document)).fallback(async || StatusCode::NOT_FOUND);
-    let pages = pages::pages(service).route_layer(gate(Role::Viewer));
-    router.merge(pages).merge(others.layer(gate(Role::Anybody))).with_state(service.clone())
-}
-
-/// For connections beyond the limit. An overloaded server is alive, and a restart would not help it.
-pub(crate) fn refusals(service: &Arc<Service>) -> Router {
-    let routes = Router::new().route("/healthz", get(operations::health));
-    let routes = routes.fallback(async || Problem::overloaded("connections"));
-    routes.layer(from_fn_with_state((service.clone(), Role::Anybody), attend))
-}
-
-/// Checks the caller, and times the answer.
-async fn attend(State((service, role)): State<(Arc<Service>, Role)>, request: Request, next: Next) -> Response {
-    let started = Instant::now();
-    // The pattern and not the path, which may hold a user's id.
-    let route = request.extensions().get::<MatchedPath>().cloned();
-    let response = match admit(&service.config, request.headers(), role) {
-        Ok(()) => as_problem(next.run(request).await).await,
-        Err(problem) => {
-            let mut response = problem.into_response();
-            if let Some(challenge) =
-                response.headers_mut().get_mut(header::WWW_AUTHENTICATE).filter(|_| role == Role::Viewer)
-            {
-                *challenge = HeaderValue::from_static("Basic realm=\"Forage\"");
-            }
-            response
-        }
-    };
-    service.metrics.count_request(
-        route.as_ref().map_or("other", MatchedPath::as_str),
-        response.status(),
-        started.elapsed(),
-    );
-    response
-}
-
-fn describe_refusals(document: &mut OpenApi, role: Role, has_keys: bool) {
-    let key = match role {
-        Role::Anybody => None,
-        Role::Application => Some("application"),
-        Role::Operator | Role::Viewer => Some("operator"),
-    };
-    let key = key.filter(|_| has_keys);
-    if let Some(key) = key {
-        let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-        document.components.get_or_insert_default().add_security_scheme(key, scheme);
-    }
-    let paths = document.paths.paths.values_mut();
-    let methods =
-        paths.flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]);
-    for operation in methods.flatten() {
-        operation.security = key.map(|key| vec![SecurityRequirement::new(key, [""; 0])]);
-        for (status, meaning) in REFUSALS {
-            let content = Content::new(Some(Ref::from_schema_name("Problem")));
-            let response = ResponseBuilder::new().description(meaning).content(problem::MEDIA_TYPE, content);
-            operation.responses.responses.insert(status.to_owned(), response.into());
-        }
-    }
+    [(Role::Anybody, anybody), (Role::Application, application), (Role::Operator, operator)]
 }

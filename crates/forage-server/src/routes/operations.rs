@@ -1,5 +1,3 @@
-use std::sync::atomic::Ordering::Relaxed;
-
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
@@ -8,13 +6,13 @@ use forage_data::format_time;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Shared;
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
+use crate::service::Shared;
 
 /// Whether the process is alive
 #[utoipa::path(get, path = "/healthz", tag = "health", responses((status = OK, description = "Alive", body = String)))]
-pub(super) async fn health() -> &'static str {
+pub(crate) async fn health() -> &'static str {
     "ok\n"
 }
 
@@ -66,7 +64,6 @@ struct Version {
 /// Say how the recommender stands
 #[utoipa::path(get, path = "/v1/status", tag = "operator", responses((status = OK, description = "Its counts and models", body = Status)))]
 pub(super) async fn status(State(service): Shared) -> Answer<Json<Status>> {
-    let training = service.wants_training.load(Relaxed) || service.is_training.load(Relaxed);
     let status = service.reading(Engine::status)?;
     let version =
         |kept: forage::Version| Version { version: kept.number, time: format_time(kept.time), events: kept.events };
@@ -76,8 +73,8 @@ pub(super) async fn status(State(service): Shared) -> Answer<Json<Status>> {
         trials: status.trials,
         version: status.version,
         versions: status.versions.into_iter().map(version).collect(),
-        training,
-        leader: service.leads.load(Relaxed),
+        training: status.is_training,
+        leader: status.is_leader,
         unforgotten_users: status.unforgotten_users,
         clicks_stopped: status.clicks_have_stopped,
     }))
@@ -88,12 +85,7 @@ pub(super) async fn status(State(service): Shared) -> Answer<Json<Status>> {
 /// The training runs in the background, and is validated like any other.
 #[utoipa::path(post, path = "/v1/train", tag = "operator", responses((status = ACCEPTED, description = "It will start shortly")))]
 pub(super) async fn train(State(service): Shared) -> Answer<StatusCode> {
-    if service.engine.is_shared() {
-        service.blocking(Engine::want_training).await?;
-    } else {
-        service.wants_training.store(true, Relaxed);
-    }
-    Ok(StatusCode::ACCEPTED)
+    service.blocking(Engine::request_training).await.map(|()| StatusCode::ACCEPTED)
 }
 
 #[derive(Deserialize, ToSchema)]

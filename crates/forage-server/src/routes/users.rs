@@ -1,15 +1,15 @@
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use forage::{Friendship, History, Name, PastEvent};
+use forage::{Friendship, History, PastEvent, UserKey};
 use forage_data::format_time;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Shared;
 use super::items::Written;
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
 use crate::service::Service;
+use crate::service::Shared;
 use crate::wire::{Id, List, MAX_LIST};
 
 /// `user` follows or trusts `friend`. A mutual friendship is two of these.
@@ -81,7 +81,7 @@ struct Kept {
     liked: bool,
 }
 
-async fn events(service: &Service, name: Name, Paging { cursor, limit }: Paging) -> Answer<Json<Events>> {
+async fn events(service: &Service, name: UserKey, Paging { cursor, limit }: Paging) -> Answer<Json<Events>> {
     let limit = limit.unwrap_or(1000);
     if !(1..=MAX_LIST).contains(&limit) {
         return Err(Problem::invalid("limit", format_args!("must be from 1 to {MAX_LIST}, not {limit}")));
@@ -93,7 +93,7 @@ async fn events(service: &Service, name: Name, Paging { cursor, limit }: Paging)
     Ok(Json(Events { events: events.into_iter().map(kept).collect(), total, cursor }))
 }
 
-async fn delete(service: &Service, name: Name) -> Answer<StatusCode> {
+async fn delete(service: &Service, name: UserKey) -> Answer<StatusCode> {
     service.blocking(move |engine| engine.delete_user(&name)).await.map(|()| StatusCode::NO_CONTENT)
 }
 
@@ -104,7 +104,7 @@ pub(super) async fn get_user(
     Path(id): Path<String>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Events>> {
-    events(&service, Name::User(id), paging).await
+    events(&service, UserKey::User(id), paging).await
 }
 
 /// List an anonymous session's events
@@ -114,7 +114,7 @@ pub(super) async fn get_session(
     Path(id): Path<String>,
     Query(paging): Query<Paging>,
 ) -> Answer<Json<Events>> {
-    events(&service, Name::Session(id), paging).await
+    events(&service, UserKey::Session(id), paging).await
 }
 
 /// Delete a user
@@ -122,11 +122,11 @@ pub(super) async fn get_session(
 /// Their events, impressions and edges leave the files at once, and the weights with the next training.
 #[utoipa::path(delete, path = "/v1/users/{id}", tag = "operator", params(("id" = String, Path)), responses((status = NO_CONTENT, description = "They are gone, or never were")))]
 pub(super) async fn delete_user(State(service): Shared, Path(id): Path<String>) -> Answer<StatusCode> {
-    delete(&service, Name::User(id)).await
+    delete(&service, UserKey::User(id)).await
 }
 
 /// Delete an anonymous session
 #[utoipa::path(delete, path = "/v1/sessions/{id}", tag = "operator", params(("id" = String, Path)), responses((status = NO_CONTENT, description = "It is gone, or never was")))]
 pub(super) async fn delete_session(State(service): Shared, Path(id): Path<String>) -> Answer<StatusCode> {
-    delete(&service, Name::Session(id)).await
+    delete(&service, UserKey::Session(id)).await
 }

@@ -94,7 +94,7 @@ fn a_click_on_the_first_of_a_long_page_of_the_shops_own_answers_it() {
     let page: Vec<Event> = (0..25).map(|at| event("u", &format!("i{at}"), "impression")).collect();
     engine.observe(&page).unwrap();
     engine.observe(&[click("u", "i0")]).unwrap();
-    let slates = engine.into_store().unwrap().newest_slates(99).unwrap();
+    let slates = engine.copy_store().unwrap().newest_slates(99).unwrap();
     assert_eq!((slates.len(), slates[0].1.slots.len()), (1, 25));
     assert_eq!(slates[0].1.slots[0].outcome, forage_data::Outcome::Clicked);
 }

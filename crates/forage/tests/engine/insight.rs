@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use forage::{Arm, Counts, now};
+use forage::{Arm, Counts, ItemGroup, now};
 
 use super::*;
 
@@ -10,9 +10,9 @@ const HOUR: i64 = 3_600_000;
 
 #[test]
 fn logged_probabilities_match_observed_frequencies() {
-    const DRAWS: usize = 30_000;
-    // Slates are left unwritten, so that every request meets the same beliefs.
-    let engine = train(Engine::in_memory(Settings { settles_often: true, ..Settings::default() }).unwrap(), &walks());
+    // So few slates stay in the impression buffer, and every request meets the same beliefs.
+    const DRAWS: usize = 10_000;
+    let engine = train(Engine::in_memory(Settings::default()).unwrap(), &walks());
     let mut seen: HashMap<(usize, String), (f32, f32)> = HashMap::new();
     for _ in 0..DRAWS {
         let slate = engine.recommend(&request("u3", 3)).unwrap();
@@ -28,7 +28,7 @@ fn logged_probabilities_match_observed_frequencies() {
         let expected = chance * DRAWS as f32;
         assert!((count - expected).abs() < 1.0 + 4.5 * expected.sqrt(), "{count} against {expected}");
     }
-    let logged = engine.into_store().unwrap().newest_slates(1).unwrap().remove(0).1;
+    let logged = engine.copy_store().unwrap().newest_slates(1).unwrap().remove(0).1;
     assert!(logged.candidates.len() == 14 && logged.slots.iter().all(|slot| slot.propensity > Some(0.0)));
 }
 
@@ -53,7 +53,7 @@ fn totals_count_each_impression_and_click_once_and_survive_a_restart() {
     let totals = activity.totals;
     assert_eq!((totals.slates, totals.all, totals.reward), (2, Counts { impressions: 3, clicks: 3 }, 7.0));
     assert_eq!((totals.new, activity.items_shown, activity.items), (Counts { impressions: 1, clicks: 1 }, 3, 5));
-    assert_eq!(engine.new_items(now(), 9).best[0].item, "new");
+    assert_eq!(engine.group_report(ItemGroup::New, now(), 9).best[0].item, "new");
     assert_eq!(engine.activity(now() + 30 * HOUR, 24 * HOUR, 10).totals.slates, 0);
 }
 
@@ -69,7 +69,7 @@ fn an_item_that_only_a_trial_could_reveal_is_credited_to_exploring() {
         clicked.retain(|item| item == "i11" || ["i0", "i1"].contains(&&**item) && user % 3 == 0);
         engine.feedback(slate.id.unwrap(), &clicked).unwrap();
     }
-    let (found, totals) = (engine.found_items(now(), 9), engine.activity(now(), HOUR, 1).totals);
+    let (found, totals) = (engine.group_report(ItemGroup::Found, now(), 9), engine.activity(now(), HOUR, 1).totals);
     assert_eq!((found.count, &*found.best[0].item), (1, "i11"));
     assert!(totals.found.clicks > 1000 && totals.explored.impressions > 0 && totals.cost / 1500.0 <= 0.2, "{totals:?}");
 }

@@ -75,11 +75,14 @@ fn new_items_stay_reachable_and_tuning_changes_only_a_part() {
     let engine = ENGINE.fork(Settings::default()).unwrap();
     engine.put_items(&[described(LARGE)]).unwrap();
     let fresh = format!("i{LARGE}");
-    let bold = Request { explore: Some(1.0), n: 100, ..request("u0", 0) };
-    let untried = |name: &String| name[1..].parse::<usize>().unwrap() >= RING;
-    assert!(
-        names(&engine.recommend(&Request { filter: Some("aisle = 0".into()), ..bold }).unwrap()).iter().any(untried)
-    );
+    // Nothing is filtered out, so the scan itself has to find these among all the items.
+    let untried = |explore| {
+        let slate = engine.recommend(&request("u0", 100).explore(explore).track(false)).unwrap();
+        names(&slate).iter().filter(|name| name[1..].parse::<usize>().unwrap() >= RING).count()
+    };
+    assert!(untried(1.0) > untried(0.0), "{} against {}", untried(1.0), untried(0.0));
+    let boosted = request("u0", 100).explore(1.0).track(false).boost(format!("item = '{fresh}'"), 1000.0);
+    assert!(names(&engine.recommend(&boosted).unwrap()).contains(&fresh));
 
     let before = chance(&engine, "u0", &fresh);
     for round in 0..5 {

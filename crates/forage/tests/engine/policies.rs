@@ -16,11 +16,29 @@ fn every_policy_fills_a_slate_with_eligible_items_only() {
             let expected: HashSet<String> = (8..ITEMS).filter(|&at| at != 20).map(|at| format!("i{at}")).collect();
             assert_eq!(slate.items.len(), expected.len(), "{name}");
             assert_eq!(names(&slate).into_iter().collect::<HashSet<_>>(), expected, "{name}");
-            for item in &slate.items {
-                let sum = item.relevance + item.diversity + item.uncertainty + item.friends + item.random;
-                assert!((item.score - sum).abs() <= 1e-5 * sum.abs(), "{name}: {item:?}");
-            }
         }
+    }
+}
+
+#[test]
+fn the_parts_of_a_score_explain_the_order_and_mean_what_they_say() {
+    let engine = train(empty(), &walks());
+    let slate = |policy: &str, explore| {
+        let request = Request { policy: Some(policy.parse().unwrap()), ..request("u0", ITEMS) };
+        engine.recommend(&request.explore(explore).track(false)).unwrap().items
+    };
+    // Policies order by scores of their own, which the reported parts must add up to.
+    for name in Policy::NAMES.iter().filter(|name| **name != "sup-ren") {
+        let sums: Vec<f32> = slate(name, 0.5).iter().map(|item| item.parts().iter().sum()).collect();
+        assert!(sums.is_sorted_by(|a, b| *a >= b - 1e-4 * b.abs()), "{name}: {sums:?}");
+    }
+    let (greedy, exploring) = (slate("default", 0.0), slate("default", 0.5));
+    assert!(greedy.iter().all(|item| item.score == item.relevance));
+    assert!(exploring.iter().any(|item| item.score > item.relevance));
+    for item in &exploring {
+        let alone = greedy.iter().find(|other| other.item == item.item).unwrap();
+        let without_bonuses = item.score - item.diversity - item.uncertainty;
+        assert!((without_bonuses - alone.score).abs() <= 1e-4 * item.score, "{item:?} against {alone:?}");
     }
 }
 
@@ -58,7 +76,7 @@ fn without_impressions_or_exploration_the_ranking_is_the_sequence_models() {
 #[test]
 fn a_batch_gives_what_single_requests_do() {
     let engine = train(empty(), &walks());
-    let users: Vec<_> = (0..30).map(|user| forage::Name::User(format!("u{}", 7 * user))).collect();
+    let users: Vec<_> = (0..30).map(|user| forage::UserKey::User(format!("u{}", 7 * user))).collect();
     let (single, rules) =
         (engine.fork(Settings::default()).unwrap(), Request { track: false, n: 4, ..Request::default() });
     for (user, slate) in users.iter().zip(engine.recommend_many(&users, &rules).unwrap()) {

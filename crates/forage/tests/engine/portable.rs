@@ -1,6 +1,6 @@
 //! Ranking from an export.
 
-use forage::{Friendship, Name, Ranker, Request};
+use forage::{Friendship, Ranker, Request, UserKey};
 
 use crate::{click, empty, request, train, walks};
 
@@ -15,12 +15,16 @@ fn a_ranker_gives_what_its_engine_gives_and_refuses_a_later_profile() {
 
     let ranker = Ranker::new(&engine.export_model()).unwrap();
     let rank = |user: &str| {
-        let profile = engine.export_user(&Name::User(user.into())).unwrap();
+        let profile = engine.export_user(&UserKey::User(user.into())).unwrap();
         ranker.recommend(&[&profile], &Request::default())
     };
     for user in ["new", "u1", "u2", "stranger"] {
         let request = Request { track: false, ..request(user, 10) };
-        assert_eq!(rank(user).unwrap(), engine.recommend_many(&[Name::User(user.into())], &request).unwrap(), "{user}");
+        assert_eq!(
+            rank(user).unwrap(),
+            engine.recommend_many(&[UserKey::User(user.into())], &request).unwrap(),
+            "{user}"
+        );
     }
 
     engine.observe(&[click("u1", "a later item")]).unwrap();

@@ -1,6 +1,6 @@
 //! Engines that share a PostgreSQL database.
 
-use forage::{Location, Name, now};
+use forage::{Location, UserKey, now};
 
 use super::*;
 use crate::postgres::POSTGRES;
@@ -25,9 +25,9 @@ fn what_one_replica_is_told_shapes_the_next_request_to_another() {
     let anonymous = Event { session: Some("s".into()), item: "i20".into(), ..Event::default() };
     other.observe(std::slice::from_ref(&anonymous)).unwrap();
     one.observe(&[Event { user: Some("new".into()), item: "i21".into(), ..anonymous }]).unwrap();
-    assert_eq!(other.events_of(&Name::User("new".into()), None, 9).unwrap().total, 2);
+    assert_eq!(other.events_of(&UserKey::User("new".into()), None, 9).unwrap().total, 2);
     other.recommend(&request("u0", 1)).unwrap();
-    one.delete_user(&Name::User("u0".into())).unwrap();
+    one.delete_user(&UserKey::User("u0".into())).unwrap();
     // The slate that was still waiting there must not bring the name back.
     other.settle(0).unwrap();
     assert_eq!(one.identify("u0").unwrap(), None);

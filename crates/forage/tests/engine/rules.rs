@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use forage::{Boost, Error, Name};
+use forage::{Boost, Error, UserKey};
 use rand::rngs::Xoshiro256PlusPlus as Random;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -242,7 +242,7 @@ fn hidden_and_deleted_items_stay_out_until_they_are_put_back() {
     engine.observe(&[click("a", "2")]).unwrap();
     let every = Request { candidates: Some(["1", "2", "3"].map(String::from).to_vec()), ..Request::default() };
     assert_eq!(names(&engine.recommend(&every).unwrap()), ["3"]);
-    assert_eq!(engine.events_of(&Name::User("a".into()), None, 9).unwrap().total, 1);
+    assert_eq!(engine.events_of(&UserKey::User("a".into()), None, 9).unwrap().total, 1);
 
     assert!(engine.patch_items(&items(json!([{"item": "3", "price": 1}, {"item": "4"}]))).is_err());
     engine.patch_items(&items(json!([{"item": "1", "hidden": false}]))).unwrap();

@@ -1,16 +1,16 @@
 //! Sessions, ids of events, and reading and erasing a user.
 
-use forage::{Error, Friendship, Name};
+use forage::{Error, Friendship, UserKey};
 
 use super::*;
 
-fn kept(engine: &Engine, name: Name) -> Option<String> {
+fn kept(engine: &Engine, name: UserKey) -> Option<String> {
     let history = engine.events_of(&name, None, 100).ok()?;
     Some(history.events.iter().map(|event| format!("{}{}", if event.liked { "" } else { "!" }, event.item)).collect())
 }
 
-fn user(name: &str) -> Name {
-    Name::User(name.into())
+fn user(name: &str) -> UserKey {
+    UserKey::User(name.into())
 }
 
 fn anonymous(session: &str, item: &str) -> Event {
@@ -31,7 +31,7 @@ fn a_session_joins_its_user_at_login_and_nobody_else() {
     let login = Event { user: Some("ann".into()), ..anonymous("s", "i23") };
     engine.observe(&[anonymous("s", "i22"), login, anonymous("s", "i1")]).unwrap();
     assert_eq!(kept(&engine, user("ann")).unwrap(), "i20i21i22i23");
-    assert_eq!(kept(&engine, Name::Session("s".into())).unwrap(), "i1");
+    assert_eq!(kept(&engine, UserKey::Session("s".into())).unwrap(), "i1");
     assert_eq!(names(&next(Some("ann"), None))[0], "i24");
     assert_eq!(engine.status().unwrap().events, walks().len() + 5);
 }

@@ -49,7 +49,7 @@ fn a_retrained_model_is_published_only_if_it_is_no_worse() {
     engine.set_recipe(sound).unwrap();
     assert!(matches!(engine.retrain(&mut silently).unwrap(), Retrained::Published(Some(_))));
     assert!(is_sound(&engine));
-    assert_eq!(engine.status().unwrap().unlearned_users, 50);
+    assert_eq!(engine.status().unwrap().pending_users, 50);
 }
 
 #[test]

@@ -1,0 +1,46 @@
+//! The files of one import.
+
+use forage_data::{Input, ReadOptions};
+use forage_store::Sources;
+
+/// Files for [`Engine::import`](crate::Engine::import), which reads them as `forage import` does.
+///
+/// ```
+/// let files = forage::Import::default().events("orders.csv").items("products.csv");
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Import {
+    events: Vec<Input>,
+    items: Vec<Input>,
+    friends: Vec<Input>,
+    pub(crate) options: ReadOptions,
+}
+
+impl Import {
+    /// Adds a log of events, or the folder of an export.
+    pub fn events(mut self, file: impl Into<Input>) -> Self {
+        self.events.push(file.into());
+        self
+    }
+
+    /// Adds a catalogue.
+    pub fn items(mut self, file: impl Into<Input>) -> Self {
+        self.items.push(file.into());
+        self
+    }
+
+    /// Adds a list of who follows whom.
+    pub fn friends(mut self, file: impl Into<Input>) -> Self {
+        self.friends.push(file.into());
+        self
+    }
+
+    /// Says how to read the files, where they do not make that plain.
+    pub fn options(self, options: ReadOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    pub(crate) fn sources(&self) -> Sources {
+        Sources::new(&self.events, &self.items, &self.friends)
+    }
+}

@@ -1,0 +1,108 @@
+//! Reading a request's fields as programs really send them: ids as numbers, and `null` for "not given".
+
+use std::fmt;
+
+use forage_data::MAX_ID_BYTES;
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+/// The most ids in a list. It bounds the memory that a request can take before anything has checked it.
+const MAX_IDS: usize = 1 << 20;
+
+/// An id that comes as a string, or as a number that is taken as its text.
+pub(super) struct Id(pub String);
+
+struct IdVisitor;
+
+impl Visitor<'_> for IdVisitor {
+    type Value = String;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a string or a number")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<String, E> {
+        match text.len() {
+            ..=MAX_ID_BYTES => Ok(text.to_owned()),
+            bytes => Err(E::custom(format_args!("it may have {MAX_ID_BYTES} bytes, not {bytes}"))),
+        }
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<String, E> {
+        Ok(number.to_string())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<String, E> {
+        Ok(number.to_string())
+    }
+
+    fn visit_f64<E: Error>(self, number: f64) -> Result<String, E> {
+        let is_exact = number.abs() < (1_u64 << f64::MANTISSA_DIGITS) as f64;
+        is_exact.then(|| number.to_string()).ok_or_else(|| E::custom("so large a number loses digits; send a string"))
+    }
+}
+
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(IdVisitor).map(Self)
+    }
+}
+
+struct Ids(Vec<String>);
+
+impl<'de> Visitor<'de> for Ids {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str("a list of ids")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
+        while let Some(Id(id)) = entries.next_element()? {
+            if self.0.len() == MAX_IDS {
+                return Err(A::Error::custom("the list is far too long"));
+            }
+            self.0.push(id);
+        }
+        Ok(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Ids {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(Vec::new()))
+    }
+}
+
+pub(super) fn optional_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<Id>::deserialize(deserializer)?.map(|id| id.0))
+}
+
+pub(super) fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    optional_id(deserializer).map(Option::unwrap_or_default)
+}
+
+pub(super) fn optional_ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    Ok(Option::<Ids>::deserialize(deserializer)?.map(|ids| ids.0))
+}
+
+pub(super) fn ids<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    optional_ids(deserializer).map(Option::unwrap_or_default)
+}
+
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+pub(super) fn or_true<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or(true))
+}
+
+/// A number of items, which is `DEFAULT` if it is null.
+pub(super) fn count<'de, D: Deserializer<'de>, const DEFAULT: usize>(deserializer: D) -> Result<usize, D::Error> {
+    let Some(given) = Option::<i64>::deserialize(deserializer)? else { return Ok(DEFAULT) };
+    let count = usize::try_from(given).ok().filter(|&count| count > 0);
+    count.ok_or_else(|| D::Error::custom(format_args!("must be 1 or more, not {given}")))
+}

@@ -1,0 +1,26 @@
+//! What callers give an engine and get back: requests, answers, settings and errors. It is plain data, and uses no
+//! other folder.
+
+mod answer;
+mod arm;
+mod clock;
+mod error;
+mod import;
+mod lenient;
+mod recipe;
+mod request;
+mod settings;
+mod status;
+mod user_key;
+
+pub use answer::{Basis, History, PastEvent, Recommendation, RecommendationId, Recommended};
+pub use arm::Arm;
+pub use clock::{Clock, now};
+pub use error::{Error, Result};
+pub use import::Import;
+pub use recipe::{Recipe, Repeats};
+pub use request::{Boost, Request};
+pub(crate) use settings::check_explore;
+pub use settings::{Optimism, Policy, Settings};
+pub use status::{Status, Version};
+pub use user_key::UserKey;

@@ -1,0 +1,235 @@
+//! Learning from events and answered slates: each item's counts, and the click model.
+
+mod beliefs;
+mod cursor;
+mod priors;
+mod stats;
+
+use std::sync::Arc;
+
+pub(crate) use beliefs::Beliefs;
+pub(crate) use cursor::{ClickGaps, FeedbackCursor, is_open, trials_of};
+use forage_data::{ItemId, Outcome, Slate, Step};
+use forage_policy::click::ItemFactors;
+use forage_store::SlateId;
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+use priors::PriorUpdate;
+pub(crate) use stats::{ItemStats, LikeCounts};
+
+use crate::catalog::EventTypes;
+use crate::sequence::{Marginal, ServingModel};
+use crate::storage::{Activity, Erasure};
+
+/// About how many impressions are learned from under one hold of the lock, which bounds how long requests wait.
+const IMPRESSIONS_A_LOCK: usize = 320;
+
+/// Owns the [`Beliefs`]. It reads no store: it is told of events and slates in the order in which they were stored.
+pub(crate) struct ClickLearner {
+    model: Arc<ServingModel>,
+    beliefs: RwLock<Beliefs>,
+}
+
+/// The beliefs while they are being changed, with the sequence model's marginal, which their priors need.
+struct Editing<'a> {
+    beliefs: &'a mut Beliefs,
+    marginal: Option<&'a Marginal>,
+}
+
+impl Editing<'_> {
+    fn priors(&mut self) -> PriorUpdate<'_> {
+        let Beliefs { priors, stats, clicks, .. } = self.beliefs;
+        PriorUpdate { priors, stats, marginal: self.marginal, clicks }
+    }
+
+    fn is_in_a_pass(&self) -> bool {
+        self.beliefs.priors.is_in_a_pass() || self.beliefs.clicks.is_ageing()
+    }
+
+    fn continue_pass(&mut self) {
+        if self.beliefs.priors.is_in_a_pass() {
+            self.priors().continue_pass()
+        } else {
+            self.beliefs.clicks.go_on_ageing()
+        }
+    }
+}
+
+impl ClickLearner {
+    /// From saved beliefs, for a catalogue of this many items. `model` must cover them already.
+    pub fn new(beliefs: Beliefs, model: Arc<ServingModel>, items: usize) -> Self {
+        let learner = Self { model, beliefs: RwLock::new(beliefs) };
+        learner.edit(|editing| {
+            let Beliefs { stats, clicks, .. } = editing.beliefs;
+            let known = clicks.items();
+            stats.resize(items.max(stats.len()), ItemStats::default());
+            editing.priors().take_totals();
+            editing.priors().set(known..items);
+        });
+        learner
+    }
+
+    pub fn fork(&self, model: Arc<ServingModel>) -> Self {
+        Self { model, beliefs: RwLock::new(self.read().clone()) }
+    }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, Beliefs> {
+        self.beliefs.read()
+    }
+
+    pub fn cursor(&self) -> FeedbackCursor {
+        self.read().cursor.clone()
+    }
+
+    /// Makes one change under the lock, and says whether it has left a pass over the catalogue unfinished.
+    fn edit_once(&self, change: impl FnOnce(&mut Editing)) -> bool {
+        let (model, mut beliefs) = (self.model.read(), self.beliefs.write());
+        let marginal = model.snapshot.as_ref().map(|snapshot| &snapshot.marginal);
+        let mut editing = Editing { beliefs: &mut beliefs, marginal };
+        change(&mut editing);
+        let is_in_a_pass = editing.is_in_a_pass();
+        RwLockWriteGuard::unlock_fair(beliefs);
+        is_in_a_pass
+    }
+
+    /// Makes a change, and finishes any pass over a large catalogue that it starts. That is done a slice at a time,
+    /// with the lock released in between so that requests go on.
+    fn edit(&self, change: impl FnOnce(&mut Editing)) {
+        let mut is_in_a_pass = self.edit_once(change);
+        while is_in_a_pass {
+            is_in_a_pass = self.edit_once(|editing| editing.continue_pass());
+        }
+    }
+
+    /// Gives a row to each item of a catalogue that has grown to this length. The catalogue is locked meanwhile, so
+    /// the slow part is left to [`rescale_for_new_items`](Self::rescale_for_new_items).
+    pub fn cover(&self, items: usize) {
+        self.edit_once(|editing| {
+            let first = editing.beliefs.clicks.items();
+            editing.beliefs.stats.resize(items.max(editing.beliefs.stats.len()), ItemStats::default());
+            editing.priors().set(first..items);
+        });
+    }
+
+    /// Sets every prior again, if the catalogue has grown enough to change what an average item is.
+    pub fn rescale_for_new_items(&self) {
+        self.edit(|editing| editing.priors().after_new_items());
+    }
+
+    /// Sets every prior again, as after the sequence model has changed.
+    pub fn refresh_priors(&self) {
+        self.edit(|editing| editing.priors().start_pass());
+    }
+
+    pub fn set_item_factors(&self, factors: ItemFactors) {
+        let mut beliefs = self.beliefs.write();
+        beliefs.item_factors = factors;
+        beliefs.factors_epoch += 1;
+    }
+
+    /// Counts newly stored events, whose weights are still the store's.
+    pub fn count_events(&self, steps: impl ExactSizeIterator<Item = Step>, types: &EventTypes) {
+        if steps.len() == 0 {
+            return;
+        }
+        self.edit(|editing| {
+            for step in steps.map(|step| types.weigh(step)) {
+                editing.beliefs.stats[step.item.index()].count(&step);
+                editing.beliefs.events += 1;
+                editing.priors().after_event(step.item, step.is_like());
+            }
+        });
+    }
+
+    /// Corrects the counts of likes by a recount of the store. `before` is what memory had at the moment that was
+    /// recounted, so whatever has arrived since is kept.
+    pub fn correct_likes(&self, before: &LikeCounts, recounted: &LikeCounts) {
+        self.edit(|editing| {
+            let Beliefs { stats, events, .. } = editing.beliefs;
+            recounted.correct(before, stats, events);
+            editing.priors().start_pass();
+        });
+    }
+
+    pub fn like_counts(&self) -> LikeCounts {
+        let beliefs = self.read();
+        LikeCounts::of(&beliefs.stats, beliefs.events)
+    }
+
+    /// Takes in the clicks on earlier slates. A click on an impression that was learned as a skip reverses that.
+    pub fn count_conversions(&self, Activity { conversions, confirmed, .. }: &Activity) {
+        if conversions.is_empty() && confirmed.is_none() {
+            return;
+        }
+        let Beliefs { stats, clicks, cursor, .. } = &mut *self.beliefs.write();
+        for click in conversions.iter().filter(|conversion| conversion.is_click()) {
+            cursor.note_click(click.slate);
+            // A slate that has not been counted yet will be counted with this click in it.
+            if Some(click.slate) <= cursor.counted {
+                stats[click.slot.item.index()].clicks += 1;
+            }
+            if click.slot.outcome == Outcome::Skipped && Some(click.slate) <= cursor.closed {
+                clicks.reverse_skip(&cursor::trial(&click.slot), &click.placement);
+            }
+        }
+        cursor.confirmed = cursor.confirmed.max(*confirmed);
+    }
+
+    /// Counts the impressions of the next slates in the log, and the clicks that they already have.
+    ///
+    /// `likes_came_first` says that those clicks may have been counted as likes already, and so taken for organic.
+    pub fn count_slates(&self, slates: &[(SlateId, Slate)], likes_came_first: bool) {
+        self.edit(|editing| {
+            for slot in slates.iter().flat_map(|(_, slate)| &slate.slots) {
+                let (stats, is_clicked) =
+                    (&mut editing.beliefs.stats[slot.item.index()], slot.outcome == Outcome::Clicked);
+                stats.impressions += 1;
+                stats.clicks += u64::from(is_clicked);
+                editing.beliefs.clicks.wait(slot.item.0, 1);
+                if is_clicked && likes_came_first {
+                    editing.priors().set_one(slot.item);
+                }
+            }
+            let counted = &mut editing.beliefs.cursor.counted;
+            *counted = slates.last().map(|&(id, _)| id).max(*counted);
+        });
+    }
+
+    /// Learns from the next slates in the log, which `closing`, a copy of the cursor, has closed.
+    pub fn learn(&self, slates: &[(SlateId, Slate)], closing: &FeedbackCursor) {
+        let Some(&(last, _)) = slates.last() else { return };
+        // The cursor moves first, so that a click that another replica has just taken is seen to reverse a skip.
+        {
+            let cursor = &mut self.beliefs.write().cursor;
+            (cursor.closed, cursor.gaps) = (Some(last), closing.gaps);
+        }
+        let longest = slates.iter().map(|(_, slate)| slate.slots.len()).fold(1, usize::max);
+        for slates in slates.chunks(IMPRESSIONS_A_LOCK.div_ceil(longest)) {
+            self.edit(|Editing { beliefs: Beliefs { clicks, .. }, .. }| {
+                for (_, slate) in slates {
+                    for slot in &slate.slots {
+                        clicks.wait(slot.item.0, -1);
+                        if !is_open(slot) {
+                            clicks.learn(&cursor::trial(slot), &slate.placement);
+                        }
+                    }
+                }
+            });
+        }
+    }
+
+    /// Takes an erased user's events and impressions out of the counts.
+    pub fn erase(&self, Erasure { events, impressions, .. }: &Erasure, types: &EventTypes) {
+        self.edit(|editing| {
+            let Beliefs { stats, clicks, cursor, events: total, .. } = editing.beliefs;
+            *total = total.saturating_sub(events.len());
+            events.iter().for_each(|&step| stats[step.item.index()].uncount(&types.weigh(step)));
+            for impression in impressions.iter().filter(|impression| Some(impression.slate) <= cursor.counted) {
+                let (stats, ItemId(item)) = (&mut stats[impression.item.index()], impression.item);
+                stats.impressions = stats.impressions.saturating_sub(1);
+                stats.clicks = stats.clicks.saturating_sub(impression.was_clicked.into());
+                clicks.wait(item, -i32::from(Some(impression.slate) > cursor.closed));
+            }
+            events.iter().for_each(|step| editing.priors().set_one(step.item));
+        });
+    }
+}

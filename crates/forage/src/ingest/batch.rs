@@ -1,0 +1,130 @@
+//! One transaction of live events in progress.
+
+use foldhash::HashMap;
+use forage_data::{DEFAULT_KIND, ItemId, KindId, Slate, Step, UserId};
+use forage_store::{Error as StoreError, Stored, Transaction};
+
+use crate::api::{Error, Result, UserKey};
+use crate::replica::Replica;
+use crate::storage::{Activity, Change, Login};
+
+pub(super) struct Batch<'a> {
+    pub replica: &'a Replica,
+    pub tx: &'a Transaction<'a>,
+    /// What it has changed so far.
+    pub activity: Activity,
+    /// The events that have yet to be handed to the store, which is quicker with many at once.
+    waiting: Vec<Stored>,
+    types: HashMap<String, EventType>,
+    /// The latest run of impressions that the application showed without asking for a slate.
+    unasked: Option<Slate>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct EventType {
+    pub id: KindId,
+    pub weight: f32,
+}
+
+/// Runs `work` as one transaction, applies its change, and learns from the slates that it has answered in full.
+pub(super) fn commit<T>(replica: &Replica, work: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {
+    let mut writer = replica.writer();
+    // Events may answer the buffered slates, and taking those along also saves a wait for the disk.
+    let mut slates = replica.impressions.take();
+    let mut reached_commit = false;
+    let committed = writer.commit(|tx| {
+        let activity = Activity { shown: replica.impressions.write(tx, &mut slates)?, ..Activity::default() };
+        let mut batch = Batch { replica, tx, activity, waiting: Vec::new(), types: HashMap::default(), unasked: None };
+        let result = work(&mut batch)?;
+        batch.hand_over()?;
+        batch.activity.answered.dedup();
+        reached_commit = true;
+        Ok((result, Change::Activity(batch.activity)))
+    });
+    let result = committed.inspect_err(|error| {
+        if reached_commit {
+            // After a failed commit they may be stored or not, so they must not be written again.
+            replica.impressions.count_lost(slates.len());
+        } else if matches!(error, Error::Store(StoreError::Busy)) {
+            replica.impressions.put_back(slates);
+        } else {
+            // The slates are not at fault. Their own failure is counted, and the sender needs to hear the batch's.
+            let _ = replica.write_slates(&mut writer, slates);
+        }
+    })?;
+    if !replica.storage.is_shared() {
+        replica.close_answered_slates(&mut writer)?;
+    }
+    Ok(result)
+}
+
+impl Batch<'_> {
+    pub fn add_event(&mut self, user: UserId, step: Step, value: Option<f32>) {
+        self.waiting.push(Stored { user, step, value });
+        self.activity.events.push((user, step));
+    }
+
+    /// Hands the store all that has been held back.
+    fn hand_over(&mut self) -> Result<()> {
+        self.end_unasked_slate()?;
+        Ok(self.tx.append(&std::mem::take(&mut self.waiting))?)
+    }
+
+    /// A key's id as far as memory knows it. It is `Some(None)` if the key is known not to be in the store.
+    fn known_id(&self, key: &UserKey) -> Option<Option<UserId>> {
+        self.activity.keys.get(key).copied().or_else(|| self.replica.users.cached_id(key).map(Some))
+    }
+
+    /// The number of a user or session, which is new if they are.
+    pub fn user(&mut self, key: UserKey) -> Result<UserId> {
+        if let Some(Some(id)) = self.known_id(&key) {
+            return Ok(id);
+        }
+        let id = key.intern(self.tx)?;
+        self.activity.keys.insert(key, Some(id));
+        Ok(id)
+    }
+
+    /// The number of an item, which is new if the item is.
+    pub fn item(&self, name: &str) -> Result<ItemId> {
+        Ok(self.replica.catalog.find(name).map_or_else(|| self.tx.intern_item(name), Ok)?)
+    }
+
+    pub fn event_type(&mut self, name: String) -> Result<EventType> {
+        if let Some(&known) = self.types.get(&name) {
+            return Ok(known);
+        }
+        let id = if name == DEFAULT_KIND { KindId(0) } else { self.tx.intern_kind(&name)? };
+        let found = EventType { id, weight: self.replica.catalog.types().recipe().weight(&name) };
+        self.types.insert(name, found);
+        Ok(found)
+    }
+
+    /// Gives `user` all that a session did anonymously.
+    pub fn log_in(&mut self, name: &str, user: UserId) -> Result<()> {
+        let key = UserKey::Session(name.to_owned());
+        if let Some(session) = self.known_id(&key).map_or_else(|| key.find(self.tx), Ok)? {
+            self.hand_over()?;
+            let events = self.tx.merge_session(session, user)?;
+            self.activity.shown.insert(user);
+            self.activity.logins.push(Login { name: name.to_owned(), session, user, events });
+        }
+        self.activity.keys.insert(key, None);
+        Ok(())
+    }
+
+    /// The slate in which the application's own impressions are being gathered.
+    pub fn unasked_slate(&mut self) -> &mut Option<Slate> {
+        &mut self.unasked
+    }
+
+    /// Stores those impressions as one slate. As a slate each, a page of them would push its first ones out of the
+    /// few latest slates in which a click looks for its impression.
+    pub fn end_unasked_slate(&mut self) -> Result<()> {
+        let Some(slate @ Slate { user: Some(user), .. }) = self.unasked.take() else { return Ok(()) };
+        self.tx.add_slates([&Slate { token: Some(self.replica.impressions.next_token()), ..slate }])?;
+        self.activity.shown.insert(user);
+        self.activity.answered.push(user);
+        Ok(())
+    }
+}

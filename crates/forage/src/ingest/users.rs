@@ -1,0 +1,45 @@
+//! Writing friends, and erasing a user.
+
+use std::time::Duration;
+
+use forage_data::Friendship;
+use forage_store::Error as StoreError;
+
+use crate::api::{Result, UserKey};
+use crate::replica::Replica;
+use crate::storage::{Change, Erasure};
+
+/// SQLite's write-ahead log cannot be emptied during a long read. That is waited out for half a minute, with writes
+/// going on in the pauses.
+const LOG_ATTEMPTS: usize = 60;
+const LOG_PAUSE: Duration = Duration::from_millis(400);
+
+pub(crate) fn put_friends(replica: &Replica, friendships: &[Friendship]) -> Result<()> {
+    replica.commit(|tx| Ok(((), Change::Friends(tx.put_friends(friendships)?))))
+}
+
+pub(crate) fn remove_friend(replica: &Replica, user: &str, friend: &str) -> Result<()> {
+    replica.commit(|tx| {
+        let edge = tx.find_user(user)?.zip(tx.find_user(friend)?);
+        edge.map(|(user, friend)| tx.remove_friend(user, friend)).transpose()?;
+        Ok(((), Change::Friends(Vec::from_iter(edge.map(|(user, _)| user)))))
+    })
+}
+
+pub(crate) fn delete_user(replica: &Replica, key: &UserKey) -> Result<()> {
+    let mut writer = replica.writer();
+    replica.flush_slates(&mut writer)?;
+    replica.impressions.anonymise(key);
+    writer.commit(|tx| {
+        let erasure = key.find(tx)?.map(|user| tx.erase_user(user).map(|erased| Erasure::new(user, erased)));
+        Ok(((), Change::Erased(erasure.transpose()?.unwrap_or_default())))
+    })?;
+    // This is done for a name that is already gone too, so that a call that failed here can be repeated.
+    for _ in 0..LOG_ATTEMPTS {
+        match writer.empty_log() {
+            Err(StoreError::Busy) => writer.give_way(LOG_PAUSE),
+            emptied => return Ok(emptied?),
+        }
+    }
+    Err(StoreError::Busy.into())
+}

@@ -1,0 +1,142 @@
+//! Opening a store, and wiring every owner to it.
+
+use std::sync::Arc;
+
+use forage_data::ItemId;
+use forage_store::{Location, Store};
+use parking_lot::RwLock;
+
+use crate::analytics::ServingMetrics;
+use crate::api::{Result, Settings, Status};
+use crate::catalog::{Catalog, EventTypes, Items};
+use crate::feedback::ClickLearner;
+use crate::ranking::Ranker;
+use crate::registry::{Checkpoint, Manifest, ModelRegistry};
+use crate::replica::{ITEM_PAGE, Replica};
+use crate::sequence::ServingModel;
+use crate::serving::Recommender;
+use crate::training::Trainer;
+
+/// All that an engine is made of. It is opened, and if need be replaced, as a whole.
+pub(crate) struct Parts {
+    pub replica: Arc<Replica>,
+    pub recommender: Recommender,
+    pub registry: Arc<ModelRegistry>,
+    pub trainer: Trainer,
+}
+
+/// The parts in use. A call takes them once, and finishes with those even if they are replaced meanwhile.
+pub(crate) struct Current(RwLock<Arc<Parts>>);
+
+impl Current {
+    pub fn new(parts: Parts) -> Self {
+        Self(RwLock::new(parts.into()))
+    }
+
+    pub fn get(&self) -> Arc<Parts> {
+        self.0.read().clone()
+    }
+}
+
+impl Parts {
+    /// The recommender in `store` as it was last saved, with the events that were stored since.
+    pub fn open(store: Store, settings: Settings) -> Result<Self> {
+        let parts = Self::load(store, Checkpoint::load, settings)?;
+        parts.replica.count_unsaved_events().map(|()| parts)
+    }
+
+    /// The same without the model, and without counting what is new, since a training or a rollback does both afresh.
+    pub fn open_without_model(store: Store, settings: Settings) -> Result<Self> {
+        Self::load(store, Checkpoint::load_without_model, settings)
+    }
+
+    /// An independent copy in memory.
+    pub fn fork(&self, settings: Settings) -> Result<Self> {
+        settings.check()?;
+        let replica = &*self.replica;
+        let mut writer = replica.writer();
+        replica.flush_slates(&mut writer)?;
+        let types = EventTypes::clone(&replica.catalog.types());
+        let catalog = Arc::new(Catalog::new(replica.catalog.read().clone(), types));
+        let model = Arc::new(replica.model.fork());
+        let ranker = Ranker { settings, catalog, learner: replica.learner.fork(model.clone()).into(), model };
+        Self::wire(writer.copy_in_memory()?, 0, ranker, replica.metrics.to_saved(), Manifest::read(&writer)?)
+    }
+
+    fn load(store: Store, load: fn(&Store) -> Result<Checkpoint>, settings: Settings) -> Result<Self> {
+        settings.check()?;
+        // This is read first, so that whatever is written while the rest is read comes later in the feed.
+        let newest_change = store.last_change()?;
+        let mut items = Items::default();
+        items.add_field_names(store.former_fields()?);
+        items.reserve(store.item_count()?);
+        // A large model and a large catalogue take about as long, so they are read at the same time.
+        let Checkpoint { manifest, release, state } = std::thread::scope(|scope| {
+            let aside = |location: Location| scope.spawn(move || load(&location.open_reader()?));
+            let loading = store.location().cloned().map(aside);
+            read_items(&store, &mut items)?;
+            loading.map_or_else(|| load(&store), |loading| loading.join().expect("loading does not panic"))
+        })?;
+        // The model may know of items that came meanwhile.
+        read_items(&store, &mut items)?;
+
+        // What was answered since the last save is only in the feed, and is replayed if the feed still has all of it.
+        let next = store.changes_after(state.applied, 1)?;
+        let has_all = next.first().is_some_and(|(number, change)| *number == state.applied + 1 && !change.is_empty());
+        let applied = if has_all { state.applied.min(newest_change) } else { newest_change };
+
+        let model = Arc::new(ServingModel::new(release, &items));
+        let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), items.len()));
+        let catalog = Arc::new(Catalog::new(items, EventTypes::new(store.kinds()?, state.recipe)));
+        Self::wire(store, applied, Ranker { settings, catalog, model, learner }, state.metrics, manifest)
+    }
+
+    fn wire(store: Store, applied: i64, ranker: Ranker, metrics: ServingMetrics, manifest: Manifest) -> Result<Self> {
+        let replica = Arc::new(Replica::new(store, applied, ranker, metrics)?);
+        let registry = Arc::new(ModelRegistry::new(replica.clone(), manifest));
+        let trainer = Trainer::new(replica.clone(), registry.clone());
+        Ok(Self { recommender: Recommender::new(replica.clone()), replica, registry, trainer })
+    }
+
+    /// Takes in what other processes have imported, trained or rolled back, and says whether there was any.
+    pub fn refresh(&self) -> Result<bool> {
+        let has_imported = self.replica.take_in_imports()?;
+        Ok(self.registry.publisher().follow_store()? || has_imported)
+    }
+
+    /// All of the status but what the schedule knows.
+    pub fn status(&self) -> Result<Status> {
+        let Replica { storage, catalog, model, learner, impressions, pending, .. } = &*self.replica;
+        let (erasures, manifest) = (storage.read(|store| Ok(store.erasure_count()?))?, self.registry.manifest());
+        let items = catalog.len();
+        let has_model = model.read().snapshot.is_some();
+        let beliefs = learner.read();
+        Ok(Status {
+            events: beliefs.events,
+            items,
+            trials: beliefs.clicks.trials(),
+            pending_events: pending.event_count(),
+            pending_users: pending.user_count(),
+            has_model,
+            version: manifest.serving,
+            versions: manifest.versions,
+            trained_at: manifest.time,
+            trained_events: manifest.events,
+            unforgotten_users: erasures.saturating_sub(manifest.erasures),
+            clicks_have_stopped: beliefs.cursor.clicks_have_stopped(),
+            tracked_slates: impressions.tracked_count(),
+            lost_slates: impressions.lost_count(),
+            ..Status::default()
+        })
+    }
+}
+
+/// Adds the store's items that `items` lacks.
+fn read_items(store: &Store, items: &mut Items) -> Result<()> {
+    while let page = store.items(ItemId(items.len() as u32), ITEM_PAGE)?
+        && !page.is_empty()
+    {
+        page.into_iter().for_each(|item| items.push(item));
+    }
+    Ok(())
+}

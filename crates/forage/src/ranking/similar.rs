@@ -1,0 +1,56 @@
+//! Finding items like one another.
+
+use forage_data::ItemId;
+use forage_math::{dot, gemv};
+use forage_policy::top;
+
+use super::Ranker;
+use crate::api::{Request, Result};
+use crate::sequence::Snapshot;
+use crate::users::UserHistory;
+
+impl Ranker {
+    /// The items nearest to `item` in the model, each with its cosine, among those that `request` allows. Its user is
+    /// not consulted. Until there is a model they are the most liked, each with its share of the likes.
+    pub(crate) fn similar(&self, item: &str, request: &Request) -> Result<Vec<(String, f32)>> {
+        let item = self.catalog.require(item)?;
+        let view = self.view();
+        let mut scores = view.eligibility(&UserHistory::default(), request, &[item])?.offsets();
+        let closeness: Vec<(u32, f32)> = match &view.model.snapshot {
+            Some(snapshot) => nearest(snapshot, item.index(), request.n, scores),
+            None => {
+                (0..).zip(&mut scores).for_each(|(item, score)| *score += view.beliefs.share_of_likes(ItemId(item)));
+                top(&scores, request.n)
+                    .into_iter()
+                    .map(|item| (item, view.beliefs.share_of_likes(ItemId(item))))
+                    .collect()
+            }
+        };
+        Ok(closeness.into_iter().map(|(item, closeness)| (view.items.name(ItemId(item)), closeness)).collect())
+    }
+}
+
+/// The `n` items with the highest sum of their offset and their cosine with `item`, each with the cosine.
+fn nearest(
+    Snapshot { model, norms, rough, .. }: &Snapshot,
+    item: usize,
+    n: usize,
+    offsets: Vec<f32>,
+) -> Vec<(u32, f32)> {
+    let vector = |item: usize| &model.item_vectors()[item * model.width()..][..model.width()];
+    let cosine = |product: f32, norm: f32| product / (norm * norms[item]).max(f32::MIN_POSITIVE);
+    let mut scores = vec![0.0; offsets.len()];
+    match rough {
+        Some(rough) => rough.scan(&rough.query(vector(item)), (0, &mut scores), &[], |_, _, _| {}),
+        None => gemv(&mut scores, model.item_vectors(), vector(item)),
+    }
+    for ((score, norm), offset) in scores.iter_mut().zip(norms).zip(&offsets) {
+        *score = cosine(*score, *norm) + offset;
+    }
+    let exact = |other: u32| (other, cosine(dot(vector(other as usize), vector(item)), norms[other as usize]));
+    let wanted = if rough.is_some() { n.saturating_mul(4).saturating_add(256) } else { n };
+    let mut near: Vec<(u32, f32)> = top(&scores, wanted).into_iter().map(exact).collect();
+    near.sort_by(|a, b| (b.1 + offsets[b.0 as usize]).total_cmp(&(a.1 + offsets[a.0 as usize])));
+    near.truncate(n);
+    near
+}

@@ -1,0 +1,92 @@
+//! Reading the store afresh, where changes were made that memory did not hear of one by one.
+
+use forage_data::{ItemId, Sequences};
+use forage_store::Store;
+
+use super::{ITEM_PAGE, Replica};
+use crate::api::Result;
+use crate::storage::{Change, Subscriber};
+
+/// A log of more events than this takes long to count. If the saved counts are within a hundredth of it, as after a
+/// crash, they serve until [`Replica::take_in_imports`] is first called.
+const LONG_LOG: usize = 5_000_000;
+
+/// What memory has of the store's bulk writes.
+pub(super) struct Imports {
+    /// How many imported files it has taken in.
+    files: u64,
+    /// Whether the recount at the start was put off.
+    owes_recount: bool,
+}
+
+impl Imports {
+    pub fn as_of(store: &Store) -> Result<Self> {
+        Ok(Self { files: store.import_count()?, owes_recount: false })
+    }
+}
+
+impl Replica {
+    /// For an engine that has just been opened: counts whatever was stored after its state was last saved.
+    pub fn count_unsaved_events(&self) -> Result<()> {
+        let count = |store: &Store| Ok((store.event_count()?, self.learner.read().events));
+        let (stored, counted) = self.storage.read_in_step(self, |store, _in_step| count(store))?;
+        let missing = stored.abs_diff(counted);
+        if stored > LONG_LOG && missing < stored / 100 {
+            self.imports.lock().owes_recount = missing > 0;
+        } else if missing > 0 {
+            self.recount()?;
+        }
+        Ok(())
+    }
+
+    /// Takes in other replicas' writes and other processes' imports. Says whether everything had to be read afresh.
+    pub fn take_in_imports(&self) -> Result<bool> {
+        self.storage.catch_up(self)?;
+        let mut imports = self.imports.lock();
+        let files = self.storage.read(|store| Ok(store.import_count()?))?;
+        let has_missed = std::mem::take(&mut self.storage.position().has_missed);
+        let is_stale = files != imports.files || has_missed;
+        if is_stale {
+            self.reload().inspect_err(|_| self.storage.position().has_missed = true)?;
+        } else if imports.owes_recount {
+            self.recount()?;
+        }
+        *imports = Imports { files, owes_recount: false };
+        Ok(is_stale)
+    }
+
+    /// Reads the counts and the items' fields afresh, and drops what is cached of users.
+    fn reload(&self) -> Result<()> {
+        self.recount()?;
+        for first in (0..self.catalog.len() as u32).step_by(ITEM_PAGE) {
+            self.writer().exclusively(|store| {
+                self.catalog.replace((first..).map(ItemId).zip(store.items(ItemId(first), ITEM_PAGE)?));
+                Ok(())
+            })?;
+        }
+        self.apply(&self.writer(), Change::Everything)
+    }
+
+    /// Counts the likes afresh from the store, while events go on arriving. The counts of impressions are kept, since
+    /// their log does not last for ever.
+    pub fn recount(&self) -> Result<()> {
+        self.storage.read_in_step(self, |store, in_step| {
+            // Memory and the snapshot are of one moment here, so whatever they differ by is the correction.
+            self.extend_catalog(store)?;
+            let (before, types) = (self.learner.like_counts(), self.catalog.types());
+            drop(in_step);
+            let mut recounted = before.zeroed();
+            store.for_each_step(|step| recounted.count(&types.weigh(step)))?;
+            self.learner.correct_likes(&before, &recounted);
+            Ok(())
+        })
+    }
+
+    /// Takes these weighted histories, and not the store's, for all that has happened.
+    pub fn count_only(&self, histories: &Sequences) {
+        let before = self.learner.like_counts();
+        let mut recounted = before.zeroed();
+        histories.steps().iter().for_each(|step| recounted.count(step));
+        self.learner.correct_likes(&before, &recounted);
+    }
+}

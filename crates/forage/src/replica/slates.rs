@@ -1,0 +1,136 @@
+//! A slate's way through the log: written, counted, closed and learned from, and at last pruned.
+
+use std::time::Duration;
+
+use forage_data::{Millis, Slate};
+use forage_store::{Error as StoreError, SlateId, Store};
+
+use super::Replica;
+use crate::api::{Error, Result};
+use crate::feedback::is_open;
+use crate::impressions::{Unwritten, first_token};
+use crate::storage::{Activity, Change, Writer};
+
+/// The most slates that are read and written at a time.
+const PAGE: usize = 512;
+
+impl Replica {
+    /// Writes the slates that wait in the buffer, and counts every slate that is new to the counts.
+    pub fn flush_slates(&self, writer: &mut Writer) -> Result<()> {
+        self.write_slates(writer, self.impressions.take())?;
+        writer.exclusively(|store| self.count_slates(&store))
+    }
+
+    /// Writes the buffer if it is full, nobody else will, and that means no wait.
+    pub fn flush_slates_if_full(&self) {
+        if !self.has_background()
+            && self.impressions.is_full()
+            && let Some(mut writer) = self.storage.try_writer(self)
+        {
+            // The caller's slate is good whether or not the log can be written, and what is lost is counted.
+            let _ = self.flush_slates(&mut writer);
+        }
+    }
+
+    /// Stores slates from the buffer in a transaction of their own.
+    pub fn write_slates(&self, writer: &mut Writer, mut slates: Vec<Unwritten>) -> Result<()> {
+        if slates.is_empty() {
+            return Ok(());
+        }
+        let written = writer.commit(|tx| {
+            let shown = self.impressions.write(tx, &mut slates)?;
+            Ok(((), Change::Activity(Activity { shown, ..Activity::default() })))
+        });
+        written.inspect_err(|error| match error {
+            Error::Store(StoreError::Busy) => self.impressions.put_back(slates),
+            _ => self.impressions.count_lost(slates.len()),
+        })
+    }
+
+    pub(super) fn count_slates(&self, store: &Store) -> Result<()> {
+        loop {
+            let counted = self.learner.read().cursor.counted;
+            let page = store.slates_after(counted, PAGE)?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            let items = self.catalog.len();
+            if page.iter().flat_map(|(_, slate)| &slate.slots).any(|slot| slot.item.index() >= items) {
+                self.extend_catalog(store)?;
+            }
+            self.metrics.count_slates(&page);
+            self.learner.count_slates(&page, self.storage.is_shared());
+            if page.len() < PAGE {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Writes the buffer, closes the attribution window of every slate that has waited long enough at the time `now`,
+    /// learns from those, and removes the slates that are too old to keep.
+    pub fn close_expired_slates(&self, now: Millis) -> Result<()> {
+        let (settings, mut writer) = (&self.settings, self.writer());
+        // Usually there is little to do, so the pages start small.
+        let mut size = 2;
+        loop {
+            self.flush_slates(&mut writer)?;
+            let cursor = self.learner.cursor();
+            let surplus = SlateId(cursor.counted.map_or(0, |id| id.0) - i64::from(settings.keep_slates));
+            let (deadline, overtaken) = (now.saturating_sub(settings.skip_after), surplus.max(cursor.overtaken()));
+            let has_more = self.close_page(&mut writer, size, |id, slate| slate.time <= deadline || id <= overtaken)?;
+
+            let last = self.learner.read().cursor.closed.unwrap_or(SlateId(0));
+            let oldest = first_token(now.saturating_sub(settings.keep_slates_for));
+            let pruned = writer.prunable_slates(last, oldest, surplus, size)?.len();
+            if pruned > 0 {
+                writer.transaction(|tx| Ok(tx.prune_slates(last, oldest, surplus, size)?))?;
+            }
+            if !has_more && pruned < size {
+                return Ok(());
+            }
+            size = (size * 16).min(PAGE);
+            // A backlog must not hold up events.
+            writer.give_way(Duration::ZERO);
+        }
+    }
+
+    /// Learns from the counted slates, up to the first that still has an unanswered impression. It writes nothing.
+    pub fn close_answered_slates(&self, writer: &mut Writer) -> Result<()> {
+        // Usually the very first is still open, so the pages start small.
+        let mut size = 2;
+        while self.close_page(writer, size, |_, _| false)? {
+            size = (size * 4).min(PAGE);
+        }
+        Ok(())
+    }
+
+    /// Learns from up to `size` counted slates, as far as each is answered or has expired. Says whether all were.
+    fn close_page(
+        &self,
+        writer: &mut Writer,
+        size: usize,
+        has_expired: impl Fn(SlateId, &Slate) -> bool,
+    ) -> Result<bool> {
+        let (page, cursor, skips) = writer.exclusively(|mut store| {
+            let mut cursor = self.learner.cursor();
+            let mut page = store.slates_after(cursor.closed, size)?;
+            let is_due = |(id, slate): &&(SlateId, Slate)| {
+                Some(*id) <= cursor.counted && (has_expired(*id, slate) || !slate.slots.iter().any(is_open))
+            };
+            page.truncate(page.iter().take_while(is_due).count());
+            let has_changed: Vec<bool> = page.iter_mut().map(|(_, slate)| cursor.close(slate)).collect();
+            let slates = || page.iter().map(|(id, slate)| (*id, slate)).zip(&has_changed);
+            let changed: Vec<_> = slates().filter(|(_, has_changed)| **has_changed).map(|(slate, _)| slate).collect();
+            if !changed.is_empty() {
+                store.write(|tx| Ok(tx.update_slates(&changed)?))?;
+            }
+            // On a shared store, another replica may have turned any of them into skips.
+            let skipped = slates().filter(|(_, has_changed)| **has_changed || self.storage.is_shared());
+            let skips = skipped.filter_map(|((_, slate), _)| Some((slate.user?, slate.slots.len()))).collect();
+            Ok((page, cursor, skips))
+        })?;
+        self.learner.learn(&page, &cursor);
+        self.users.apply(&Change::TimedOut(skips));
+        Ok(page.len() == size)
+    }
+}

@@ -1,0 +1,43 @@
+//! What the sequence model makes of one user.
+
+use forage_data::{ItemId, Step};
+use forage_math::{inline, vectorized};
+use forage_model::Model;
+
+pub(crate) struct UserEmbedding {
+    /// The user's vector, whose product with an item's is that item's logit, apart from biases.
+    pub vector: Vec<f32>,
+    /// What is added to the logits of the items that the user has had before, by ascending item.
+    pub repeat_biases: Vec<(u32, f32)>,
+}
+
+impl UserEmbedding {
+    /// `vector` is the model's state after `history`.
+    pub fn new(model: &Model, history: &[Step], vector: &[f32]) -> Self {
+        let mut repeat_biases = model.repeat_biases(history);
+        repeat_biases.sort_unstable_by_key(|&(item, _)| item);
+        Self { vector: vector.to_vec(), repeat_biases }
+    }
+
+    /// Every item's logit.
+    pub fn logits(&self, model: &Model) -> Vec<f32> {
+        let mut logits = model.logits(&self.vector);
+        self.repeat_biases.iter().for_each(|&(item, bias)| logits[item as usize] += bias);
+        logits
+    }
+
+    /// Every item's logit, ready for a softmax. A model that was trained with `seen` items masked out may rate them
+    /// without bound, so they are capped at the mean logit, where they cannot swamp the normaliser.
+    pub(super) fn capped_logits(&self, model: &Model, seen: impl Iterator<Item = ItemId>) -> Vec<f32> {
+        let mut logits = self.logits(model);
+        if model.masks_seen() {
+            let typical = vectorized!(inline::sum(&logits)) / logits.len() as f32;
+            for item in seen {
+                if let Some(logit) = logits.get_mut(item.index()) {
+                    *logit = logit.min(typical);
+                }
+            }
+        }
+        logits
+    }
+}

@@ -1,0 +1,140 @@
+//! The sequence model in service, and what it makes of a user's history.
+
+mod embedding;
+mod marginal;
+mod pending;
+mod scan;
+mod snapshot;
+
+use std::sync::Arc;
+
+pub(crate) use embedding::UserEmbedding;
+use forage_data::{Step, UserId};
+use forage_model::{Model, RecurrentState};
+use forage_policy::Factors;
+pub(crate) use marginal::Marginal;
+use parking_lot::{RwLock, RwLockReadGuard};
+pub(crate) use pending::{NewEvents, PendingEvents};
+use quick_cache::sync::Cache;
+pub(crate) use scan::Scan;
+pub(crate) use snapshot::Snapshot;
+
+use crate::catalog::Items;
+
+/// A catalogue of more items is scanned roughly before a few are scored, and is fine-tuned a subset at a time.
+pub(crate) const LARGE: usize = 50_000;
+const CACHED_STATES: usize = 8192;
+
+/// What a training leaves in service.
+#[derive(Clone, Default)]
+pub(crate) struct Release {
+    /// `None` while the log is too small to train on.
+    pub snapshot: Option<Snapshot>,
+    /// Whether the model began with a full training, and not from random weights.
+    pub is_trained: bool,
+    /// Whether the log showed that users take the same item again.
+    pub repeats: bool,
+    /// The SVD of who liked what. Only `linucb` and `isr` read it, so it is made on first use if training left none.
+    pub svd: Option<Arc<Factors>>,
+}
+
+/// The release in service, with counters by which caches tell that they are out of date.
+#[derive(Clone, Default)]
+pub(crate) struct Serving {
+    release: Release,
+    /// Goes up when the model is replaced.
+    pub generation: u64,
+    /// Goes up when the model is replaced or fine-tuned.
+    pub weights_epoch: u64,
+    /// Goes up when the SVD is made.
+    pub svd_epoch: u64,
+}
+
+impl std::ops::Deref for Serving {
+    type Target = Release;
+
+    fn deref(&self) -> &Release {
+        &self.release
+    }
+}
+
+/// Owns the model that answers requests. Methods that take [`Items`] give every item a vector before they return.
+pub(crate) struct ServingModel {
+    serving: RwLock<Serving>,
+    /// Where the encoder stopped reading each user, with the epoch of its weights, so that their next event costs one
+    /// step and not a whole history.
+    states: Cache<UserId, (u64, Arc<RecurrentState>)>,
+}
+
+fn cover(snapshot: &mut Option<Snapshot>, items: &Items) {
+    if let Some(snapshot) = snapshot {
+        snapshot.add_items(&items.items_from(snapshot.model.item_count()));
+    }
+}
+
+impl ServingModel {
+    pub fn new(mut release: Release, items: &Items) -> Self {
+        cover(&mut release.snapshot, items);
+        Self { serving: RwLock::new(Serving { release, ..Serving::default() }), states: Cache::new(CACHED_STATES) }
+    }
+
+    pub fn fork(&self) -> Self {
+        Self { serving: RwLock::new(self.read().clone()), states: Cache::new(CACHED_STATES) }
+    }
+
+    pub fn read(&self) -> RwLockReadGuard<'_, Serving> {
+        self.serving.read()
+    }
+
+    /// Gives a vector to each item that has none.
+    pub fn cover(&self, items: &Items) {
+        cover(&mut self.serving.write().release.snapshot, items);
+    }
+
+    /// Puts a release into service. It returns the one before, which is slow to drop and so must outlive any lock.
+    #[must_use]
+    pub fn replace(&self, mut release: Release, items: &Items) -> Release {
+        cover(&mut release.snapshot, items);
+        let mut serving = self.serving.write();
+        serving.generation += 1;
+        serving.weights_epoch += 1;
+        std::mem::replace(&mut serving.release, release)
+    }
+
+    /// Takes in a fine-tuned [`Model::subset`] of these items, and the marginal if that was measured again.
+    pub fn absorb(&self, subset: &Model, items: &[u32], marginal: Option<Marginal>) {
+        let serving = &mut *self.serving.write();
+        serving.weights_epoch += 1;
+        let Release { snapshot: Some(snapshot), svd, is_trained, .. } = &mut serving.release else { return };
+        snapshot.absorb(subset, items);
+        if let Some(mut marginal) = marginal {
+            marginal.cover(&snapshot.model);
+            snapshot.marginal = marginal;
+            // A model that started from nothing has no training to renew the SVD, so it is renewed as the log grows.
+            *svd = svd.take().filter(|_| *is_trained);
+        }
+    }
+
+    pub fn set_svd(&self, svd: Arc<Factors>) {
+        let mut serving = self.serving.write();
+        serving.svd_epoch += 1;
+        serving.release.svd = Some(svd);
+    }
+
+    /// Notes which file has the model as it now is.
+    pub fn set_file(&self, file: Option<u64>) {
+        self.serving.write().release.snapshot.iter_mut().for_each(|snapshot| snapshot.file = file);
+    }
+
+    /// Encodes a history with `model`, whose weights are of `epoch`, going on from where it last left this user.
+    pub fn embed(&self, model: &Model, epoch: u64, user: Option<UserId>, history: &[Step]) -> UserEmbedding {
+        let earlier = user.and_then(|user| self.states.get(&user)).filter(|(made, _)| *made == epoch);
+        let state = Arc::new(model.resume(earlier.as_ref().map(|(_, state)| &**state), history));
+        user.inspect(|&user| self.states.insert(user, (epoch, state.clone())));
+        UserEmbedding::new(model, history, state.state())
+    }
+
+    pub fn erase(&self, user: UserId) {
+        self.states.remove(&user);
+    }
+}

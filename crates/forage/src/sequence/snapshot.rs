@@ -1,0 +1,71 @@
+//! A sequence model, with what serving needs to know of it.
+
+use forage_data::{Item, ItemId};
+use forage_math::{Quantised, log_sum_exp, vectorized};
+use forage_model::Model;
+use forage_policy::papers::row_norms;
+
+use super::{LARGE, Marginal, UserEmbedding};
+
+#[derive(Clone)]
+pub(crate) struct Snapshot {
+    pub model: Model,
+    pub marginal: Marginal,
+    /// The length of each item's vector.
+    pub norms: Vec<f32>,
+    /// A large catalogue's vectors at four bits a value, for the [`Scan`](super::Scan).
+    pub rough: Option<Quantised>,
+    /// The number of the file that has this model, if it has been saved and not tuned since.
+    pub file: Option<u64>,
+}
+
+impl Snapshot {
+    pub fn new(mut model: Model, mut marginal: Marginal) -> Self {
+        // The marginal is saved later than the model, and may know of more items.
+        marginal.log_probabilities.truncate(model.item_count());
+        model.reserve(model.item_count() / 4);
+        let mut snapshot = Self { model, marginal, norms: Vec::new(), rough: None, file: None };
+        snapshot.add_items(&[]);
+        snapshot
+    }
+
+    /// Gives a vector to each of the catalogue's next items.
+    pub(super) fn add_items(&mut self, items: &[Item]) {
+        self.model.add_items(items);
+        self.marginal.cover(&self.model);
+        let (vectors, width, first) = (self.model.item_vectors(), self.model.width(), self.norms.len());
+        self.norms.extend(row_norms(&vectors[first * width..], width));
+        let becomes_large = self.rough.is_none() && self.norms.len() > LARGE;
+        if becomes_large {
+            self.rough = Some(Quantised::new(vectors, width));
+        }
+        self.quantise(if becomes_large { 0 } else { first }..self.norms.len());
+    }
+
+    /// Beside each vector go two terms: the item's bias, and what turns its logit into a log-ratio.
+    fn quantise(&mut self, rows: impl Iterator<Item = usize>) {
+        let Self { model, marginal, rough: Some(rough), .. } = self else { return };
+        let (vectors, width, biases) = (model.item_vectors(), model.width(), model.item_biases());
+        let row = |at: usize| (at, &vectors[at * width..][..width], [biases[at], -marginal.log_probabilities[at]]);
+        rough.set_rows(rows.map(row));
+    }
+
+    /// Takes in a fine-tuned [`Model::subset`] of these items.
+    pub(super) fn absorb(&mut self, subset: &Model, items: &[u32]) {
+        self.model.absorb(subset, items);
+        let (vectors, width, rows) = (subset.item_vectors(), subset.width(), items.iter().map(|&item| item as usize));
+        rows.clone().zip(row_norms(vectors, width)).for_each(|(row, norm)| self.norms[row] = norm);
+        self.quantise(rows);
+        self.file = None;
+    }
+
+    /// For each item, the log of how much likelier it is for this user than for the average one.
+    pub fn log_ratios(&self, user: &UserEmbedding, seen: &[ItemId]) -> Vec<f32> {
+        let mut logits = user.capped_logits(&self.model, seen.iter().copied());
+        let normaliser = log_sum_exp(&logits);
+        vectorized!(for (logit, average) in logits.iter_mut().zip(&self.marginal.log_probabilities) {
+            *logit -= normaliser + average;
+        });
+        logits
+    }
+}

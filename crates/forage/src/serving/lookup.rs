@@ -1,0 +1,50 @@
+//! Listing the users, and what is kept of each.
+
+use forage_data::UserId;
+
+use crate::api::{Error, History, PastEvent, Result, UserKey};
+use crate::replica::Replica;
+
+pub(crate) fn users(replica: &Replica) -> Result<Vec<UserKey>> {
+    replica.storage.read(|store| Ok(store.identities()?.into_iter().map(UserKey::from).collect()))
+}
+
+pub(crate) fn latest_users(replica: &Replica, limit: usize) -> Result<Vec<UserKey>> {
+    replica.storage.read(|store| {
+        let newest = (0..store.user_count()? as u32).rev().take(limit);
+        newest.filter_map(|user| store.identity(UserId(user)).transpose()).map(|key| Ok(key?.into())).collect()
+    })
+}
+
+pub(crate) fn identify(replica: &Replica, id: &str) -> Result<Option<UserKey>> {
+    for key in [UserKey::User, UserKey::Session].map(|sort| sort(id.to_owned())) {
+        if replica.users.id(&key)?.is_some() {
+            return Ok(Some(key));
+        }
+    }
+    Ok(None)
+}
+
+pub(crate) fn events_of(replica: &Replica, key: &UserKey, cursor: Option<usize>, limit: usize) -> Result<History> {
+    let unknown = || Error::Unknown { field: key.field(), what: key.field(), id: key.text().to_owned() };
+    let id = replica.caught_up()?.users.id(key)?.ok_or_else(unknown)?;
+    let events = replica.storage.read(|store| {
+        let events = store.events_of(id)?;
+        replica.extend_catalog(store).map(|()| events)
+    })?;
+    // A cursor names an event by its order of arrival. An offset would shift when a late event lands before it.
+    let find = |cursor| events.iter().position(|&(arrival, _)| arrival == cursor).map(|at| at + 1);
+    let no_such = || Error::Unknown { field: "cursor", what: "cursor", id: cursor.unwrap_or(0).to_string() };
+    let rest = &events[cursor.map_or(Some(0), find).ok_or_else(no_such)?..];
+    let page = &rest[..limit.min(rest.len())];
+    let (types, items) = (replica.catalog.types(), replica.catalog.read());
+    let named = page.iter().map(|(_, event)| PastEvent {
+        item: items.name(event.step.item),
+        kind: types.names()[event.step.kind.index()].clone(),
+        value: event.value,
+        time: event.step.time,
+        liked: event.step.is_like(),
+    });
+    let cursor = page.last().filter(|_| page.len() < rest.len()).map(|&(arrival, _)| arrival);
+    Ok(History { events: named.collect(), total: events.len(), cursor })
+}

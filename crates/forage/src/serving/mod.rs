@@ -1,0 +1,163 @@
+//! The read flow: find the user, rank, and record the slate. All reading of the store for a request happens here,
+//! before ranking takes any lock.
+
+mod lookup;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use forage_data::{ItemId, Step, UserId};
+use forage_policy::Factors;
+use forage_policy::click::Choice;
+pub(crate) use lookup::{events_of, identify, latest_users, users};
+use parking_lot::Mutex;
+use rayon::prelude::*;
+
+use crate::api::{Policy, Recommendation, Request, Result, UserKey};
+use crate::impressions::EarlierPages;
+use crate::ranking::{Evidence, Needs, Plan, Query, Scorer};
+use crate::replica::Replica;
+use crate::training::factorise;
+use crate::users::{User, UserHistory};
+
+/// How many users are answered at a time.
+const BATCH: usize = 1024;
+/// About as many users as the cache holds.
+const WARMED: usize = 8192;
+
+/// Answers requests.
+pub(crate) struct Recommender {
+    replica: Arc<Replica>,
+    /// Held while the SVD is made. That reads the whole log, so one request does it while the others wait.
+    factorising: Mutex<()>,
+}
+
+impl Recommender {
+    pub fn new(replica: Arc<Replica>) -> Self {
+        Self { replica, factorising: Mutex::default() }
+    }
+
+    pub fn recommend(&self, request: &Request) -> Result<Recommendation> {
+        let replica = self.replica.caught_up()?;
+        let earlier = self.earlier_pages(request)?;
+        // A request for a next page need not name its user again.
+        let request = match earlier.user.filter(|_| request.user.is_none() && request.session.is_none()) {
+            None => Cow::Borrowed(request),
+            user => Cow::Owned(request.clone().addressed_to(user)),
+        };
+        self.serve(&request, &*replica.users.context(&request)?, &earlier.items)
+    }
+
+    pub fn recommend_many(&self, keys: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
+        let (users, earlier) = (&self.replica.caught_up()?.users, self.earlier_pages(request)?);
+        let for_nobody = Request { user: None, session: None, ..request.clone() };
+        let serve = |user: &User, key: &UserKey| {
+            self.serve(&for_nobody.clone().addressed_to(Some(key.clone())), user, &earlier.items)
+        };
+        self.in_batches(keys, |key| users.joined([key], &request.history), serve)
+    }
+
+    /// The items that `request` would give after each of these weighted histories. Nothing is recorded.
+    pub fn rank(&self, histories: &[&[Step]], request: &Request) -> Result<Vec<Vec<ItemId>>> {
+        let plan = self.replica.ranker.plan(request)?;
+        let items = |choice: Choice| choice.picks.iter().map(|pick| ItemId(pick.item)).collect();
+        self.in_batches(
+            histories,
+            |history| Ok(Arc::new(User::new(None, UserHistory::new(history)))),
+            |user, _| self.choose(request, user, plan, &[]).map(items),
+        )
+    }
+
+    pub fn similar(&self, item: &str, request: &Request) -> Result<Vec<(String, f32)>> {
+        self.replica.caught_up()?.ranker.similar(item, request)
+    }
+
+    pub fn eligible_count(&self, request: &Request) -> Result<usize> {
+        let replica = self.replica.caught_up()?;
+        replica.ranker.eligible_count(request, &*replica.users.context(request)?)
+    }
+
+    /// Each of a user's friends, with the mixture weight that they have earned.
+    pub fn trust(&self, user: &str) -> Result<Vec<(String, f32)>> {
+        let Replica { users, ranker, storage, settings, .. } = self.replica.caught_up()?;
+        let user = users.joined([&UserKey::User(user.to_owned())], &[])?;
+        let needs = if settings.policy == Policy::Isr { Needs::FeedbackAndSvd } else { Needs::Feedback };
+        let evidence = self.evidence(needs, &user)?;
+        let friends = evidence.feedback.friends.iter().filter_map(|tie| tie.id).zip(ranker.trust(&user, &evidence));
+        storage
+            .read(|store| friends.map(|(id, weight)| Ok((store.identity(id)?.unwrap_or_default().0, weight))).collect())
+    }
+
+    /// Loads and encodes the newest users, so that their first requests after a start are as quick as later ones.
+    pub fn warm_up(&self) -> Result<()> {
+        let Replica { storage, users, settings, .. } = &*self.replica;
+        let count = storage.read(|store| Ok(store.user_count()?))?;
+        let newest: Vec<UserId> = (count.saturating_sub(WARMED)..count).map(|user| UserId(user as u32)).collect();
+        self.in_batches(&newest, |&id| users.get(id), |user, _| self.scorer(settings.policy, user).map(drop)).map(drop)
+    }
+
+    fn earlier_pages(&self, request: &Request) -> Result<EarlierPages> {
+        request.after.map_or_else(|| Ok(EarlierPages::default()), |last| self.replica.impressions.pages_up_to(last))
+    }
+
+    fn serve(&self, request: &Request, user: &User, earlier: &[ItemId]) -> Result<Recommendation> {
+        let Replica { ranker, impressions, .. } = &*self.replica;
+        let plan = ranker.plan(request)?;
+        let choice = self.choose(request, user, plan, earlier)?;
+        let id = impressions.record(request, &choice, plan.arm.map(|arm| &*arm.name));
+        if request.is_logged() {
+            self.replica.flush_slates_if_full();
+        }
+        Ok(ranker.answer(&choice, user, plan, id))
+    }
+
+    fn choose(&self, request: &Request, user: &User, plan: Plan, earlier: &[ItemId]) -> Result<Choice> {
+        let scorer = &self.scorer(plan.policy, user)?;
+        let draw = request.is_logged().then(|| self.replica.impressions.next_draw());
+        self.replica.ranker.rank(&Query { request, user, scorer, explore: plan.explore, earlier, draw })
+    }
+
+    fn scorer(&self, policy: Policy, user: &User) -> Result<Scorer> {
+        let ranker = &self.replica.ranker;
+        ranker.scorer(policy, user).or_else(|needs| Ok(ranker.fit(policy, user, self.evidence(needs, user)?)))
+    }
+
+    fn evidence(&self, needs: Needs, user: &User) -> Result<Evidence> {
+        let (users, svd) = (&self.replica.users, (needs == Needs::FeedbackAndSvd).then(|| self.svd()).transpose()?);
+        let feedback = match needs {
+            Needs::FeedbackWithAcquaintances => users.feedback_with_acquaintances(user)?,
+            Needs::Feedback | Needs::FeedbackAndSvd => users.feedback(user)?,
+        };
+        Ok(Evidence { feedback, svd })
+    }
+
+    fn svd(&self) -> Result<Arc<Factors>> {
+        let replica = &*self.replica;
+        let made = || replica.model.read().svd.clone();
+        let _alone = made().is_none().then(|| self.factorising.lock());
+        if let Some(svd) = made() {
+            return Ok(svd);
+        }
+        let histories = replica.storage.read(|store| replica.read_log(store))?;
+        let svd = Arc::new(factorise(&histories, replica.catalog.len(), replica.settings.seed));
+        replica.model.set_svd(svd.clone());
+        Ok(svd)
+    }
+
+    /// Answers many inputs on all threads, with their users' histories encoded together.
+    fn in_batches<I: Sync, O: Send>(
+        &self,
+        inputs: &[I],
+        find_user: impl Fn(&I) -> Result<Arc<User>> + Sync,
+        answer: impl Fn(&User, &I) -> Result<O> + Sync,
+    ) -> Result<Vec<O>> {
+        let mut outputs = Vec::with_capacity(inputs.len());
+        for inputs in inputs.chunks(BATCH) {
+            let users: Vec<Arc<User>> = inputs.par_iter().map(&find_user).collect::<Result<_>>()?;
+            self.replica.ranker.embed_all(&users);
+            let answers = users.par_iter().zip(inputs).map(|(user, input)| answer(user, input));
+            outputs.extend(answers.collect::<Result<Vec<O>>>()?);
+        }
+        Ok(outputs)
+    }
+}

@@ -1,0 +1,137 @@
+//! What a write changed, as plain data. Memory is brought up to date from this alone, here and on other replicas.
+
+use foldhash::{HashMap, HashSet};
+use forage_data::{Item, ItemId, Millis, Outcome, Slate, Slot, Step, UserId};
+use forage_store::{Erased, SlateId};
+use serde::{Deserialize, Serialize};
+
+use crate::api::UserKey;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Change {
+    /// Events or slates were stored.
+    Activity(Activity),
+    /// These items were added, or their fields replaced.
+    Items(#[serde(with = "as_json")] Vec<(ItemId, Item)>),
+    /// These users' friends changed.
+    Friends(Vec<UserId>),
+    /// This many impressions of each of these users went unanswered for too long. Every replica works this out for
+    /// itself, so it is never in the feed.
+    TimedOut(Vec<(UserId, usize)>),
+    Erased(Erasure),
+    /// Anything about any user may have changed, as after an import or a gap in the feed.
+    Everything,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Activity {
+    /// The new events. Their weights are the store's: 1 for a like, and 0 otherwise.
+    pub events: Vec<(UserId, Step)>,
+    /// The keys that the write looked up, to be cached. A session that is not there, or is no longer, has `None`.
+    /// They stay out of the feed, which would otherwise hold the names of users who are later deleted.
+    #[serde(skip)]
+    pub keys: HashMap<UserKey, Option<UserId>>,
+    pub logins: Vec<Login>,
+    /// The users who have new slates.
+    pub shown: HashSet<UserId>,
+    /// The users whose impressions were answered.
+    pub answered: Vec<UserId>,
+    pub conversions: Vec<Conversion>,
+    /// The time of the latest slate whose display the application confirmed.
+    pub confirmed: Option<Millis>,
+}
+
+/// An anonymous session was merged into a user.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Login {
+    pub name: String,
+    pub session: UserId,
+    pub user: UserId,
+    /// How many events moved to the user.
+    pub events: usize,
+}
+
+/// A like, such as a click or a purchase, that was attributed to an impression.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Conversion {
+    pub slate: SlateId,
+    pub served: Served,
+    pub placement: String,
+    /// The impression as it was before this like.
+    pub slot: Slot,
+    /// The weight of the event's type.
+    pub reward: f32,
+}
+
+impl Conversion {
+    /// Whether it is the impression's first like. A later one earns reward, but is no second click.
+    pub fn is_click(&self) -> bool {
+        self.slot.outcome != Outcome::Clicked
+    }
+}
+
+/// When, to whom and by which arm a slate was served.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Served {
+    /// `None` for an imported slate, which the serving metrics leave out.
+    pub time: Option<Millis>,
+    pub user: UserId,
+    pub arm: String,
+}
+
+impl Served {
+    pub fn of(slate: &Slate, now: Millis) -> Self {
+        // Periods in the future, from a wrong clock, would push the real ones out of the time series.
+        let time = slate.token.map(|_| slate.time.min(now));
+        Self { time, user: slate.user.unwrap_or_default(), arm: slate.arm.clone() }
+    }
+}
+
+/// What must be taken out of the counts when a user is erased. It has neither their name nor any time, since the feed
+/// keeps it for a while.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Erasure {
+    /// `None` if there was no such user.
+    pub user: Option<UserId>,
+    pub events: Vec<Step>,
+    pub impressions: Vec<ErasedImpression>,
+    /// Those who had the user as a friend.
+    pub followers: Vec<UserId>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ErasedImpression {
+    pub slate: SlateId,
+    pub item: ItemId,
+    pub was_clicked: bool,
+}
+
+impl Erasure {
+    pub fn new(user: UserId, Erased { events, slates, followers }: Erased) -> Self {
+        let mut events: Vec<Step> = events.iter().map(|event| Step { time: 0, session: 0, ..event.step }).collect();
+        events.sort_by_key(|step| step.item);
+        let impressions = |(id, slate): (SlateId, Slate)| {
+            let erased = move |slot: Slot| ErasedImpression {
+                slate: id,
+                item: slot.item,
+                was_clicked: slot.outcome == Outcome::Clicked,
+            };
+            slate.slots.into_iter().map(erased)
+        };
+        Self { user: Some(user), events, impressions: slates.into_iter().flat_map(impressions).collect(), followers }
+    }
+}
+
+/// Items' fields have no fixed types, which the feed's encoding needs, so they travel as JSON text.
+mod as_json {
+    use serde::de::{DeserializeOwned, Error};
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&serde_json::to_string(value).expect("fields are JSON already"))
+    }
+
+    pub fn deserialize<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+        serde_json::from_str(<&str>::deserialize(deserializer)?).map_err(Error::custom)
+    }
+}
