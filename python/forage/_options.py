@@ -1,17 +1,23 @@
 """The keyword arguments that several calls share. The native module checks them."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypeAlias, TypedDict
 
 Id: TypeAlias = str | int | float
+Meaning: TypeAlias = Literal[
+    "purchase", "intent", "like", "view", "rating", "dislike", "undo", "impression", "skip", "nothing"
+]
 
 
 class Reading(TypedDict, total=False):
     """How to read tables and files, where they do not make it plain."""
 
     columns: Mapping[str, str | int | None]
+    mapping: str | os.PathLike[str]
+    types: Mapping[str, Meaning]
     min_rating: float
     date_order: Literal["day-first", "month-first", "year-first"]
     delimiter: str
@@ -64,6 +70,8 @@ def to_json(value: object) -> str:
     def plain(odd: object) -> object:
         if isinstance(odd, Mapping):
             return dict(odd)
+        if isinstance(odd, os.PathLike):
+            return os.fspath(odd)
         if hasattr(odd, "tolist"):
             return odd.tolist()
         raise TypeError(f"{odd!r} is not a string, a number, a list or a dict")
@@ -73,9 +81,10 @@ def to_json(value: object) -> str:
 
 def in_python_terms(message: str) -> str:
     """The engine's messages name the command line's options."""
-    message = re.sub(r'--column (\w+)=("[^"]*"|\w*)', lambda found: _columns(*found.groups()), message)
+    message = re.sub(r'--column (\w+)=("[^"]*"|[\w.]*\.\.|\w*)', lambda found: _columns(*found.groups()), message)
+    message = re.sub(r"--type NAME=(\w+)", r'types={NAME: "\1"}', message)
     message = re.sub(r"--(date-order|split) (day-first|month-first|year-first|last)", r'--\1="\2"', message)
-    options = r"--(min-rating|date-order|mutual-friends|encoding|split|events|liked|within-shortlist)\b"
+    options = r"--(min-rating|date-order|mutual-friends|encoding|mapping|split|events|liked|within-shortlist)\b"
     return re.sub(options, lambda found: found[1].replace("-", "_"), message)
 
 

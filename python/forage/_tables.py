@@ -1,4 +1,4 @@
-"""Tables of any library, to and from the few Arrow types that the native module reads.
+"""Tables of any library, to and from Arrow, which the native module reads.
 
 The libraries are imported where they are used, so that the `forage` command starts without them.
 """
@@ -44,11 +44,10 @@ def sources(name: str, data: Data) -> list[Path | tuple[str, Table]]:
     if data is None:
         return []
     if isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-        return [(str(path), plain_table(read_parts(path)))] if any(path.glob("**/*.parquet")) else [path]
+        return [Path(data).expanduser()]
     if isinstance(data, list | tuple) and not (data and all(isinstance(row, Mapping) for row in data)):
         return [source for at, part in enumerate(data) for source in sources(f"{name}[{at}]", part)]
-    table = plain_table(to_arrow(name, data))
+    table = to_arrow(name, data)
     if table.num_columns == 0:
         raise ValueError(f"{name}: the table has no columns")
     return [(name, table)]
@@ -56,13 +55,6 @@ def sources(name: str, data: Data) -> list[Path | tuple[str, Table]]:
 
 def all_sources(events: Data, items: Data, friends: Data) -> list[list[Path | tuple[str, Table]]]:
     return [sources("events", events), sources("items", items), sources("friends", friends)]
-
-
-def read_parts(folder: Path) -> Table:
-    """A folder of Parquet files, as Spark writes one. Its subfolders' names may hold columns."""
-    import pyarrow.parquet as pq
-
-    return pq.read_table(folder)
 
 
 def to_arrow(name: str, data: Data) -> Table:
@@ -102,47 +94,6 @@ def to_column(values: Iterable[object]) -> Column:
         return pa.array(pd.Series(values, dtype=object).astype("string"))
 
 
-def plain_table(table: Table) -> Table:
-    import pyarrow as pa
-
-    while any(pa.types.is_struct(field.type) for field in table.schema):
-        table = table.flatten()
-    return pa.table([plain_column(column) for column in table.columns], names=table.column_names)
-
-
-def plain_column(column: Column) -> Column:
-    import pyarrow as pa
-
-    try:
-        if not isinstance(column.type, pa.BaseExtensionType):
-            plain = column.cast(plain_type(column.type), safe=False)
-            # A cast that may drop microseconds also lets bytes through that are not text.
-            plain.validate(full=True)
-            return plain
-    except pa.ArrowException:
-        pass
-    # Only types that Arrow cannot write as text, such as UUIDs and maps, come here.
-    texts = (
-        cell if cell is None else cell.hex() if isinstance(cell, bytes) else str(cell) for cell in column.to_pylist()
-    )
-    return pa.array(texts, pa.large_string())
-
-
-def plain_type(kind: Column) -> Column:
-    """Numbers and times stay as they are only to save memory: every cell is read as its text."""
-    import pyarrow as pa
-
-    if pa.types.is_dictionary(kind):
-        return plain_type(kind.value_type)
-    if hasattr(kind, "value_type"):
-        return pa.large_list(plain_type(kind.value_type))
-    if pa.types.is_signed_integer(kind):
-        return pa.int64()
-    if pa.types.is_timestamp(kind):
-        return pa.timestamp("ms")
-    return kind if pa.types.is_float64(kind) else pa.large_string()
-
-
 def user_column(users: Iterable[Id]) -> tuple[Column, Table]:
     """The users as given, and as a batch for the native module."""
     import pyarrow as pa
@@ -153,7 +104,7 @@ def user_column(users: Iterable[Id]) -> tuple[Column, Table]:
     given = given.combine_chunks() if isinstance(given, pa.ChunkedArray) else given
     if any(given.is_null(nan_is_null=True).unique().to_pylist()):
         raise ValueError("users: some are missing")
-    return given, pa.record_batch([plain_column(given)], names=["user"])
+    return given, pa.record_batch([given], names=["user"])
 
 
 def slates(batches: Sequence[Table], users: Column = None) -> Table:

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use forage_data::{DateOrder, Delimiter, Meaning, ReadOptions, Role, TextEncoding};
+use forage_data::{DateOrder, Delimiter, Mappings, Meaning, ReadOptions, Role, TextEncoding};
 use forage_store::{ImportReport, Location, Sources, Store};
 use indicatif::{HumanCount, ProgressBar};
 
@@ -28,7 +28,7 @@ pub struct Args {
 /// Files to import, and how to read them.
 #[derive(clap::Args)]
 pub struct InputArgs {
-    /// Event logs: CSV or other delimited text, JSON Lines or Parquet, plain, gzip or zstd; - is standard input; a folder is an export
+    /// Event logs: CSV or other delimited text, JSON, Parquet, Arrow, Excel, a zip or a folder of parts, or an export; - is standard input
     events: Vec<PathBuf>,
     /// A catalogue: an id and any fields; may be repeated
     #[arg(long, value_name = "FILE")]
@@ -55,12 +55,15 @@ const READING: &str = "Reading files";
 /// How to read files, where they do not make it plain.
 #[derive(clap::Args)]
 pub struct ReadArgs {
-    /// Say which column is which, by name or number: user=CustomerID, item=2, or rating= for none
+    /// Say which column is which, by name, path or number: user=CustomerID, item=items[].sku, item=2, or rating= for none
     ///
-    /// Roles in event logs: user, session, item, time, clock, type, rating, quantity, value, liked, impressions,
-    /// clicked, position, propensity, description. In catalogues: id, title. In lists of friends: follower, friend, weight.
+    /// Roles in event logs: user, session, item, time, clock, type, status, rating, quantity, value, liked, impressions,
+    /// history, clicked, position, propensity, description. In catalogues: id, title. In lists of friends: follower, friend, weight.
     #[arg(long = "column", value_name = "ROLE=NAME", value_parser = role_and_name, help_heading = READING)]
     columns: Vec<(Role, String)>,
+    /// A TOML file that says how to read the files, as --dry-run prints it
+    #[arg(long, value_name = "FILE", value_parser = |path: &str| Mappings::load(path.as_ref()), help_heading = READING)]
+    mapping: Option<Mappings>,
     /// Say what an event type means: teaser=impression
     ///
     /// Meanings: purchase, intent, like, view, rating, dislike, undo, impression, skip, nothing.
@@ -92,6 +95,8 @@ impl ReadArgs {
             columns: self.columns.clone(),
             min_rating: self.min_rating,
             earlier_min_rating: None,
+            mappings: self.mapping.clone().unwrap_or_default(),
+            catalogue: Default::default(),
             types: self.types.clone(),
             date_order: self.date_order,
             delimiter: self.delimiter,
@@ -102,8 +107,8 @@ impl ReadArgs {
     }
 }
 
-fn role_and_name(text: &str) -> Result<(Role, String), String> {
-    let (role, name) = text.split_once('=').ok_or("expected ROLE=NAME, such as user=CustomerID")?;
+fn role_and_name(text: &str) -> anyhow::Result<(Role, String)> {
+    let (role, name) = text.split_once('=').context("expected ROLE=NAME, such as user=CustomerID")?;
     Ok((role.parse()?, name.to_owned()))
 }
 
@@ -154,7 +159,7 @@ pub fn dry_run(input: &InputArgs, format: Format) -> anyhow::Result<()> {
     let mut report = import_with_progress(&mut Store::open(scratch.path())?, &input.sources(), &input.options())?;
     for file in &mut report.files {
         file.rejects = None;
-        eprint!("{}{}", account::of(file), account::first_entries(file));
+        eprint!("{}{}{}", account::of(file), account::first_entries(file), account::mapping(file));
     }
     eprintln!("{}This was a dry run: nothing was stored.", undescribed(&report).unwrap_or_default());
     print_totals(&report, format)

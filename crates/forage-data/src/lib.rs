@@ -16,8 +16,8 @@ pub use event::{DEFAULT_KIND, Event, Friendship};
 pub use ids::{ItemId, KindId, MAX_ID_BYTES, MINUTE, Millis, UserId};
 pub use item::{Fields, Item};
 pub use read::{
-    BadRow, ColumnUse, Content, Delimiter, Entry, EventRow, Frame, Input, MAX_ROW_BYTES, Problem, ReadError,
-    ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, read,
+    BadRow, CatalogueIds, ColumnUse, Content, Delimiter, Entry, EventRow, Frame, Input, MAX_ROW_BYTES, Mappings,
+    Problem, ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, column_texts, read,
 };
 pub use rules::{
     DateOrder, EventError, EventRules, HINTS, Liking, Meaning, OddTime, TypeGroup, VOCABULARY, bare_kind, format_time,

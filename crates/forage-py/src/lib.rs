@@ -30,6 +30,7 @@ mod module {
     #[pymodule_export]
     use super::{
         command,
+        frame::ids,
         job::Job,
         lab::{estimate, evaluate, simulate},
         portable::Ranker,

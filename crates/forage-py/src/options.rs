@@ -67,10 +67,13 @@ impl Options {
             Ok((role.parse().map_err(|error| invalid("columns", error))?, name))
         };
         let columns = self.take::<BTreeMap<_, _>>("columns")?.into_iter().flatten();
+        let mapping = self.take::<std::path::PathBuf>("mapping")?;
         Ok(ReadOptions {
             columns: columns.map(column).collect::<Result<_>>()?,
             min_rating: self.take("min_rating")?,
             earlier_min_rating: None,
+            mappings: mapping.map(|path| forage_data::Mappings::load(&path)).transpose()?.unwrap_or_default(),
+            catalogue: Default::default(),
             types: self.take::<BTreeMap<_, _>>("types")?.into_iter().flatten().collect(),
             date_order: self.parse("date_order")?,
             delimiter: self.parse("delimiter")?,

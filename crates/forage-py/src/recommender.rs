@@ -13,7 +13,7 @@ use pyo3::types::PyDict;
 use serde_json::json;
 
 use crate::error::{Failure, Result};
-use crate::frame::{self, Column, Source, Tables};
+use crate::frame::{self, Source, Tables};
 use crate::job::{Job, Watch};
 use crate::observing::{self, NewEvent};
 use crate::options::{Options, invalid};
@@ -86,10 +86,11 @@ impl Engine {
         users: PyArrowType<RecordBatch>,
         rules: &Bound<PyDict>,
     ) -> Result<Batches> {
-        let (request, column) = (self.request(rules)?, Column::new(users.0.column(0))?);
+        let request = self.request(rules)?;
+        let ids = forage_data::column_texts(users.0.schema_ref().field(0), users.0.column(0));
         let rows: Vec<usize> = (0..users.0.num_rows()).collect();
         self.tabulator(&request).in_batches(py, job, &rows, |rows| {
-            let names: Vec<UserKey> = rows.iter().map(|&row| UserKey::User(column.text(row))).collect();
+            let names: Vec<UserKey> = rows.iter().map(|&row| UserKey::User(ids[row].clone())).collect();
             Ok(self.engine.recommend_many(&names, &request)?)
         })
     }

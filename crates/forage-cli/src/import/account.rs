@@ -10,10 +10,12 @@ const NAMES_SHOWN: usize = 8;
 /// A few lines: the format, what each column was taken for, what was decided, and what was stored and skipped.
 pub fn of(file: &FileReport) -> String {
     let reading = &file.reading;
-    let mut lines = vec![format!("{}: {}", file.path, reading.format)];
+    let export = reading.export.map(|name| format!("{name}, ")).unwrap_or_default();
+    let mut lines = vec![format!("{}: {export}{}", file.path, reading.format)];
     lines.extend(columns(&reading.columns));
     lines.extend(reading.notes.iter().cloned());
     lines.push(outcome(file.content, reading, &file.counts));
+    lines.extend(reading.warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.extend(reading.first_skipped.iter().map(|row| format!("skipped line {}: {}", row.line, row.reason)));
     lines.extend(file.rejects.iter().map(|path| format!("the skipped rows are in {path}")));
     lines.iter().map(|line| line.replace(char::is_control, " ")).collect::<Vec<_>>().join("\n  ") + "\n"
@@ -31,6 +33,12 @@ pub fn first_entries(file: &FileReport) -> String {
         format!("    {}\n", cut.unwrap_or(text))
     };
     format!("  it begins:\n{}", file.reading.first_entries.iter().map(line).collect::<String>())
+}
+
+/// The mapping that gives the file's reading, to copy into a file for `--mapping`.
+pub fn mapping(file: &FileReport) -> String {
+    let lines = file.reading.mapping.lines().filter(|line| !line.is_empty()).map(|line| format!("    {line}\n"));
+    format!("  its mapping, for --mapping FILE:\n{}", lines.collect::<String>())
 }
 
 fn shown(key: &str, value: &Value) -> String {

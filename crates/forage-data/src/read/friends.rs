@@ -1,23 +1,21 @@
 //! Rows of a list of friends.
 
+use super::cells::{self, list};
 use super::columns::Columns;
 use super::entry::{Entry, Sink};
 use super::error::Problem;
-use super::events::number;
-use super::list;
 use super::options::ReadOptions;
 use super::reading::{Pass, Reading};
-use super::role::{Content, Role};
-use super::table::Table;
+use super::role::Role;
 
-pub(super) fn read(table: &Table, options: &ReadOptions, sink: Sink) -> Result<Reading, Problem> {
-    let columns = Columns::find(table, Content::Friends, options)?;
+pub(crate) fn read(columns: &Columns, options: &ReadOptions, sink: Sink) -> Result<Reading, Problem> {
+    let table = &columns.table;
     let (users, friends) = (columns.require_ids(Role::Follower)?, columns.require_ids(Role::Friend)?);
-    let weights = columns.get(Role::Weight).map(|column| (column, table.numbers(column)));
+    let weights = columns.numbers(Role::Weight);
     let has_lists = table.mostly(friends.column, list::is_bracketed);
-    let mut reading = Reading::of(&columns, sink, |row, emit| {
+    let mut reading = Reading::of(columns, sink, |row, emit| {
         table.check(row, users.column.max(friends.column) + 1)?;
-        let (user, weight) = (users.required(row.cell(users.column))?, number(row, weights, Role::Weight)?);
+        let (user, weight) = (users.required(row.cell(users.column))?, cells::number(row, weights)?);
         let cell = row.cell(friends.column);
         let listed = if has_lists { list::split(cell) } else { vec![cell.into()] };
         let mut others = listed.iter().map(|friend| friends.required(friend)).collect::<Result<Vec<_>, _>>()?;

@@ -1,35 +1,39 @@
-//! From a file to entries, in three layers: bytes to text (`source`), text to rows of cells (`table` and a module for
-//! each format), and cells to meaning (`columns`, then `events`, `items` or `friends`).
+//! From a file to entries, in layers that each use only those before them:
+//!
+//! 1. `format` turns bytes into rows of text cells.
+//! 2. `table` names the columns and keeps a sample of the rows.
+//! 3. `cells` reads one column's ids, numbers, times or lists.
+//! 4. `columns` decides which column plays which role, from the options, a `mapping`, and the columns' `names`.
+//! 5. `events`, `items` and `friends` turn each row into entries.
 
-mod ahead;
+mod catalogue;
+mod cells;
 mod columns;
-mod delimited;
 mod entry;
 mod error;
 mod events;
+mod format;
 mod friends;
-mod ids;
 mod input;
 mod items;
-mod json;
-mod layout;
-mod list;
+mod mapping;
+mod names;
 mod options;
-mod parquet;
-mod ratings;
 mod reading;
 mod role;
-mod source;
 mod table;
-mod time;
 
+pub use catalogue::CatalogueIds;
 pub use entry::{BadRow, Entry, EventRow, Shown, ShownSlot};
 pub use error::{Problem, ReadError};
-pub use input::{Frame, Input};
+pub use format::arrow::column_texts;
+pub use format::columnar::Frame;
+pub use format::row::MAX_ROW_BYTES;
+pub use input::Input;
+pub use mapping::Mappings;
 pub use options::{Delimiter, ReadOptions, TextEncoding};
 pub use reading::{ColumnUse, Reading, SkippedRow};
 pub use role::{Content, Role};
-pub use table::MAX_ROW_BYTES;
 
 use table::Table;
 
@@ -49,10 +53,19 @@ pub fn read<E: From<ReadError>>(
             Problem::Stopped
         })
     };
-    let result = Table::open(input, content, options).and_then(|table| match content {
-        Content::Events => events::read(&table, options, &mut sink),
-        Content::Items => items::read(&table, options, &mut sink),
-        Content::Friends => friends::read(&table, options, &mut sink),
-    });
+    let result = read_into(input, content, options, &mut sink);
     result.map_err(|problem| refusal.unwrap_or_else(|| ReadError { input: input.to_string(), problem }.into()))
+}
+
+fn read_into(input: &Input, content: Content, options: &ReadOptions, sink: entry::Sink) -> Result<Reading, Problem> {
+    let format = match input {
+        Input::Path(path) => format::open(path, content, options)?,
+        Input::Frame(frame) => frame.clone(),
+    };
+    let columns = columns::find(Table::new(format)?, content, options)?;
+    match content {
+        Content::Events => events::read(columns, options, sink),
+        Content::Items => items::read(&columns, options, sink),
+        Content::Friends => friends::read(&columns, options, sink),
+    }
 }

@@ -1,13 +1,15 @@
 //! Ids of users, sessions and items.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use super::is_missing;
 use crate::MAX_ID_BYTES;
 
 /// What applications send in place of a user or session that they lack. Taken as an id, any of these would merge all
 /// such visitors into one.
-const PLACEHOLDERS: [&str; 14] = [
+const PLACEHOLDERS: [&str; 21] = [
+    "-1",
     "na",
     "n/a",
     "nil",
@@ -18,6 +20,12 @@ const PLACEHOLDERS: [&str; 14] = [
     "guest",
     "(null)",
     "unknown",
+    "(guest)",
+    "walk-in",
+    "guest user",
+    "not logged in",
+    "guest customer",
+    "walk-in customer",
     "anonymous",
     "undefined",
     "[object Object]",
@@ -67,7 +75,11 @@ fn without_point_zero(text: &str) -> &str {
         let digits = digits.strip_prefix('-').unwrap_or(digits);
         !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit())
     };
-    text.strip_suffix(".0").filter(is_whole).unwrap_or(text)
+    // One zero is how Python prints a float, and four or more how `printf` and SQL do. Two or three may be a version
+    // or a group of thousands.
+    let digits = &text[..text.bytes().rposition(|byte| byte != b'0').map_or(0, |last| last + 1)];
+    let is_float = matches!(text.len() - digits.len(), 1 | 4..);
+    digits.strip_suffix('.').filter(|digits| is_float && is_whole(digits)).unwrap_or(text)
 }
 
 /// NumPy writes `1.010000000000000000e+02` and R `1e+05`, which are exact. A spreadsheet turns every number of twelve
@@ -83,5 +95,14 @@ fn from_scientific(text: &str) -> Result<Cow<'_, str>, String> {
             Err(format!("{text} is a long id that a spreadsheet has rounded"))
         }
         _ => Ok(whole.into()),
+    }
+}
+
+/// Appends a float as a cell. One too large to be exact is written as a spreadsheet would, so that it is no id.
+pub(crate) fn write_float(number: f64, text: &mut String) {
+    if number.abs() < EXACT_FLOATS {
+        write!(text, "{number}").expect("a string takes any text");
+    } else {
+        text.push_str(&format!("{number:e}").replace('e', "e+"));
     }
 }

@@ -70,6 +70,22 @@ impl Meaning {
         }
     }
 
+    /// What an order's status means, if it takes the order back or rejects it. A partial refund does not say which of
+    /// the order's items came back, so they all stand.
+    pub(crate) fn of_status(status: &str) -> Option<Self> {
+        let meaning = EventRules::default().meaning(status);
+        let stands = ["part", "no"].iter().any(|start| bare_kind(status).starts_with(start));
+        (meaning == Self::Dislike || meaning == Self::Undo && !stands).then_some(meaning)
+    }
+
+    /// As [`Self::of_status`], for a column such as `is_returned` or `cancelled_at` that has a flag or a date.
+    pub(crate) fn of_status_column(name: &str) -> Option<Self> {
+        let bare = bare_kind(name);
+        let word = ["is", "was", "order"].iter().find_map(|start| bare.strip_prefix(start)).unwrap_or(&bare);
+        let word = ["at", "on", "date", "flag"].iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word);
+        look_up(word).filter(|&meaning| meaning == Self::Undo || word.starts_with("dislike"))
+    }
+
     /// Whether an event with this value is a like. A negative amount is a return.
     #[inline]
     pub(crate) fn liking(self, value: Option<f32>, has_chosen_min_rating: bool) -> Liking {

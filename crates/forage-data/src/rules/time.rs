@@ -176,6 +176,8 @@ fn written_date(cell: &str, order: Option<DateOrder>) -> Option<(Date, &str)> {
     };
     let year = match (year.len(), year.parse().ok()?) {
         (4, year) => year,
+        // In `Apr 03 18:00:09 2012` it is the hour.
+        _ if rest.starts_with(':') => return None,
         (2, year @ ..69) => 2000 + year,
         (2, year) => 1900 + year,
         _ => return None,

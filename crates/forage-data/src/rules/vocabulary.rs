@@ -25,14 +25,17 @@ pub const VOCABULARY: &[TypeGroup] = &[
     group(
         Meaning::Purchase,
         "purchase purchased buy bought order ordered order_completed ordered_product placed_order transaction \
-         transaction_item checkout checkout_completed conversion sale booking",
+         transaction_item checkout checkout_completed conversion sale payment booking",
     ),
     group(
         Meaning::Intent,
         "cart add_to_cart added_to_cart cart_add add_to_basket product_added wishlist add_to_wishlist \
          product_added_to_wishlist begin_checkout checkout_started like favorite favourite fav save bookmark",
     ),
-    group(Meaning::Like, "liked thumb_up thumbs_up upvote star share product_shared comment follow subscribe download"),
+    group(
+        Meaning::Like,
+        "liked thumb_up thumbs_up up upvote star share product_shared comment follow subscribe download",
+    ),
     group(
         Meaning::View,
         "click clicked view viewed page_view pv detail view_item select_item select_promotion product_view \
@@ -41,7 +44,8 @@ pub const VOCABULARY: &[TypeGroup] = &[
     group(Meaning::Rating, "rating rate rated review product_reviewed"),
     group(
         Meaning::Dislike,
-        "dislike disliked thumb_down thumbs_down downvote not_interested not_liked dismiss dismissed hide block report",
+        "dislike disliked thumb_down thumbs_down down downvote not_interested not_liked dismiss dismissed hide hidden \
+         block blocked report reported",
     ),
     group(
         Meaning::Undo,
@@ -62,18 +66,18 @@ pub const VOCABULARY: &[TypeGroup] = &[
 pub const HINTS: &[TypeGroup] = &[
     group(
         Meaning::Dislike,
-        "dislik notinterest uninterest notlike thumbdown thumbsdown downvot votedown dismiss negative",
+        "dislik notinterest uninterest notlike notrelevant irrelevant swipeleft thumbdown thumbsdown downvot votedown dismiss negative",
     ),
     group(
         Meaning::Undo,
-        "remov delet cancel refund return chargeback revers undo abandon reject declin fail void expir unlik unfav \
-         unsav unstar unfollow unsubscrib unbookmark unwish unpin",
+        "remov delet cancel refund return chargeback revers undo abandon reject declin fail void expir trash unlik \
+         unfav unsav unstar unfollow unsubscrib unbookmark unwish unpin unwatch uncart uncollect",
     ),
     group(Meaning::View, "click"),
-    group(Meaning::Impression, "impress shown display expos itemlist productlist"),
+    group(Meaning::Impression, "impress shown display expos itemlist productlist listview"),
     group(Meaning::Skip, "skip"),
     group(Meaning::View, "view"),
-    group(Meaning::Purchase, "purchas bought order"),
+    group(Meaning::Purchase, "purchas bought buy order"),
     group(Meaning::Intent, "cart basket checkout wishlist favo"),
 ];
 

@@ -6,7 +6,7 @@ use crate::{events, read, refusal};
 #[test]
 fn the_threshold_follows_the_scale() {
     let threshold = |header: &str, ratings: &[f32], copies| {
-        let rows: String = ratings.iter().map(|rating| format!("1,2,{rating}\n")).collect();
+        let rows: String = (1..).zip(ratings).map(|(id, rating)| format!("{id},{id},{rating}\n")).collect();
         events(format!("{header}{}", rows.repeat(copies))).reading.min_rating.unwrap()
     };
     let named = "user,item,rating\n";
@@ -39,7 +39,7 @@ fn a_missing_user_falls_back_to_the_session() {
 #[test]
 fn many_anonymous_rows_do_not_refuse_a_file_but_many_bad_ones_do() {
     assert_eq!(events("user,item\n,a\n,b\nu,c\n").reading.skipped, 2);
-    let message = refusal("user,item,time\nu,a,1\nu,a,soon\nu,a,later\n");
+    let message = refusal("user,item,time\nu,a,1700000000\nu,a,soon\nu,a,later\n");
     assert!(message.contains("2 of 3") && message.contains("line 3") && message.contains("soon"), "{message}");
 }
 

@@ -142,7 +142,7 @@ fn files_that_are_cut_short_or_foreign_are_refused() {
     let (gzipped, parquet) = (gzip(&plain().repeat(100)), parquet_with_a_list());
     refusal(&gzipped[..gzipped.len() - 12]);
     assert!(refusal(&parquet[..parquet.len() - 9]).contains("Parquet"));
-    assert!(refusal(b"PK\x03\x04xl/workbook").contains("save the table as CSV"));
+    assert!(refusal(b"PK\x03\x04xl/workbook").contains("zip"));
     assert!(refusal("").contains("empty"));
     assert!(refusal("\n \n").contains("empty"));
 }

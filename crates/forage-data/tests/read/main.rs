@@ -1,13 +1,15 @@
 //! Files in, entries out.
 
+mod containers;
 mod events;
+mod exports;
 mod formats;
 mod fuzz;
 mod items;
 mod rules;
 mod times;
 
-use forage_data::{Content, Entry, ReadError, ReadOptions, Reading};
+use forage_data::{Content, Entry, Input, ReadError, ReadOptions, Reading};
 use serde_json::Value;
 
 /// A file's entries as JSON, without its bad rows.
@@ -30,8 +32,12 @@ impl Read {
 fn read(content: Content, bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Read, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
+    read_input(file.path().into(), content, options)
+}
+
+fn read_input(input: Input, content: Content, options: &ReadOptions) -> Result<Read, String> {
     let mut entries = Vec::new();
-    let reading = forage_data::read(&file.path().into(), content, options, |entry| {
+    let reading = forage_data::read(&input, content, options, |entry| {
         if !matches!(entry, Entry::Bad(_)) {
             entries.push(serde_json::to_value(entry).unwrap());
         }

@@ -39,6 +39,8 @@ fn one_moment_in_every_spelling() {
         "January 31, 2024 2:30 pm",
         "Wed, 31 Jan 2024 14:30:00 GMT",
         "Wed Jan 31 07:30:00 -0700 2024",
+        "Wed Jan 31 14:30:00 +0000 2024",
+        "Wed Jan 31 14:30:00 2024",
         "Wed Jan 31 15:30:00 CET 2024",
         "Wed Jan 31 2024 15:30:00 GMT+0100 (Central European Standard Time)",
         "2024-01-31 22:30:00 +0800 CST",
@@ -54,6 +56,10 @@ fn one_moment_in_every_spelling() {
     }
     assert_eq!(times(&["2024-01-31"]), json!([MIDNIGHT]));
     assert_eq!(times(&["20240131"]), json!([MIDNIGHT]));
+    for period in ["2024", "202401"] {
+        assert_eq!(events(format!("user,item,date\nu,i,{period}\n")).all("time"), json!([MIDNIGHT - 30 * 24 * HOUR]));
+    }
+    assert_eq!(times(&["Wed Jan 31 00:01:02 +0000 2024"]), json!([MIDNIGHT + 62_000]));
     assert_eq!(times(&["1706659200.277"]), json!([MIDNIGHT + 277]));
 }
 
@@ -81,7 +87,7 @@ fn a_date_and_a_clock_in_two_columns_are_added() {
 }
 
 #[test]
-fn an_unknown_name_is_never_the_time_but_is_pointed_out() {
+fn a_birthday_is_never_the_time_but_is_pointed_out() {
     let found = events("user,item,birthday\nu,i,1990-01-31\n");
     assert_eq!(found.all("time"), json!([null]));
     assert!(found.reading.notes[0].contains("--column time=\"birthday\""));
@@ -101,4 +107,11 @@ fn short_years_in_front_are_not_taken_for_days() {
     assert_eq!(read(Content::Events, year_first, &options).unwrap().entries[0]["time"], MIDNIGHT);
     assert_eq!(times(&["1/31/24", "1/31/23", "1/31/22"])[0], MIDNIGHT);
     assert_eq!(times(&["31/01/24", "01/02/24", "02/02/25", "09/03/26"])[0], MIDNIGHT);
+}
+
+#[test]
+fn a_row_dated_in_the_future_loses_its_time_and_is_reported() {
+    let found = events(log(&["2024-01-31", "2099-01-01", "2024-01-31"]));
+    assert_eq!(found.all("time"), json!([MIDNIGHT, null, MIDNIGHT]));
+    assert!(found.reading.warnings.iter().any(|warning| warning.contains("line 3")));
 }

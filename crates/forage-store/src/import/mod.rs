@@ -121,13 +121,15 @@ impl Store {
             store.fold_fresh_runs()?;
             let newest_slate = store.last_slate()?.0;
             let (mut names, mut rejects) = (NameCache::default(), Vec::new());
+            let mut options = options.clone();
             for (content, input) in sources.files() {
-                let options = ReadOptions { earlier_min_rating: store.min_rating()?, ..options.clone() };
+                options.earlier_min_rating = store.min_rating()?;
                 let (file, rejected) =
                     FileImport::new(store, &mut names)?.run(input, content, &options, &mut progress)?;
                 if let Some(least) = file.reading.min_rating {
                     store.set_setting(MIN_RATING_SETTING, &least.to_le_bytes())?;
                 }
+                options.catalogue.extend(&file.reading.catalogue);
                 rejects.extend(rejected);
                 report.add(file);
             }
