@@ -55,9 +55,24 @@ def test_friends_sessions_and_answers_all_reach_the_executors(
     assert (expected["friends"] != 0).any()
     assert_same_slates(slates.toPandas(), expected)
 
-    some = spark.createDataFrame([(0,), (2,), (2,), (-1,)], "user int")
-    slates = forage.spark.recommend(spark, tmp_path / "export", users=some, policy="friends-popular")
-    assert_same_slates(slates.toPandas(), opened.recommend(["0", "2"], policy="friends-popular"))
+    some = spark.createDataFrame([(0.0,), (2.0,), (2.0,), (-1.0,), (None,)], "user double")
+    for users in (some, some.select(some["user"].cast("decimal(20, 4)"))):
+        slates = forage.spark.recommend(spark, tmp_path / "export", users=users, policy="friends-popular")
+        assert_same_slates(slates.toPandas(), opened.recommend(["0", "2"], policy="friends-popular"))
+
+
+def test_a_model_in_many_pieces_at_a_uri(
+    spark: SparkSession, trained: forage.Recommender, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    forage.spark.export(trained, f"file:{tmp_path}")
+    monkeypatch.setattr(forage.spark, "PIECE_BYTES", (tmp_path / "model").stat().st_size // 3)
+    assert_same_slates(forage.spark.recommend(spark, f"file:{tmp_path}", 3).toPandas(), trained.recommend_all(3))
+
+
+def test_a_uri_is_never_a_local_folder(trained: forage.Recommender, files: Path) -> None:
+    with pytest.raises(ValueError, match="cannot write to dbfs:/lake .* /dbfs/"):
+        forage.spark.export(trained, "dbfs:/lake")
+    assert not (files / "dbfs:").exists()
 
 
 def test_the_model_does_not_grow_with_the_log(tmp_path: Path) -> None:
