@@ -63,6 +63,9 @@ pub(crate) struct Mapping {
     /// Whether the session is a device, whose anonymous events belong to the user who signs in on it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub link_sessions: bool,
+    /// Whether rows without an item are expected, as page views are in a site's log, and so are not reported as skipped.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub item_is_optional: bool,
     /// The ratings which mean that the user gave none.
     pub unrated: Option<Vec<f32>>,
     /// Endings to take off the names of an item's fields.

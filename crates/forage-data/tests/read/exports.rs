@@ -106,6 +106,7 @@ fn what_would_store_nonsense_is_refused_with_the_cause() {
         ("2:0.7:0.5 | red small\n1:0.1:0.25 | blue large\n", "Vowpal Wabbit"),
         ("0 5 0 3\n4 0 0 1\n0 0 2 0\n5 0 0 4\n", "matrix"),
         ("1709287200,u1,tea\n1709287260,u1,mug\n1709287320,u2,tea\n", "could be the time"),
+        ("{\n\"orders\": [{\"user\": 1, \"item\": 2},\n]}", "line 3"),
         ("[[1,\"a\",5],[1,\"b\",4]]", "JSON"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:4d\nsize 12\n", "Git LFS"),
         ("user,item,time\n1,a,273\n1,b,12\n2,a,1450\n2,c,33\n", "1970"),
@@ -225,6 +226,13 @@ fn a_mapping_reads_what_no_rule_would() {
     assert_eq!((found.all("user"), found.all("liked")), (json!(["1", "1", "b"]), json!(["yes", "yes", "no"])));
     assert!(found.reading.warnings.is_empty());
     assert!("[events]\nusr = 'a'".parse::<forage_data::Mappings>().unwrap_err().to_string().contains("usr"));
+}
+
+#[test]
+fn a_row_without_an_item_is_a_fault_unless_the_export_has_such_rows() {
+    let personalize = events("USER_ID,ITEM_ID,TIMESTAMP\na,x,1709287200\na,y,1709287260\nb,,1709287320\n").reading;
+    let analytics = events("event_name,user_pseudo_id,user_id,item_id\nview_item,1,,x\npage_view,1,,\n").reading;
+    assert_eq!([personalize.skipped, personalize.ignored, analytics.skipped, analytics.ignored], [1, 0, 0, 1]);
 }
 
 #[test]

@@ -73,9 +73,9 @@ impl Columns {
         self.filters.iter().all(|(column, values)| row.fault.is_some() || values.has(row.cell(*column)))
     }
 
-    /// Whether some rows are expected to name no item: those of a known export, and those whose list is empty.
+    /// Whether some rows are expected to name no item: the mapping says so, or a list of items may be empty.
     pub fn has_rows_without_items(&self) -> bool {
-        self.known.is_some() || self.mapping.group.is_some() || self.table.names.iter().any(|name| name.contains("[]."))
+        self.mapping.item_is_optional || self.table.names.iter().any(|name| name.contains("[]."))
     }
 
     pub(super) fn is_open(&self, role: Role) -> bool {

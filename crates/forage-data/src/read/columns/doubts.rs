@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::read::cells::list::has_objects;
+use crate::read::cells::list::{has_objects, is_bracketed};
 use crate::read::cells::time::is_date;
 use crate::read::error::Problem;
 use crate::read::table::Table;
@@ -50,7 +50,7 @@ pub(crate) fn about(table: &Table, column: usize, orders: Option<usize>) -> Resu
         Some(Doubt::Decimals)
     } else if table.nearly_all(column, is_date) {
         Some(Doubt::Dates)
-    } else if rows < FEW_ROWS {
+    } else if rows < FEW_ROWS || table.mostly(column, is_bracketed) {
         None
     } else if distinct == 1 {
         // A log that is sorted by item starts in the same way.

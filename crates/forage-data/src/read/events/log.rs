@@ -148,8 +148,7 @@ impl<'a> Log<'a> {
             impressions,
             has_labels,
             history,
-            only_item_types: items.is_some_and(is_reference)
-                && any_cell(Role::Type, |kind| kind.to_lowercase().contains("item")),
+            only_item_types: items.is_some_and(is_reference) && any_cell(Role::Type, names_items),
             rating: columns.numbers(Role::Rating),
             quantity: columns.numbers(Role::Quantity),
             value: columns.numbers(Role::Value),
@@ -182,12 +181,15 @@ impl<'a> Log<'a> {
         if plain.is_some_and(|(_, item)| is_missing(item)) {
             return Err(cells.without_item());
         }
+        if cells.only_item_types && !cells::text(row, cells.columns.get(Role::Type)).is_some_and(names_items) {
+            return Err(Pass::Ignored);
+        }
         let Kind { name: kind, mut meaning } = self.types.of(row)?;
         let liked = cells::flag(row, cells.liked, Role::Liked)?;
         if liked == Some(true) || liked.is_some() && meaning == Meaning::Nothing {
             meaning = Meaning::Like;
         }
-        if meaning == Meaning::Nothing || cells.only_item_types && !kind.contains("item") {
+        if meaning == Meaning::Nothing {
             return Err(Pass::Ignored);
         }
         let (value, liking) = cells.judge(row, meaning, liked)?;
@@ -211,6 +213,10 @@ impl<'a> Log<'a> {
             None => emit(Entry::Event(event)),
         }
     }
+}
+
+fn names_items(kind: &str) -> bool {
+    kind.to_lowercase().contains("item")
 }
 
 impl Cells<'_> {

@@ -58,12 +58,16 @@ impl Json {
     }
 
     fn shape_of_objects(source: &Source, encoding: &'static Encoding) -> Result<Shape, Problem> {
-        // What cannot be parsed is taken for lines, of which each bad one is reported.
-        let Ok(Document { keys, longest_list, is_alone }) = json_stream::first_document(source.text(encoding)?) else {
-            return Ok(Shape::Lines);
-        };
         let (mut lines, mut first) = (Lines::new(source.text(encoding)?), Row::default());
-        while lines.next(&mut first, None)? && first.written().trim().is_empty() {}
+        while lines.next(&mut first, None)? && is_filler(first.written().trim()) {}
+        let Document { keys, longest_list, is_alone } = match json_stream::first_document(source.text(encoding)?) {
+            Ok(document) => document,
+            Err(error) if first.written().trim_end().ends_with(['{', '[']) => {
+                return Err(Problem::Unreadable { format: "JSON", cause: error.to_string() });
+            }
+            // A bad first line spoils only itself.
+            Err(_) => return Ok(Shape::Lines),
+        };
         let ids = [Role::User, Role::Session, Role::Id];
         let is_record = keys.iter().any(|key| ids.iter().any(|&role| rank_path(role, key).is_some()));
         Ok(match longest_list {

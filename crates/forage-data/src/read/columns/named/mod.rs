@@ -120,9 +120,10 @@ fn could_hold(columns: &Columns, role: Role, column: usize, rules: &EventRules) 
         Role::Description => {
             let is_headline = name == "title"
                 && has_column(&["text", "review", "reviewtext", "reviewbody", "body", "comment", "content", "summary"]);
-            names_the_item(columns, column)
-                && !is_headline
-                && !varies_within(columns, column, Role::Item).is_some_and(|share| share > 0.5)
+            // In a log of orders it varies too, since a return's description is often its reason.
+            let varies = columns.get(Role::Quantity).is_none()
+                && varies_within(columns, column, Role::Item).is_some_and(|share| share > 0.5);
+            names_the_item(columns, column) && !is_headline && !varies
         }
         Role::History => columns.get(Role::Item).is_none(),
         Role::Impressions => !table.mostly(column, is_number),
