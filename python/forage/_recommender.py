@@ -160,12 +160,15 @@ class Recommender:
         session: Id | None = None,
         id: Id | None = None,
         recommendation: int | None = None,
+        placement: str | None = None,
+        position: int | None = None,
         **options: Unpack[Reading],
     ) -> int:
         """Takes in a table of events, or one event, and returns how many were stored.
 
         They are on disk when it returns, shape their users' next slates with no training, and answer tracked slates.
-        All are stored or none. Unlike `add`, it takes every row for a new event.
+        All are stored or none. Unlike `add`, it takes every row for a new event. It warns of what is odd about
+        them, such as an item outside the catalogue.
 
         Args:
             events: A table, read as `fit` reads one. Leave it out to give one event by the other arguments.
@@ -175,9 +178,12 @@ class Recommender:
             time: Now by default. One without a zone is in UTC.
             id: An event sent twice with one id counts once.
             recommendation: The `id` of the tracked slate that it answers.
+            placement: Where in the application it happened.
+            position: For an impression of an item that the application chose itself, its position, counted from 1.
         """
         event = {"user": user, "item": item, "type": type, "value": value, "session": session, "id": id}
         event |= {"time": None if time is None else str(time), "recommendation": recommendation}
+        event |= {"placement": placement, "position": position}
         if events is None and item is not None and not options:
             return self._engine.observe_one(event)
         if events is None or any(field is not None for field in event.values()):

@@ -1,5 +1,7 @@
 //! What a user did, and whom they know.
 
+use std::num::NonZeroU16;
+
 use crate::Millis;
 
 /// The type of an event that names none.
@@ -21,6 +23,10 @@ pub struct Event {
     pub id: Option<String>,
     /// The id of the recommendation that it answers.
     pub recommendation: Option<i64>,
+    /// Where in the application it happened. It narrows the slates that it may answer.
+    pub placement: Option<String>,
+    /// For an `impression` or `skip` of the application's own choosing, its position in the row, counted from 1.
+    pub position: Option<NonZeroU16>,
     /// False for a low rating or a return: the user has seen the item and does not want it.
     pub liked: bool,
 }
@@ -36,6 +42,8 @@ impl Default for Event {
             time: None,
             id: None,
             recommendation: None,
+            placement: None,
+            position: None,
             liked: true,
         }
     }

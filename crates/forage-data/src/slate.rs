@@ -35,6 +35,12 @@ pub struct Slot {
     pub position_bias: f32,
     /// Whether it was shown only to be tried.
     pub explored: bool,
+    /// Whether the application sent an `impression` for it.
+    pub confirmed: bool,
+    /// Whether the application chose it, and not Forage.
+    pub external: bool,
+    /// Whether its user had liked nothing yet. Crawlers and bots without cookies never have.
+    pub first_visit: bool,
 }
 
 /// Impressions shown together: one recommendation, or one impression list of an imported log.

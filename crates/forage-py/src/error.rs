@@ -71,7 +71,9 @@ impl From<Error> for Failure {
         use forage_model::Error::BadOption;
         match error {
             Error::Store(error) => error.into(),
-            Error::Invalid { .. } | Error::Model(BadOption { .. }) => Self::new::<PyValueError>(error),
+            Error::Invalid { .. } | Error::Entry(_) | Error::Model(BadOption { .. }) => {
+                Self::new::<PyValueError>(error)
+            }
             Error::Unknown { .. } => Self::new::<PyKeyError>(error),
             _ => Self::new::<PyRuntimeError>(error),
         }

@@ -1,54 +1,31 @@
 //! Live events, from a table or from keyword arguments.
 
-use forage::{Event, Millis};
-use forage_data::{Content, DEFAULT_KIND, Entry, Input, Liking, Outcome, ReadOptions, ShownSlot, parse_time};
+use forage::{Event, EventBatch, Receipt, Warning};
+use forage_data::{Content, Entry, Input, Liking, Outcome, ReadOptions, ShownSlot};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use serde_json::Value;
 
 use crate::error::{Failure, Result};
 use crate::job::Watch;
 use crate::options::invalid;
-use crate::request::id;
+use crate::request::to_value;
 
 const PROGRESS_INTERVAL: usize = 1 << 14;
 
 /// One event, with the fields that the HTTP API has.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct NewEvent<'py> {
-    user: Option<Bound<'py, PyAny>>,
-    session: Option<Bound<'py, PyAny>>,
-    item: Bound<'py, PyAny>,
-    #[pyo3(item("type"))]
-    kind: Option<String>,
-    value: Option<f32>,
-    time: Option<String>,
-    id: Option<Bound<'py, PyAny>>,
-    recommendation: Option<i64>,
+pub fn one(event: &Bound<PyDict>) -> Result<EventBatch> {
+    let Value::Object(fields) = to_value(event)? else { unreachable!("a dict becomes an object") };
+    EventBatch::from_json([&fields]).map_err(|bad| invalid(&bad.field, bad.problem))
 }
 
-impl NewEvent<'_> {
-    pub fn check(self) -> Result<Event> {
-        let optional = |value: Option<Bound<PyAny>>| value.as_ref().map(id).transpose();
-        let time = |text: String| -> Result<Millis> {
-            parse_time(&text)
-                .map(forage_data::given_time)
-                .ok_or_else(|| invalid("time", format_args!("{text:?} cannot be read")))
-        };
-        if let Some(value) = self.value.filter(|value| !value.is_finite()) {
-            return Err(invalid("value", format_args!("must be finite, not {value}")));
-        }
-        Ok(Event {
-            user: optional(self.user)?,
-            session: optional(self.session)?,
-            item: id(&self.item)?,
-            kind: self.kind.unwrap_or_else(|| DEFAULT_KIND.to_owned()),
-            value: self.value,
-            time: self.time.map(time).transpose()?,
-            id: optional(self.id)?,
-            recommendation: self.recommendation,
-            ..Event::default()
-        })
+/// Tells the caller what was odd about their events, and returns how many were stored.
+pub fn acknowledge(py: Python, receipt: Receipt) -> PyResult<usize> {
+    for Warning { count, index, detail, .. } in receipt.warnings {
+        let more = if count > 1 { format!(", and {} more like it", count - 1) } else { String::new() };
+        py.import("warnings")?.call_method1("warn", (format!("event {index}: {detail}{more}"), py.None(), 2))?;
     }
+    Ok(receipt.stored)
 }
 
 /// A table's events, by the rules for files. One bad row refuses them all, as it does over HTTP.

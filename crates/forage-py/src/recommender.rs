@@ -15,7 +15,7 @@ use serde_json::json;
 use crate::error::{Failure, Result};
 use crate::frame::{self, Source, Tables};
 use crate::job::{Job, Watch};
-use crate::observing::{self, NewEvent};
+use crate::observing;
 use crate::options::{Options, invalid};
 use crate::portable;
 use crate::request::{self, request};
@@ -115,31 +115,29 @@ impl Engine {
         py.detach(|| Ok(PyArrowType(self.tabulator(&request).neighbours(&self.engine.similar(&item, &request)?))))
     }
 
-    fn observe_one(&self, py: Python, event: NewEvent) -> Result<usize> {
-        let event = event.check()?;
-        Ok(py.detach(|| self.changing().observe(&[event]))?)
+    fn observe_one(&self, py: Python, event: &Bound<PyDict>) -> Result<usize> {
+        let batch = observing::one(event)?;
+        Ok(observing::acknowledge(py, py.detach(|| self.changing().observe_together(&[&batch]))?.remove(0))?)
     }
 
     fn observe(&self, py: Python, job: &Job, events: Vec<Source>, options: &str) -> Result<usize> {
         let reading = Options::read(options, Options::reading)?;
         let inputs = events.into_iter().map(Input::try_from).collect::<PyResult<Vec<_>>>()?;
-        job.run(py, |watch| {
+        let receipt = job.run(py, |watch| {
             let reading = ReadOptions { earlier_min_rating: self.location.open_reader()?.min_rating()?, ..reading };
             let mut events = Vec::new();
             for input in &inputs {
                 events.extend(observing::read(input, &reading, watch)?);
             }
-            Ok(self.changing().observe(&events)?)
-        })
+            let batch = forage::EventBatch::new(events).map_err(forage::Error::from)?;
+            Ok(self.changing().observe_together(&[&batch])?.remove(0))
+        })?;
+        Ok(observing::acknowledge(py, receipt)?)
     }
 
     fn feedback(&self, py: Python, id: i64, clicked: &Bound<PyAny>) -> Result<()> {
         let clicked = request::ids(clicked)?;
-        py.detach(|| {
-            self.changing().feedback(RecommendationId(id), &clicked)?;
-            // Slates are learned from in order, so one that is never answered must time out.
-            Ok(self.engine.settle(forage::now())?)
-        })
+        Ok(py.detach(|| self.changing().feedback(RecommendationId(id), &clicked))?)
     }
 
     fn learn(&self, py: Python, job: &Job) -> Result<()> {

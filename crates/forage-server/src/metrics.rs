@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use forage::{Retrained, Status};
+use forage::{Retrained, Status, WarningKind};
 use parking_lot::Mutex;
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
@@ -100,6 +100,9 @@ impl Metrics {
         now.register("tunings", "Rounds of fine-tuning", ConstCounter::new(status.tunings));
         let retrains = Retrained::NAMES.iter().map(|&name| (name, status.retrains.get(name).copied().unwrap_or(0)));
         now.register("retrains", "Full trainings, by outcome", labelled("outcome", retrains));
+        let warnings =
+            WarningKind::ALL.iter().map(|kind| (kind.into(), status.warnings.get(kind).copied().unwrap_or(0)));
+        now.register("event_warnings", "Events that were warned of, by kind", labelled("kind", warnings));
         let failures = status.failures.clone().into_iter().chain([("write", self.failed_writes.get())]);
         now.register("background_failures", "Failures of background work, by task", labelled("task", failures));
         let mut text = String::new();

@@ -2,7 +2,7 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use forage::{Error, StoreError};
+use forage::{BadEntry, Error, StoreError};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -65,6 +65,7 @@ impl From<Error> for Problem {
         let with = |status| Self::new(status, error.to_string());
         match &error {
             Error::Invalid { field, problem } => Self::invalid(*field, problem),
+            Error::Entry(BadEntry { index, field, problem }) => Self::invalid(format!("[{index}].{field}"), problem),
             Error::Unknown { field, .. } => with(StatusCode::NOT_FOUND).in_field(*field),
             Error::NoVersion { .. } => with(StatusCode::CONFLICT).in_field("to"),
             Error::Store(StoreError::TooManyKinds) => with(StatusCode::UNPROCESSABLE_ENTITY).in_field("type"),

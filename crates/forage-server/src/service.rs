@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use axum::extract::State;
-use forage::Engine;
+use forage::{Engine, Request};
 use tokio::sync::Semaphore;
 
 use crate::config::Config;
@@ -52,6 +52,15 @@ impl Service {
     pub fn reading<T>(&self, read: impl FnOnce(&Engine) -> forage::Result<T>) -> Answer<T> {
         let read = || Ok(read(&self.engine)?);
         if self.is_shared { tokio::task::block_in_place(read) } else { read() }
+    }
+
+    /// The same for a read that applies `request`'s filters. One that is new may take seconds to judge.
+    pub fn filtering<T>(&self, request: &Request, read: impl FnOnce(&Engine) -> forage::Result<T>) -> Answer<T> {
+        if self.engine.is_quick(request) {
+            self.reading(read)
+        } else {
+            tokio::task::block_in_place(|| Ok(read(&self.engine)?))
+        }
     }
 
     /// Runs work that may wait for the disk, on a thread that answers no other request.

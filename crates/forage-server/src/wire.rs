@@ -3,8 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use forage::{Millis, RecommendationId};
-use forage_data::{MAX_ID_BYTES, format_time, parse_time};
+use forage_data::MAX_ID_BYTES;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use utoipa::openapi::RefOr;
@@ -53,55 +52,37 @@ impl Visitor<'_> for Text {
     }
 }
 
-/// Implements reading and the schema for a value that comes as a string or a number.
-macro_rules! from_text {
-    ($name:ident, $description:literal, $parse:expr) => {
-        impl<'de> Deserialize<'de> for $name {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let parse: fn(String) -> Result<_, String> = $parse;
-                let text = deserializer.deserialize_any(Text)?;
-                match text.len() {
-                    1..=MAX_ID_BYTES => parse(text).map(Self).map_err(D::Error::custom),
-                    bytes => Err(D::Error::custom(format_args!("it must have 1 to {MAX_ID_BYTES} bytes, not {bytes}"))),
-                }
-            }
-        }
+/// An id of a user, session or item.
+pub(crate) struct Id(pub String);
 
-        impl PartialSchema for $name {
-            fn schema() -> RefOr<Schema> {
-                ObjectBuilder::new()
-                    .schema_type(SchemaType::from_iter([Type::String, Type::Number]))
-                    .min_length(Some(1))
-                    .max_length(Some(MAX_ID_BYTES))
-                    .description(Some($description))
-                    .into()
-            }
+impl<'de> Deserialize<'de> for Id {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = deserializer.deserialize_any(Text)?;
+        match text.len() {
+            1..=MAX_ID_BYTES => Ok(Self(text)),
+            bytes => Err(D::Error::custom(format_args!("it must have 1 to {MAX_ID_BYTES} bytes, not {bytes}"))),
         }
-
-        impl ToSchema for $name {}
-    };
+    }
 }
 
-pub(crate) struct Id(pub String);
-from_text!(Id, "An id of 1 to 512 bytes. A number is taken as its text.", Ok);
+impl PartialSchema for Id {
+    fn schema() -> RefOr<Schema> {
+        ObjectBuilder::new()
+            .schema_type(SchemaType::from_iter([Type::String, Type::Number]))
+            .min_length(Some(1))
+            .max_length(Some(MAX_ID_BYTES))
+            .description(Some("An id of 1 to 512 bytes. A number is taken as its text."))
+            .into()
+    }
+}
+
+impl ToSchema for Id {}
 
 impl From<Id> for String {
     fn from(Id(text): Id) -> Self {
         text
     }
 }
-
-pub(crate) struct Time(pub Millis);
-from_text!(Time, "An RFC 3339 time, or seconds or milliseconds since 1970.", |text| {
-    parse_time(&text)
-        .filter(|&time| time == 0 || format_time(time).is_some())
-        .ok_or_else(|| "a time must be like 2026-01-31T09:30:00Z, or seconds or milliseconds since 1970".into())
-});
-
-pub(crate) struct Token(pub RecommendationId);
-from_text!(Token, "The `id` of a recommendation.", |text| {
-    text.parse().map(RecommendationId).map_err(|_| "it must be the id that /v1/recommend gave".into())
-});
 
 /// A list that is refused as soon as it passes [`MAX_LIST`] entries.
 pub(crate) struct List<T>(pub Vec<T>);

@@ -1,6 +1,6 @@
 //! Group commit: the events that arrive during one wait for the disk all share the next.
 
-use forage::{Engine, Error, Event, StoreError};
+use forage::{Engine, Error, EventBatch, Receipt, StoreError};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
@@ -11,8 +11,8 @@ use crate::problem::{Answer, Problem};
 const MOST_WAITING: usize = 50_000;
 
 struct Delivery {
-    events: Vec<Event>,
-    receipt: oneshot::Sender<Answer<usize>>,
+    events: EventBatch,
+    receipt: oneshot::Sender<Answer<Receipt>>,
 }
 
 #[derive(Default)]
@@ -30,8 +30,8 @@ pub(crate) struct Inbox {
 }
 
 impl Inbox {
-    /// Returns, once the events are on disk, how many were new.
-    pub async fn deliver(&self, events: Vec<Event>) -> Answer<usize> {
+    /// Returns once the events are on disk.
+    pub async fn deliver(&self, events: EventBatch) -> Answer<Receipt> {
         let (receipt, written) = oneshot::channel();
         {
             let mut queue = self.queue.lock();
@@ -65,12 +65,12 @@ pub(crate) fn write_events(inbox: &Inbox, engine: &Engine, metrics: &Metrics) {
     while let group = inbox.take()
         && !group.is_empty()
     {
-        let batches: Vec<&[Event]> = group.iter().map(|delivery| &*delivery.events).collect();
-        let answers: Vec<Answer<usize>> = match engine.observe_together(&batches) {
-            Ok(counts) => counts.into_iter().map(Ok).collect(),
+        let batches: Vec<&EventBatch> = group.iter().map(|delivery| &delivery.events).collect();
+        let answers: Vec<Answer<Receipt>> = match engine.observe_together(&batches) {
+            Ok(receipts) => receipts.into_iter().map(Ok).collect(),
             // The one fault of a sender's that is not found on reading, and it must not cost the others their events.
             Err(Error::Store(StoreError::TooManyKinds)) => {
-                batches.iter().map(|events| Ok(engine.observe(events)?)).collect()
+                batches.iter().map(|events| Ok(engine.observe_together(&[events])?.remove(0))).collect()
             }
             Err(error) => {
                 metrics.failed_writes.inc();
@@ -78,7 +78,7 @@ pub(crate) fn write_events(inbox: &Inbox, engine: &Engine, metrics: &Metrics) {
             }
         };
         for (delivery, answer) in group.into_iter().zip(answers) {
-            metrics.events.inc_by(*answer.as_ref().unwrap_or(&0) as u64);
+            metrics.events.inc_by(answer.as_ref().map_or(0, |receipt| receipt.stored as u64));
             // A client that has hung up needs no receipt.
             let _ = delivery.receipt.send(answer);
         }

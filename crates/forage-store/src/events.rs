@@ -78,8 +78,11 @@ impl Store {
     }
 
     /// Visits every event, in no particular order and in little memory.
-    pub fn for_each_step(&self, mut visit: impl FnMut(Step)) -> Result<()> {
-        self.for_each_run(|row| unpack::<Record>(row, 1).map(|run| run.for_each(|record| visit(record.step))))
+    pub fn for_each_step(&self, mut visit: impl FnMut(UserId, Step)) -> Result<()> {
+        self.for_each_run(|row| {
+            let user = UserId(row.get(0)?);
+            unpack::<Record>(row, 1).map(|run| run.for_each(|record| visit(user, record.step)))
+        })
     }
 
     fn for_each_run(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use forage_data::{Fields, Item, ItemId};
+use serde::{Deserialize, Serialize};
 
 use crate::db::sql_limit;
 use crate::names::Names;
@@ -10,6 +11,27 @@ use crate::{Error, Result, Store, Transaction};
 
 const FORMER_FIELDS: &str = "items.former_fields";
 const MOST_FORMER_FIELDS: usize = 10_000;
+
+/// An item as it is stored, with its fields still as text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ItemRecord {
+    /// The application's id.
+    pub id: String,
+    /// Its fields, or `None` if it is known only from events.
+    pub json: Option<String>,
+}
+
+impl ItemRecord {
+    /// The record of an item that the application has listed.
+    pub fn of(Item { id, fields }: &Item) -> Self {
+        Self { id: id.clone(), json: Some(to_json(fields)) }
+    }
+
+    /// Its fields, parsed.
+    pub fn fields(&self) -> Result<Fields> {
+        parse_fields(self.json.as_deref())
+    }
+}
 
 impl Store {
     /// The items from `first` on, in id order. One that is known only from events has no fields.
@@ -19,10 +41,14 @@ impl Store {
 
     /// Up to `limit` of those.
     pub fn items(&self, first: ItemId, limit: usize) -> Result<Vec<Item>> {
+        let parse = |record: ItemRecord| Ok(Item { fields: record.fields()?, id: record.id });
+        self.item_records(first, limit)?.into_iter().map(parse).collect()
+    }
+
+    /// The same, unparsed.
+    pub fn item_records(&self, first: ItemId, limit: usize) -> Result<Vec<ItemRecord>> {
         let sql = "SELECT name, fields FROM items WHERE id >= ?1 ORDER BY id LIMIT ?2 + 0";
-        self.collect(sql, (first.0, sql_limit(limit)), |row| {
-            Ok(Item { id: row.get(0)?, fields: parse_fields(row.get(1)?)? })
-        })
+        self.collect(sql, (first.0, sql_limit(limit)), |row| Ok(ItemRecord { id: row.get(0)?, json: row.get(1)? }))
     }
 
     /// How many item ids have been given out.
@@ -32,7 +58,9 @@ impl Store {
 
     /// An item's fields.
     pub fn fields(&self, item: ItemId) -> Result<Fields> {
-        parse_fields(self.value("SELECT fields FROM items WHERE id = ?1", [item.0])?.flatten())
+        parse_fields(
+            self.value::<Option<String>>("SELECT fields FROM items WHERE id = ?1", [item.0])?.flatten().as_deref(),
+        )
     }
 
     /// The names of fields that were taken from an item. A filter on one must still work when no item has it.
@@ -45,8 +73,13 @@ impl Store {
 impl Transaction<'_> {
     /// Adds an item, or replaces its fields.
     pub fn put_item(&self, item: &Item) -> Result<ItemId> {
-        let id = ItemId(self.intern(Names::Items, &item.id)?);
-        self.set_fields(id, &item.fields).map(|()| id)
+        self.put_item_record(&ItemRecord::of(item))
+    }
+
+    /// The same from a record.
+    pub fn put_item_record(&self, record: &ItemRecord) -> Result<ItemId> {
+        let id = ItemId(self.intern(Names::Items, &record.id)?);
+        self.set_json(id, record.json.as_deref()).map(|()| id)
     }
 
     /// Adds to [`Store::former_fields`].
@@ -63,12 +96,18 @@ impl Transaction<'_> {
     }
 
     pub(crate) fn set_fields(&self, item: ItemId, fields: &Fields) -> Result<()> {
-        let json = serde_json::to_string(fields).expect("fields are JSON already");
-        self.execute("UPDATE items SET fields = ?2 WHERE id = ?1", (item.0, &*json))?;
-        Ok(())
+        self.set_json(item, Some(&to_json(fields)))
+    }
+
+    fn set_json(&self, item: ItemId, json: Option<&str>) -> Result<()> {
+        self.execute("UPDATE items SET fields = ?2 WHERE id = ?1", (item.0, json)).map(drop)
     }
 }
 
-fn parse_fields(json: Option<String>) -> Result<Fields> {
-    json.map_or(Ok(Fields::new()), |json| serde_json::from_str(&json).map_err(|_| Error::Damaged("an item")))
+fn to_json(fields: &Fields) -> String {
+    serde_json::to_string(fields).expect("fields are JSON already")
+}
+
+fn parse_fields(json: Option<&str>) -> Result<Fields> {
+    json.map_or(Ok(Fields::new()), |json| serde_json::from_str(json).map_err(|_| Error::Damaged("an item")))
 }

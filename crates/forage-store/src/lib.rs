@@ -30,6 +30,7 @@ pub use error::{Error, Result};
 pub use events::{Stored, session_number};
 pub use export::Exported;
 pub use import::{Counts, FileReport, ImportReport, Sources};
+pub use items::ItemRecord;
 pub use models::StagedModel;
 pub use pool::Pool;
 pub use slates::SlateId;

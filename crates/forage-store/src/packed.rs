@@ -98,10 +98,12 @@ impl Packed for Slot {
             Outcome::Clicked => 3,
         });
         out.extend(self.position_bias.to_le_bytes());
-        out.push(self.explored.into());
+        let flags = [self.explored, self.confirmed, self.external, self.first_visit];
+        out.push((0..).zip(flags).map(|(bit, flag)| u8::from(flag) << bit).sum());
     }
 
     fn unpack(bytes: &[u8]) -> Self {
+        let [explored, confirmed, external, first_visit] = std::array::from_fn(|bit| bytes[35] >> bit & 1 == 1);
         Self {
             item: ItemId(u32::from_le_bytes(field(bytes, 0))),
             position: u16::from_le_bytes(field(bytes, 4)),
@@ -114,7 +116,10 @@ impl Packed for Slot {
                 _ => Outcome::Pending,
             },
             position_bias: f32::from_le_bytes(field(bytes, 31)),
-            explored: bytes[35] == 1,
+            explored,
+            confirmed,
+            external,
+            first_visit,
         }
     }
 }

@@ -10,7 +10,8 @@ use forage_store::{ImportReport, Location, Store};
 
 use crate::analytics::{Activity, Experiment, GroupReport, ItemGroup, ItemReport};
 use crate::api::{
-    History, Import, Recipe, Recommendation, RecommendationId, Request, Result, Settings, Status, UserKey,
+    EventBatch, History, Import, Receipt, Recipe, Recommendation, RecommendationId, Request, Result, Settings, Status,
+    UserKey,
 };
 use crate::background::{Background, Scheduler};
 use crate::ingest::{self, Edit};
@@ -142,6 +143,12 @@ impl Engine {
         self.parts().recommender.similar(item, request)
     }
 
+    /// Whether `request` has no filter or boost that must first be judged against the catalogue, which may take seconds.
+    /// A server asks this to keep such work off the threads that answer everybody else.
+    pub fn is_quick(&self, request: &Request) -> bool {
+        self.parts().replica.ranker.has_rules_ready(request)
+    }
+
     /// How many items `request` could be given.
     pub fn eligible_count(&self, request: &Request) -> Result<usize> {
         self.parts().recommender.eligible_count(request)
@@ -172,11 +179,12 @@ impl Engine {
     /// types `impression` (the item was displayed) and `skip` (it was passed over) join no history. An event with
     /// both a user and a session gives the user all that the session did anonymously.
     pub fn observe(&self, events: &[Event]) -> Result<usize> {
-        Ok(self.observe_together(&[events])?[0])
+        Ok(self.observe_together(&[&EventBatch::new(events.iter().cloned())?])?[0].stored)
     }
 
-    /// Observes several callers' events with one wait for the disk, and returns the count of each.
-    pub fn observe_together(&self, batches: &[&[Event]]) -> Result<Vec<usize>> {
+    /// Observes several callers' events with one wait for the disk, and returns the receipt of each, which also
+    /// says what was odd about them.
+    pub fn observe_together(&self, batches: &[&EventBatch]) -> Result<Vec<Receipt>> {
         self.scheduler.note_batch(batches.iter().map(|events| events.len()).sum());
         ingest::observe(&self.parts().replica, batches)
     }
@@ -189,12 +197,18 @@ impl Engine {
     /// Adds items, or replaces their fields. A new item can be recommended at once, unless its field `hidden` is true.
     /// The fields of a nested object are stored as `outer.inner`.
     pub fn put_items(&self, items: &[Item]) -> Result<()> {
-        ingest::edit_items(&self.parts().replica, items, Edit::Replace)
+        self.edit_items(items.iter().cloned().map(Ok), Edit::Replace)
+    }
+
+    /// Puts or patches items that are made one at a time, so that a large batch is never in memory whole. If any is an
+    /// error, none is changed.
+    pub fn edit_items(&self, items: impl Iterator<Item = Result<Item>>, edit: Edit) -> Result<()> {
+        ingest::edit_items(&self.parts().replica, items, edit)
     }
 
     /// Changes only the fields given, and removes those that are null. If any item is unknown, none is changed.
     pub fn patch_items(&self, patches: &[Item]) -> Result<()> {
-        ingest::edit_items(&self.parts().replica, patches, Edit::Patch)
+        self.edit_items(patches.iter().cloned().map(Ok), Edit::Patch)
     }
 
     /// Erases an item's fields and hides it, until it is put again. Histories keep it, since it says what users like.
@@ -305,7 +319,7 @@ impl Engine {
     /// One step of background learning: writes the tracked slates, turns those that have gone unanswered for too long
     /// at the time `now` into skips, learns from them, and removes those too old to keep.
     pub fn settle(&self, now: Millis) -> Result<()> {
-        self.parts().replica.close_expired_slates(now)
+        self.parts().replica.close_expired_slates(now, Some(now))
     }
 
     /// One step of background learning: fine-tunes on the events and answers since the last call, and serves the

@@ -6,9 +6,10 @@ use super::id::{EXACT_FLOATS, parse_id, parse_owner};
 use super::number::Numbers;
 use super::time::{format_time, given_time, parse_time};
 use super::{excerpt, is_missing};
-use crate::{DEFAULT_KIND, Event, Millis};
+use crate::{DEFAULT_KIND, Event, MAX_ID_BYTES, Millis};
 
-const FIELDS: [&str; 8] = ["user", "session", "item", "type", "value", "time", "id", "recommendation"];
+const FIELDS: &[&str] =
+    &["user", "session", "item", "type", "value", "time", "id", "recommendation", "placement", "position"];
 
 /// Why some values are not an event.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -44,6 +45,7 @@ impl Event {
         let text = |field| text_from_json(get(field)).map_err(EventError::of(field));
         let token = |token: String| token.parse().map_err(|_| "must be the id of a recommendation".to_owned());
         let recommendation = text("recommendation")?.map(token).transpose();
+        let position = |text: String| text.parse().map_err(|_| "must be a whole number from 1 to 65535".to_owned());
         Self {
             user: text("user")?,
             session: text("session")?,
@@ -53,6 +55,8 @@ impl Event {
             time: time_from_json(get("time")).map_err(EventError::of("time"))?,
             id: text("id")?,
             recommendation: recommendation.map_err(EventError::of("recommendation"))?,
+            placement: text("placement")?,
+            position: text("position")?.map(position).transpose().map_err(EventError::of("position"))?,
             liked: true,
         }
         .normalized()
@@ -71,6 +75,9 @@ impl Event {
             return Err(EventError::of("value")(format!("must be finite, not {value}")));
         }
         let (key, time) = (id("id", self.id)?, self.time.map(given_time));
+        if self.placement.as_ref().is_some_and(|placement| placement.len() > MAX_ID_BYTES) {
+            return Err(EventError::of("placement")(format!("may have {MAX_ID_BYTES} bytes")));
+        }
         match parse_owner(id("user", self.user)?, id("session", self.session)?) {
             (None, None) => Err(EventError::Anonymous),
             (user, session) => Ok(Self { user, session, item, kind, time, id: key, ..self }),

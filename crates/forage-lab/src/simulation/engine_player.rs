@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use forage::{
-    Engine, Event, Fields, Friendship, Item, Millis, Policy, Recipe, RecommendationId, Request, Settings, Trust,
+    Clock, Engine, Event, Fields, Friendship, Item, Millis, Policy, Recipe, RecommendationId, Request, Settings, Trust,
 };
 
 use super::options::heed;
-use super::{Error, Options, Past, PastEvent, Player, Result, Visit};
+use super::seat::START;
+use super::{Error, Options, Past, PastEvent, Player, Result, Visit, WorldName};
 
 /// Events are observed this many at a time, so that their text ids are never all in memory.
 const EVENTS_A_BATCH: usize = 10_000;
@@ -18,18 +19,33 @@ const EVENTS_A_BATCH: usize = 10_000;
 pub(super) struct EnginePlayer {
     engine: Engine,
     is_trained: bool,
-    last_slate: Option<RecommendationId>,
+    is_lockstep: bool,
+    /// Whether the world lets a user click an item again at once.
+    repeats: bool,
+    /// Whether the schedule has a training that waits for events to be judged on.
+    is_training: bool,
+    /// The last slate, and its user.
+    last_slate: Option<(RecommendationId, Option<String>)>,
     predictions: Vec<f32>,
     interrupt: Arc<AtomicBool>,
 }
 
 impl EnginePlayer {
     pub fn new(past: &Past, options: &Options, seed: u64) -> Result<Self> {
-        let engine = Engine::in_memory(Settings { seed, ..options.settings.clone() })?;
+        let clock = Clock::simulated(past.events.iter().map(|event| event.time).max().unwrap_or(START));
+        let mut settings = Settings { seed, clock, ..options.settings.clone() };
+        if options.world == WorldName::Calendar {
+            // Its months would hold hundreds of timed trainings. Those that the log's growth calls for still run.
+            settings.retrain_every = Millis::MAX;
+        }
+        let engine = Engine::in_memory(settings)?;
         engine.set_recipe(Recipe { repeats: Some(past.repeats), ..options.recipe.clone() })?;
         let mut player = Self {
             engine,
             is_trained: past.pretrain,
+            is_lockstep: options.world.is_lockstep(),
+            repeats: past.repeats,
+            is_training: false,
             last_slate: None,
             predictions: Vec::new(),
             interrupt: options.interrupt.clone(),
@@ -56,24 +72,37 @@ impl EnginePlayer {
 
     /// A copy that serves by other settings, so that training is paid for once and not once a policy.
     pub fn fork(&self, settings: Settings) -> Result<Self> {
-        let engine = self.engine.fork(settings)?;
-        if !self.is_trained {
+        let engine = self.engine.fork(Settings { clock: Clock::simulated(settings.clock.now()), ..settings })?;
+        if self.is_lockstep && !self.is_trained {
             // With nothing to learn from yet, this only starts a model from random weights.
             engine.learn()?;
         }
-        Ok(Self {
-            engine,
-            is_trained: self.is_trained,
-            last_slate: None,
-            predictions: Vec::new(),
-            interrupt: self.interrupt.clone(),
-        })
+        Ok(Self { engine, last_slate: None, predictions: Vec::new(), interrupt: self.interrupt.clone(), ..*self })
+    }
+
+    /// Moves the clock to a visit, and returns its request.
+    fn arrive(&self, visit: &Visit, time: Millis) -> Request {
+        self.settings().clock.set(time);
+        Request {
+            user: Some(visit.user.to_string()),
+            n: visit.n,
+            candidates: visit.candidates.map(names),
+            exclude: names(visit.exclude),
+            repeats: self.repeats.then_some(true),
+            ..Request::default()
+        }
+    }
+
+    fn follow_schedule(&mut self) -> Result<()> {
+        self.engine.maintain()?;
+        self.is_training = self.engine.status()?.is_training;
+        Ok(())
     }
 
     fn ask(&mut self, request: &Request) -> Result<Vec<u32>> {
         heed(&self.interrupt)?;
         let slate = self.engine.recommend(request)?;
-        self.last_slate = slate.id;
+        self.last_slate = slate.id.map(|id| (id, request.user.clone()));
         if matches!(self.settings().policy, Policy::Default | Policy::Greedy) {
             self.predictions = slate.items.iter().map(|item| item.relevance + item.friends).collect();
         }
@@ -87,17 +116,6 @@ fn names(items: &[u32]) -> Vec<String> {
 
 fn number(name: &str) -> Result<u32> {
     name.parse().map_err(|error| Error::Other(Box::new(error)))
-}
-
-fn request(visit: &Visit, time: Millis) -> Request {
-    Request {
-        user: Some(visit.user.to_string()),
-        n: visit.n,
-        candidates: visit.candidates.map(names),
-        exclude: names(visit.exclude),
-        time: Some(time),
-        ..Request::default()
-    }
 }
 
 impl Player for EnginePlayer {
@@ -114,6 +132,8 @@ impl Player for EnginePlayer {
             time: Some(event.time),
             ..Event::default()
         };
+        let clock = &self.settings().clock;
+        clock.set(events.iter().map(|event| event.time).fold(clock.now(), Millis::max));
         for batch in events.chunks(EVENTS_A_BATCH) {
             heed(&self.interrupt)?;
             self.engine.observe(&batch.iter().map(event).collect::<Vec<_>>())?;
@@ -126,12 +146,20 @@ impl Player for EnginePlayer {
     }
 
     fn recommend(&mut self, visit: &Visit, time: Millis) -> Result<Vec<u32>> {
-        self.ask(&request(visit, time))
+        self.ask(&self.arrive(visit, time))
     }
 
     fn feedback(&mut self, clicked: &[u32]) -> Result<()> {
         // An empty slate has no id, and needs no answer.
-        self.last_slate.take().map_or(Ok(()), |id| Ok(self.engine.feedback(id, &names(clicked))?))
+        let Some((id, user)) = self.last_slate.take() else { return Ok(()) };
+        if self.is_lockstep {
+            return Ok(self.engine.feedback(id, &names(clicked))?);
+        }
+        if !clicked.is_empty() {
+            let click = |item| Event { user: user.clone(), item, recommendation: Some(id.0), ..Event::default() };
+            self.engine.observe(&Vec::from_iter(names(clicked).into_iter().map(click)))?;
+        }
+        if self.is_training { self.follow_schedule() } else { Ok(self.engine.settle(self.settings().clock.now())?) }
     }
 
     fn rank(&mut self, visit: &Visit, time: Millis) -> Result<Vec<u32>> {
@@ -139,11 +167,11 @@ impl Player for EnginePlayer {
             Policy::BaseRen | Policy::SupRen => Policy::RenGreedy,
             policy => policy,
         };
-        self.ask(&Request { policy: Some(policy), explore: Some(0.0), track: false, ..request(visit, time) })
+        self.ask(&Request { policy: Some(policy), explore: Some(0.0), track: false, ..self.arrive(visit, time) })
     }
 
     fn learn(&mut self) -> Result<()> {
-        Ok(self.engine.learn()?)
+        if self.is_lockstep { Ok(self.engine.learn()?) } else { self.follow_schedule() }
     }
 
     fn trust(&mut self, user: u32) -> Result<Vec<(u32, f32)>> {

@@ -100,6 +100,12 @@ impl WorldName {
         matches!(self, Self::SynS | Self::SynM | Self::SynL)
     }
 
+    /// Whether it follows a paper's protocol, in which each slate is answered at once and in full, and the world says
+    /// when to learn. In the others only clicks are sent, as by a shop, and the engine learns on the server's schedule.
+    pub fn is_lockstep(self) -> bool {
+        self.is_synthetic() || matches!(self, Self::Impressions | Self::Linear | Self::Newcomers | Self::Trust)
+    }
+
     /// Whether a log makes any difference to this world.
     pub fn reads_log(self) -> bool {
         !self.is_synthetic() && !matches!(self, Self::Linear | Self::Trust | Self::Drift)

@@ -75,7 +75,8 @@ pub trait Player {
     /// A slate by relevance alone, which is not shown: a test of what has been learned.
     fn rank(&mut self, visit: &Visit, time: Millis) -> Result<Vec<u32>>;
 
-    /// Time for slow learning, from the feedback since the last call.
+    /// Time for slow learning. The engine does whatever the server's schedule has due, or in a lockstep world
+    /// fine-tunes on the feedback since the last call.
     fn learn(&mut self) -> Result<()>;
 
     /// The weight that each of a user's friends has earned. Empty if the player learns no such thing.

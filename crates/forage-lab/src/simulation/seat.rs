@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use forage_data::{Fields, MINUTE, Millis};
+use forage_data::{Fields, Millis};
 
 use super::calibration::Prediction;
 use super::player::{PastEvent, Player, Visit};
@@ -10,11 +10,13 @@ use super::{Error, Result};
 
 /// When play starts, on the simulated clock: 1 January 2025.
 pub(super) const START: Millis = 1_735_689_600_000;
+/// The time from one visit to the next: a shop with 86,400 a day.
+const VISIT: Millis = 1000;
 
 pub(super) struct Seat<'a> {
     player: Option<&'a mut dyn Player>,
     items: u32,
-    /// The time of the next visit. A visit takes a minute.
+    /// The time of the next visit. A visit takes [`VISIT`].
     pub now: Millis,
     /// The chance that a position is looked at. A player predicts for the top one.
     pub examination: fn(usize) -> f32,
@@ -58,7 +60,7 @@ impl<'a> Seat<'a> {
             }
             player.feedback(&clicked)?;
         }
-        self.now += MINUTE;
+        self.now += VISIT;
         self.decisions += 1;
         Ok((slate, clicked))
     }

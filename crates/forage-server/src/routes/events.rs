@@ -1,63 +1,40 @@
+//! Taking in events. They are read and checked by the library, by the same rules as files.
+
 use axum::extract::State;
-use forage::Event;
-use forage_data::{DEFAULT_KIND, given_time};
-use serde::{Deserialize, Serialize};
+use forage::{Error, EventBatch, Fields, Receipt};
 use utoipa::ToSchema;
 
 use crate::body::Json;
-use crate::problem::{Answer, Problem};
+use crate::problem::Answer;
 use crate::service::Shared;
-use crate::wire::{Id, List, Time, Token};
+use crate::wire::{Id, List};
 
-/// One thing that a user did. It needs a `user`, a `session` or both.
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
+/// One thing that a user did. It needs a `user`, a `session` or both. A number may come as a string, and an empty
+/// string is no value.
+#[derive(serde::Deserialize, ToSchema)]
 #[schema(examples(json!({"user": "ann", "item": "tea"})))]
-pub(super) struct NewEvent {
+#[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "it only describes the body for the OpenAPI document")]
+struct NewEvent {
     user: Option<Id>,
     /// Beside a user, it gives the user all that the session did anonymously.
     session: Option<Id>,
     item: Id,
     /// `click` by default. `impression` confirms that the item was displayed, and `skip` that it was passed over.
-    #[serde(rename = "type")]
-    kind: Option<Id>,
+    r#type: Option<Id>,
     /// A rating, quantity or other amount.
     value: Option<f32>,
-    /// Now by default.
-    time: Option<Time>,
+    /// An RFC 3339 time, or seconds or milliseconds since 1970. Now by default.
+    time: Option<Id>,
     /// An event sent twice with one id counts once.
     id: Option<Id>,
-    /// The recommendation that this answers.
-    recommendation: Option<Token>,
-}
-
-impl NewEvent {
-    fn check(self, index: usize) -> Answer<Event> {
-        if self.user.is_none() && self.session.is_none() {
-            return Err(Problem::invalid(format!("[{index}].user"), "or session must be given"));
-        }
-        if self.value.is_some_and(f32::is_infinite) {
-            return Err(Problem::invalid(format!("[{index}].value"), "is too large"));
-        }
-        Ok(Event {
-            user: self.user.map(String::from),
-            session: self.session.map(String::from),
-            item: self.item.0,
-            kind: self.kind.map_or_else(|| DEFAULT_KIND.to_owned(), String::from),
-            value: self.value,
-            time: self.time.map(|Time(time)| given_time(time)),
-            id: self.id.map(String::from),
-            recommendation: self.recommendation.map(|Token(id)| id.0),
-            liked: true,
-        })
-    }
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct Receipt {
-    stored: usize,
-    /// How many had the id of an earlier event.
-    duplicates: usize,
+    /// The `id` of the recommendation that this answers.
+    recommendation: Option<Id>,
+    /// Where in the application it happened.
+    placement: Option<Id>,
+    /// For an `impression` of an item that the application chose itself, its position in the row.
+    #[schema(minimum = 1)]
+    position: Option<u16>,
 }
 
 /// Store events
@@ -66,10 +43,9 @@ pub(super) struct Receipt {
 #[utoipa::path(post, path = "/v1/events", tag = "application", request_body = Vec<NewEvent>, responses((status = OK, description = "On disk", body = Receipt)))]
 pub(super) async fn post_events(
     State(service): Shared,
-    Json(List(events)): Json<List<NewEvent>>,
+    Json(List(events)): Json<List<Fields>>,
 ) -> Answer<Json<Receipt>> {
-    let sent = events.len();
-    let events = events.into_iter().enumerate().map(|(index, event)| event.check(index)).collect::<Answer<_>>()?;
-    let stored = service.inbox.deliver(events).await?;
-    Ok(Json(Receipt { stored, duplicates: sent - stored }))
+    let batch = EventBatch::from_json(&events).map_err(Error::from)?;
+    drop(events);
+    service.inbox.deliver(batch).await.map(Json)
 }

@@ -1,28 +1,40 @@
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use forage::{Fields, Item, Request};
+use forage::{BadEntry, Edit, Fields, Item, Request};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
 
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
-use crate::service::Shared;
+use crate::service::{Service, Shared};
 use crate::wire::{Id, List, check_n};
 
 /// An item's id and any other fields. `title` is its readable name, and `"hidden": true` keeps it out of slates.
 #[derive(Deserialize, ToSchema)]
 #[schema(examples(json!({"item": "tea", "title": "Green tea", "price": 4.5, "tags": ["drink"]})))]
-pub(super) struct NewItem {
+#[expect(dead_code, reason = "it only describes the body for the OpenAPI document")]
+struct NewItem {
     item: Id,
     #[serde(flatten)]
     #[schema(value_type = std::collections::HashMap<String, serde_json::Value>)]
     fields: Fields,
 }
 
-impl From<NewItem> for Item {
-    fn from(NewItem { item, fields }: NewItem) -> Self {
-        Self { id: item.0, fields }
-    }
+/// The items of a body, each still as its text, so that only one at a time is in memory as JSON values.
+type Unparsed = Json<List<Box<RawValue>>>;
+
+fn parse((index, text): (usize, Box<RawValue>)) -> forage::Result<Item> {
+    let bad = |problem: String| BadEntry { index, field: "item".to_owned(), problem };
+    let mut fields: Fields = serde_json::from_str(text.get()).map_err(|error| bad(format!("is wrong: {error}")))?;
+    let id = fields.shift_remove("item").ok_or_else(|| bad("must be given".to_owned()))?;
+    Ok(Item { id: Id::deserialize(id).map_err(|error| bad(format!("is wrong: {error}")))?.0, fields })
+}
+
+async fn edit(service: &Service, Json(List(items)): Unparsed, edit: Edit) -> Answer<Json<Written>> {
+    let stored = items.len();
+    service.blocking(move |engine| engine.edit_items(items.into_iter().enumerate().map(parse), edit)).await?;
+    Ok(Json(Written { stored }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -34,18 +46,16 @@ pub(super) struct Written {
 ///
 /// A new item can be recommended at once.
 #[utoipa::path(put, path = "/v1/items", tag = "application", request_body = Vec<NewItem>, responses((status = OK, description = "On disk", body = Written)))]
-pub(super) async fn put_items(State(service): Shared, Json(items): Json<List<NewItem>>) -> Answer<Json<Written>> {
-    let stored = items.0.len();
-    service.blocking(|engine| engine.put_items(&items.convert())).await.map(|()| Json(Written { stored }))
+pub(super) async fn put_items(State(service): Shared, items: Unparsed) -> Answer<Json<Written>> {
+    edit(&service, items, Edit::Replace).await
 }
 
 /// Change some fields of items
 ///
 /// A field that is null is removed. If any item is unknown, none is changed.
 #[utoipa::path(patch, path = "/v1/items", tag = "application", request_body = Vec<NewItem>, responses((status = OK, description = "On disk", body = Written)))]
-pub(super) async fn patch_items(State(service): Shared, Json(items): Json<List<NewItem>>) -> Answer<Json<Written>> {
-    let stored = items.0.len();
-    service.blocking(|engine| engine.patch_items(&items.convert())).await.map(|()| Json(Written { stored }))
+pub(super) async fn patch_items(State(service): Shared, items: Unparsed) -> Answer<Json<Written>> {
+    edit(&service, items, Edit::Patch).await
 }
 
 /// Delete an item
@@ -99,6 +109,6 @@ pub(super) async fn similar_items(
         filter_values,
         ..Request::default()
     };
-    let items = service.reading(|engine| engine.similar(&id, &request))?;
+    let items = service.filtering(&request, |engine| engine.similar(&id, &request))?;
     Ok(Json(Neighbours { items: items.into_iter().map(|(item, score)| Neighbour { item, score }).collect() }))
 }

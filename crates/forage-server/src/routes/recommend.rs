@@ -36,5 +36,6 @@ fn check_limits(request: &Request) -> Answer<()> {
 #[utoipa::path(post, path = "/v1/recommend", tag = "application", request_body = Request, responses((status = OK, description = "The slate", body = Recommendation)))]
 pub(super) async fn recommend(State(service): Shared, Json(request): Json<Request>) -> Answer<Json<Recommendation>> {
     check_limits(&request)?;
-    service.reading(|engine| engine.recommend(&Request { pageable: true, ..request })).map(Json)
+    let request = Request { pageable: true, ..request };
+    service.filtering(&request, |engine| engine.recommend(&request)).map(Json)
 }

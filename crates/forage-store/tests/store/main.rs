@@ -161,6 +161,9 @@ fn friends_come_by_weight_without_loops_or_duplicates() {
 fn slate(token: i64, outcome: Outcome) -> Slate {
     let features = [1.0, 2.0, 3.0, 4.0, 5.0];
     let slot = Slot {
+        confirmed: true,
+        external: false,
+        first_visit: true,
         item: ItemId(3),
         position: 2,
         outcome,

@@ -6,6 +6,7 @@ mod reports;
 mod series;
 mod totals;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use estimate::Estimate;
@@ -18,7 +19,7 @@ pub use reports::{Activity, GroupReport, ItemGroup, ItemReport};
 pub(crate) use series::{Arrival, Exposure, ServingMetrics, Standing};
 pub use totals::{Counts, Totals};
 
-use crate::api::{Arm, Clock, Settings};
+use crate::api::{Arm, Clock, Settings, Warning, WarningKind};
 use crate::catalog::Catalog;
 use crate::feedback::ClickLearner;
 use crate::storage::{Conversion, Served};
@@ -30,6 +31,7 @@ pub(crate) struct Metrics {
     clock: Clock,
     runs_experiment: bool,
     metrics: Mutex<ServingMetrics>,
+    warnings: Mutex<BTreeMap<WarningKind, u64>>,
 }
 
 impl Metrics {
@@ -43,7 +45,7 @@ impl Metrics {
         let resolved = |arm: &Arm| Arm { explore: arm.explore.or(Some(settings.explore)), ..arm.clone() };
         metrics.experiment.follow(&Vec::from_iter(settings.arms.iter().map(resolved)), clock.now());
         metrics.cover(catalog.len(), clock.now());
-        Self { catalog, learner, clock, runs_experiment, metrics: Mutex::new(metrics) }
+        Self { catalog, learner, clock, runs_experiment, metrics: Mutex::new(metrics), warnings: Mutex::default() }
     }
 
     pub fn to_saved(&self) -> ServingMetrics {
@@ -69,6 +71,15 @@ impl Metrics {
                 metrics.count_click(&conversion.slot, &conversion.served);
             }
         }
+    }
+
+    pub fn count_warnings<'a>(&self, warnings: impl Iterator<Item = &'a Warning>) {
+        warnings.for_each(|warning| *self.warnings.lock().entry(warning.kind).or_default() += warning.count as u64);
+    }
+
+    /// How many events this process has warned of.
+    pub fn warnings(&self) -> BTreeMap<WarningKind, u64> {
+        self.warnings.lock().clone()
     }
 
     /// `None` if no experiment has ever run.

@@ -23,6 +23,9 @@ pub enum Error {
         /// What is wrong, as words that follow the field's name.
         problem: String,
     },
+    /// One entry of a batch is wrong, so none was stored.
+    #[error(transparent)]
+    Entry(#[from] super::BadEntry),
     /// A field refers to something that is not there.
     #[error("there is no {what} {id:?}")]
     Unknown {

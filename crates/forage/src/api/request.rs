@@ -3,14 +3,15 @@
 //! This is the one definition of a request. HTTP and Python read it with `serde`, the command line with `clap`, and the
 //! OpenAPI document is made from it, so a field's comment here is also its help text.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use forage_data::Millis;
+use forage_data::{Millis, parse_owner};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Policy, RecommendationId, UserKey, lenient};
+use super::{Policy, RecommendationId, UserKey, lenient, usual_spelling};
 
 const DEFAULT_N: usize = 10;
 
@@ -32,7 +33,8 @@ pub struct Request {
     #[cfg_attr(feature = "openapi", schema(value_type = Option<schema::Id>))]
     pub session: Option<String>,
 
-    /// Items, oldest first, that follow whatever is stored for the user. Unknown ones are passed over.
+    /// Items, oldest first, that follow whatever is stored for the user. Unknown ones are passed over, and none is
+    /// recommended back unless `repeats` is given as true.
     #[serde(deserialize_with = "lenient::ids")]
     #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C", value_delimiter = ','))]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<schema::Id>>, max_items = 10000))]
@@ -246,6 +248,21 @@ impl Request {
     /// Sets whether the slate is recorded as shown.
     pub fn track(self, track: bool) -> Self {
         Self { track, ..self }
+    }
+
+    /// The same request with its user and session as events have them, so that `undefined` is nobody here too.
+    pub(crate) fn normalized(&self) -> Cow<'_, Self> {
+        let respell = |id: &Option<String>| id.as_deref().map(usual_spelling);
+        match parse_owner(respell(&self.user), respell(&self.session)) {
+            (user, session) if user == self.user && session == self.session => Cow::Borrowed(self),
+            (user, session) => Cow::Owned(Self { user, session, ..self.clone() }),
+        }
+    }
+
+    /// The SQL of its filter and boosts, each with the name of its field.
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let boosts = self.boost.iter().map(|boost| ("boost", &*boost.filter));
+        self.filter.iter().map(|sql| ("filter", &**sql)).chain(boosts)
     }
 
     /// Whom the slate is logged under.

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use forage_data::Millis;
 use serde::{Deserialize, Serialize};
 
+use super::WarningKind;
+
 /// A model as a full training left it, before any fine-tuning.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Version {
@@ -61,6 +63,8 @@ pub struct Status {
     pub retrains: BTreeMap<&'static str, u64>,
     /// When the last of those ended, and its outcome.
     pub last_retrain: Option<(Millis, &'static str)>,
+    /// How many live events were warned of since it was opened, by kind.
+    pub warnings: BTreeMap<WarningKind, u64>,
     /// How often each background task has failed.
     pub failures: BTreeMap<&'static str, u64>,
 }

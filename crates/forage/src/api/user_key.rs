@@ -1,6 +1,6 @@
 //! How callers name a user.
 
-use forage_data::{MAX_ID_BYTES, UserId};
+use forage_data::{MAX_ID_BYTES, UserId, parse_id};
 use forage_store::{Store, Transaction};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +13,11 @@ pub enum UserKey {
     User(String),
     /// An anonymous visitor.
     Session(String),
+}
+
+/// An id as events spell it, such as `42` for `42.0`. One that no event could have is left as it is.
+pub(crate) fn usual_spelling(id: &str) -> String {
+    parse_id(id.trim()).ok().flatten().unwrap_or(id.into()).into_owned()
 }
 
 impl From<(String, bool)> for UserKey {

@@ -3,6 +3,7 @@
 //! Each task is a step that looks at the clock, does whatever is due, and returns. Threads repeat the steps, and a
 //! simulation calls them between its visits, so both learn on the same schedule.
 
+mod retention;
 mod rules;
 mod threads;
 
@@ -15,6 +16,7 @@ use std::time::Instant;
 use forage_data::{MINUTE, Millis};
 use forage_store::Error as StoreError;
 use parking_lot::Mutex;
+use retention::RetentionClock;
 use rules::{Attempt, is_training_due, is_tuning_due};
 pub use threads::Background;
 use tracing::{info, warn};
@@ -51,6 +53,7 @@ pub(crate) struct Scheduler {
     /// Set while new events are kept from fine-tuning, so that a training can be judged on them.
     holds_events: AtomicBool,
     bulk_load: Mutex<Option<BulkLoad>>,
+    retention: Mutex<Option<RetentionClock>>,
     /// Each is held for the whole of its step.
     tuning: Mutex<Tuning>,
     retraining: Mutex<Retraining>,
@@ -108,6 +111,7 @@ impl Scheduler {
             is_requested: AtomicBool::default(),
             holds_events: AtomicBool::default(),
             bulk_load: Mutex::default(),
+            retention: Mutex::default(),
             tuning: Mutex::default(),
             retraining: Mutex::default(),
             counts: Mutex::default(),
@@ -160,7 +164,12 @@ impl Scheduler {
 
     /// Writes impressions, turns the unanswered into skips, and prunes the log.
     fn close_slates(&self) -> Result<()> {
-        self.parts.get().replica.close_expired_slates(self.clock.now())
+        let (replica, now) = (&self.parts.get().replica, self.clock.now());
+        let aged_to = match &mut *self.retention.lock() {
+            Some(clock) => clock.follow(now),
+            unset => unset.insert(replica.storage.read(|store| RetentionClock::resume(store, now))?).follow(now),
+        };
+        replica.close_expired_slates(now, Some(aged_to))
     }
 
     /// Finds out whether this replica leads. One that cannot reach the database does not.

@@ -31,7 +31,8 @@ pub(super) struct Attempt {
 
 pub(super) fn is_training_due(status: &Status, attempt: Attempt, now: Millis, every: Millis) -> bool {
     let (time, events) = (status.trained_at, status.trained_events).max((attempt.time, attempt.events));
-    let (new, waited) = (status.events.saturating_sub(events), (now - time).max(0));
+    // A training that a wrong clock dated in the future must not put off the next until then.
+    let (new, waited) = (status.events.saturating_sub(events), (now - time).abs());
     let has_changed = status.events != status.trained_events || status.unforgotten_users > 0;
     if status.trained_at == 0 && status.events < FIRST_TRAINING && status.unforgotten_users == 0 {
         return false;

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use forage_data::{Fields, Item, MAX_ID_BYTES, MAX_ROW_BYTES};
+use forage_data::{Fields, Item, MAX_ID_BYTES, MAX_ROW_BYTES, mirror_hidden};
 use serde_json::Value;
 
 use crate::api::{Error, Result};
@@ -17,8 +17,9 @@ fn refusal(item: &str, problem: impl Display) -> Error {
 }
 
 /// Lays an `edit` over `fields`. A null removes a field, or all those of the object that had its name.
-pub(crate) fn overlay(fields: &mut Fields, edit: &Item) -> Result<()> {
+pub(crate) fn overlay(fields: &mut Fields, mut edit: Item) -> Result<()> {
     let mut changes = Vec::new();
+    mirror_hidden(&mut edit.fields);
     flatten("", &edit.fields, &mut changes).map_err(|problem| refusal(&edit.id, problem))?;
     for (name, value) in changes {
         if value.is_null() {
@@ -57,8 +58,8 @@ fn nests_beyond(value: &Value, depth: usize) -> bool {
     }
 }
 
-pub(crate) fn check_size(Item { id, fields }: &Item) -> Result<()> {
-    let bytes = serde_json::to_vec(fields).expect("fields are JSON already").len();
+/// `bytes` is the size of its fields as JSON.
+pub(crate) fn check_size(Item { id, fields }: &Item, bytes: usize) -> Result<()> {
     match fields.len() {
         count if count > MAX_FIELDS => Err(refusal(id, format_args!("may have {MAX_FIELDS} fields, not {count}"))),
         _ if bytes > MAX_BYTES => Err(refusal(id, format_args!("may have {MAX_BYTES} bytes, not {bytes}"))),

@@ -37,8 +37,15 @@ impl ItemSet {
         size_of_val(self.0.as_slice())
     }
 
-    pub fn retain(&mut self, keeps: impl Fn(ItemId) -> bool) {
-        self.0.clone().into_ones().filter(|&item| !keeps(ItemId(item as u32))).for_each(|item| self.0.remove(item));
+    pub fn iter(&self) -> impl Iterator<Item = ItemId> {
+        self.0.ones().map(|item| ItemId(item as u32))
+    }
+
+    /// Its items that are not in `other`.
+    pub fn without(&self, other: &Self) -> Self {
+        let mut rest = self.clone();
+        rest.0.difference_with(&other.0);
+        rest
     }
 
     /// Keeps the items for which `keeps[codes[item]]` is true.

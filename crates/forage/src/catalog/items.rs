@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
-use forage_data::{Item, ItemId};
+use forage_data::{Item, ItemId, parse_id};
 use serde_json::Value;
 
+use super::entry::{Entry, NewEntry};
 use super::item_set::ItemSet;
 
 /// An item in which this field is true is never recommended.
@@ -17,40 +18,6 @@ pub(crate) const HIDDEN: &str = "hidden";
 const REMEMBERED_EDITS: usize = 1 << 14;
 /// How many recent values are remembered, so that the items that have the same can share it.
 const SHARED_VALUES: usize = 1 << 15;
-
-/// An item in about a third of the memory of an [`Item`], since fields' names and common values are shared.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Entry {
-    pub id: Arc<str>,
-    fields: Box<[(Arc<str>, Arc<Value>)]>,
-}
-
-impl Entry {
-    pub fn get(&self, name: &str) -> Option<&Value> {
-        self.shared(name).map(|value| &**value)
-    }
-
-    pub fn shared(&self, name: &str) -> Option<&Arc<Value>> {
-        self.fields.iter().find(|(field, _)| **field == *name).map(|(_, value)| value)
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.fields.iter().map(|(name, _)| &**name)
-    }
-
-    /// A copy that has only the field of this name.
-    pub fn with_only(&self, name: &str) -> Self {
-        Self {
-            id: self.id.clone(),
-            fields: self.fields.iter().filter(|(field, _)| **field == *name).cloned().collect(),
-        }
-    }
-
-    pub fn to_item(&self) -> Item {
-        let fields = self.fields.iter().map(|(name, value)| (name.to_string(), Value::clone(value)));
-        Item { id: self.id.to_string(), fields: fields.collect() }
-    }
-}
 
 /// A moment in the catalogue's life: its length, and how many times an item has been replaced.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -65,6 +32,10 @@ pub(crate) struct Items {
     items: Vec<Entry>,
     ids: HashMap<Arc<str>, ItemId>,
     hidden: ItemSet,
+    /// The ids that are known only from events.
+    unlisted: ItemSet,
+    /// How many items are listed and not hidden.
+    offered: usize,
     /// The name of every field that an item has had.
     fields: BTreeSet<Arc<str>>,
     /// A direct-mapped cache of recent field values with their hashes, through which items share equal values.
@@ -93,12 +64,30 @@ impl Items {
         self.items.iter().skip(first).map(Entry::to_item).collect()
     }
 
+    /// The item with this id, or else with its usual spelling, as `42` is of `42.0`.
     pub fn find(&self, name: &str) -> Option<ItemId> {
-        self.ids.get(name).copied()
+        self.ids.get(name).or_else(|| self.ids.get(&*parse_id(name.trim()).ok()??)).copied()
     }
 
     pub fn hidden(&self) -> &ItemSet {
         &self.hidden
+    }
+
+    pub fn unlisted(&self) -> &ItemSet {
+        &self.unlisted
+    }
+
+    /// Whether the shop has listed some items, and not this one.
+    pub fn is_outside(&self, item: ItemId) -> bool {
+        self.offered > 0 && (item.index() >= self.len() || self.unlisted.contains(item))
+    }
+
+    /// The ids outside the shop's catalogue that are not among the `proven`, and so may be junk. A shop that has listed
+    /// fewer items than its events have proven has no catalogue to speak of, and then there are none.
+    pub fn suspects(&self, proven: &ItemSet) -> Option<ItemSet> {
+        let suspects = (self.offered > 0).then(|| self.unlisted.without(proven))?;
+        let count = suspects.count();
+        (count > 0 && self.offered > self.unlisted.count() - count).then_some(suspects)
     }
 
     /// Notes the names of fields that items once had.
@@ -125,19 +114,19 @@ impl Items {
         })
     }
 
-    pub fn push(&mut self, item: Item) {
+    pub fn push(&mut self, item: NewEntry) {
         let id = ItemId(self.items.len() as u32);
-        let entry = self.compact(id, item);
+        let entry = self.share(id, item);
         self.ids.insert(entry.id.clone(), id);
         self.items.push(entry);
     }
 
-    pub fn replace(&mut self, id: ItemId, item: Item) {
-        let Entry { fields, .. } = self.compact(id, item);
-        if self.items[id.index()].fields == fields {
+    pub fn replace(&mut self, id: ItemId, item: NewEntry) {
+        let entry = Entry { id: self.entry(id).id.clone(), ..self.share(id, item) };
+        if *self.entry(id) == entry {
             return;
         }
-        self.items[id.index()].fields = fields;
+        self.items[id.index()] = entry;
         if self.edited.len() == REMEMBERED_EDITS {
             self.forgotten_edits += self.edited.drain(..REMEMBERED_EDITS / 2).len();
         }
@@ -157,26 +146,33 @@ impl Items {
         edited.iter().copied().chain((first as u32..self.len() as u32).map(ItemId))
     }
 
-    fn compact(&mut self, id: ItemId, item: Item) -> Entry {
-        // A file may give a column of flags as 0 and 1.
-        self.hidden.set(id, item.fields.get(HIDDEN).is_some_and(|flag| *flag == true || *flag == 1));
+    fn share(&mut self, id: ItemId, new: NewEntry) -> Entry {
+        let is_offered = |items: &Self| usize::from(!items.hidden.contains(id) && !items.unlisted.contains(id));
+        self.offered -= if id.index() < self.len() { is_offered(self) } else { 0 };
+        self.hidden.set(id, new.is_hidden);
+        self.unlisted.set(id, !new.is_listed);
+        self.offered += is_offered(self);
+
         let places = (4 * self.len()).next_power_of_two().clamp(64, SHARED_VALUES);
         self.values.resize(places, None);
-        let share = |(name, value): (String, Value)| {
-            let name = self.fields.get(&*name).cloned().unwrap_or_else(|| {
+        let mut share_name = |name: String| {
+            self.fields.get(&*name).cloned().unwrap_or_else(|| {
                 let name = Arc::from(name);
                 self.fields.insert(Arc::clone(&name));
                 name
-            });
-            let hash = FixedState::default().hash_one(&value);
+            })
+        };
+        let vectors = new.vectors.into_iter().map(|(name, numbers)| (share_name(name), numbers)).collect();
+        let share = |(name, value): (String, Value)| {
+            let (name, hash) = (share_name(name), FixedState::default().hash_one(&value));
             match &mut self.values[hash as usize % places] {
                 Some((its_hash, known)) if *its_hash == hash && **known == value => (name, known.clone()),
                 place => (name, place.insert((hash, Arc::new(value))).1.clone()),
             }
         };
-        // Collecting would reuse the far larger allocation of the map.
-        let mut fields = Vec::with_capacity(item.fields.len());
-        fields.extend(item.fields.into_iter().map(share));
-        Entry { id: item.id.into(), fields: fields.into() }
+        // Collecting would reuse the far larger allocation of the list that it is made from.
+        let mut fields = Vec::with_capacity(new.fields.len());
+        fields.extend(new.fields.into_iter().map(share));
+        Entry { id: new.id.into(), fields: fields.into(), vectors }
     }
 }

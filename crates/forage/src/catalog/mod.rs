@@ -1,6 +1,7 @@
 //! The items with their fields, the filters on those, and the event types.
 
 pub(crate) mod edit;
+mod entry;
 mod filter;
 mod item_set;
 mod items;
@@ -8,10 +9,11 @@ mod types;
 
 use std::sync::Arc;
 
-pub(crate) use filter::{Filters, Selection, field_values};
+pub(crate) use entry::{Entry, NewEntry};
+pub(crate) use filter::{Filters, Paced, Selection, field_values};
 use forage_data::{Item, ItemId, Step};
 pub(crate) use item_set::ItemSet;
-pub(crate) use items::{Entry, HIDDEN, Items};
+pub(crate) use items::{HIDDEN, Items};
 use parking_lot::{RwLock, RwLockReadGuard};
 pub(crate) use types::EventTypes;
 
@@ -64,7 +66,7 @@ impl Catalog {
 
     /// Appends the items numbered from `first` on, apart from any that another thread has appended meanwhile.
     /// `grow` then extends whatever else has a row for each item, before any request can see the new ones.
-    pub fn extend(&self, first: ItemId, new: Vec<Item>, grow: impl FnOnce(&Items)) {
+    pub fn extend(&self, first: ItemId, new: Vec<NewEntry>, grow: impl FnOnce(&Items)) {
         let mut items = self.items.write();
         let present = items.len() - first.index();
         new.into_iter().skip(present).for_each(|item| items.push(item));
@@ -72,7 +74,7 @@ impl Catalog {
     }
 
     /// Replaces items' fields. Items that have not been appended yet are passed over.
-    pub fn replace(&self, edits: impl IntoIterator<Item = (ItemId, Item)>) {
+    pub fn replace(&self, edits: impl IntoIterator<Item = (ItemId, NewEntry)>) {
         let mut items = self.items.write();
         let count = items.len();
         edits.into_iter().filter(|(id, _)| id.index() < count).for_each(|(id, item)| items.replace(id, item));

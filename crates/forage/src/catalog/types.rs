@@ -1,21 +1,25 @@
 //! The event types that the store has numbered, and how much each counts.
 
-use forage_data::{KindId, Step};
+use forage_data::{EventRules, KindId, Meaning, Step};
 
 use crate::api::Recipe;
 
 #[derive(Clone, Default)]
 pub(crate) struct EventTypes {
-    /// Both are indexed by [`KindId`].
+    /// These three are indexed by [`KindId`].
     names: Vec<String>,
     weights: Vec<f32>,
+    meanings: Vec<Meaning>,
+    rules: EventRules,
     /// Where the weights come from.
     recipe: Recipe,
 }
 
 impl EventTypes {
     pub fn new(names: Vec<String>, recipe: Recipe) -> Self {
-        Self { weights: names.iter().map(|name| recipe.weight(name)).collect(), names, recipe }
+        let rules = EventRules::default();
+        let meanings = names.iter().map(|name| rules.meaning(name)).collect();
+        Self { weights: names.iter().map(|name| recipe.weight(name)).collect(), meanings, rules, names, recipe }
     }
 
     pub fn names(&self) -> &[String] {
@@ -28,6 +32,16 @@ impl EventTypes {
 
     pub fn contains(&self, kind: KindId) -> bool {
         kind.index() < self.names.len()
+    }
+
+    pub fn meaning(&self, kind: KindId) -> Option<Meaning> {
+        self.meanings.get(kind.index()).copied()
+    }
+
+    /// Whether a stored event says that its user does not want the item. A return does not, nor does a like whose type
+    /// has the weight 0.
+    pub fn is_dislike(&self, step: &Step, value: Option<f32>) -> bool {
+        self.rules.is_explicit_dislike(&self.names[step.kind.index()], value, step.is_like())
     }
 
     /// A stored step, whose weight is 0 or 1, scaled by the weight of its type.

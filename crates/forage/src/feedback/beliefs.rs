@@ -4,10 +4,16 @@ use forage_data::ItemId;
 use forage_policy::click::{ClickModel, ItemFactors};
 use serde::{Deserialize, Serialize};
 
+use super::admission::Admission;
+use super::backers::Backers;
 use super::cursor::FeedbackCursor;
 use super::priors::Priors;
 use super::stats::ItemStats;
+use crate::catalog::ItemSet;
 use crate::storage::compact;
+
+/// How many backers show that an id is a real item, and not a typing slip or one visitor's URL.
+const PROOF: u64 = 3;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +26,12 @@ pub(crate) struct Beliefs {
     pub clicks: ClickModel,
     pub item_factors: ItemFactors,
     pub cursor: FeedbackCursor,
+    pub admission: Admission,
+    #[serde(skip)]
+    pub backers: Backers,
+    /// The items that enough users have backed to be shown though a catalogue does not list them.
+    #[serde(skip)]
+    pub proven: ItemSet,
     /// Goes up when `item_factors` change, which puts every user's posterior out of date.
     #[serde(skip)]
     pub factors_epoch: u64,
@@ -28,6 +40,15 @@ pub(crate) struct Beliefs {
 }
 
 impl Beliefs {
+    /// Brings an item's place in `proven` up to date with its counts.
+    pub(super) fn judge(&mut self, item: ItemId) {
+        self.proven.set(item, self.stats[item.index()].backers >= PROOF);
+    }
+
+    pub(super) fn judge_all(&mut self) {
+        (0..self.stats.len() as u32).for_each(|item| self.judge(ItemId(item)));
+    }
+
     /// An item's share of all likes.
     pub fn share_of_likes(&self, item: ItemId) -> f32 {
         self.stats[item.index()].likes as f32 / self.priors.total_likes().max(1) as f32

@@ -4,15 +4,15 @@
 //! clicks as they came and skips later would inflate the click rate of whatever is being shown right now. Slates are
 //! taken in the order of the log, so one saved position says what has been learned, and a restart goes on from there.
 
-use forage_data::{Millis, Outcome, Slate, Slot};
+use forage_data::{Outcome, Slate, Slot};
 use forage_policy::click::Trial;
 use forage_store::SlateId;
 use serde::{Deserialize, Serialize};
 
+use super::displays::{Displays, is_clicked, is_confirmed};
+
 /// Until it has this many slates, a shop learns too little to afford the full wait for answers.
 const YOUNG_SHOP: i64 = 50_000;
-/// An application that confirmed a display this recently is taken to confirm them all.
-const CONFIRMING: Millis = 24 * 60 * 60 * 1000;
 /// The feed of clicks is taken to be broken after this many times the usual number of slates between two clicks.
 const OUTAGE_GAPS: u64 = 20;
 
@@ -23,8 +23,7 @@ pub(crate) struct FeedbackCursor {
     pub counted: Option<SlateId>,
     /// The last slate that the click model has learned from.
     pub closed: Option<SlateId>,
-    /// When the application last confirmed a display.
-    pub confirmed: Option<Millis>,
+    pub displays: Displays,
     /// The id of the newest slate that has been clicked.
     pub newest_clicked: i64,
     pub gaps: ClickGaps,
@@ -65,12 +64,12 @@ impl FeedbackCursor {
     /// Turns the unanswered impressions of a slate whose window has closed into skips, and says whether any were.
     pub fn close(&mut self, slate: &mut Slate) -> bool {
         self.gaps.since_click += 1;
-        if slate.slots.iter().any(|slot| slot.outcome == Outcome::Clicked) {
+        if is_clicked(slate) {
             self.gaps.slates += std::mem::take(&mut self.gaps.since_click);
             self.gaps.clicked += 1;
         }
-        let confirms = self.confirmed.is_some_and(|time| slate.time.saturating_sub(time) < CONFIRMING);
-        let was_seen = |slot: &&mut Slot| slot.outcome == Outcome::Displayed || is_open(slot) && !confirms;
+        let is_displayed = self.displays.close(slate);
+        let was_seen = |slot: &&mut Slot| slot.outcome == Outcome::Displayed || is_open(slot) && is_displayed;
         let skips = slate.slots.iter_mut().filter(was_seen).filter(|_| !self.clicks_have_stopped());
         skips.map(|slot| slot.outcome = Outcome::Skipped).count() > 0
     }
@@ -89,4 +88,19 @@ pub(super) fn trial(slot: &Slot) -> Trial {
 /// A slate's answered impressions, as the click model takes them.
 pub(crate) fn trials_of(slate: &Slate) -> impl Iterator<Item = Trial> {
     slate.slots.iter().filter(|slot| !is_open(slot)).map(trial)
+}
+
+/// One user's impressions that are evidence about their taste, each with its slate, from their slates in order.
+///
+/// A click arrives at once and a skip only when its window closes, and a user's next slate cannot wait for that. So up
+/// to their latest click, what was displayed and not answered counts as skipped already.
+pub(crate) fn own_trials(slates: &[(SlateId, Slate)]) -> impl Iterator<Item = (Trial, &Slate)> {
+    let settled = slates.iter().rposition(|(_, slate)| is_clicked(slate)).map_or(0, |last| last + 1);
+    let confirms = slates.iter().any(|(_, slate)| is_confirmed(slate) && !slate.slots[0].external);
+    slates.iter().enumerate().flat_map(move |(at, (_, slate))| {
+        let is_displayed = !is_confirmed(slate) && (!confirms || is_clicked(slate));
+        let counts =
+            move |slot: &&Slot| !is_open(slot) || at < settled && (is_displayed || slot.outcome == Outcome::Displayed);
+        slate.slots.iter().filter(counts).map(move |slot| (trial(slot), slate))
+    })
 }

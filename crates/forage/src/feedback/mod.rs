@@ -1,15 +1,18 @@
 //! Learning from events and answered slates: each item's counts, and the click model.
 
+mod admission;
+mod backers;
 mod beliefs;
 mod cursor;
+mod displays;
 mod priors;
 mod stats;
 
 use std::sync::Arc;
 
 pub(crate) use beliefs::Beliefs;
-pub(crate) use cursor::{ClickGaps, FeedbackCursor, is_open, trials_of};
-use forage_data::{ItemId, Outcome, Slate, Step};
+pub(crate) use cursor::{ClickGaps, FeedbackCursor, is_open, own_trials, trials_of};
+use forage_data::{ItemId, Outcome, Slate, Step, UserId};
 use forage_policy::click::ItemFactors;
 use forage_store::SlateId;
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -62,6 +65,7 @@ impl ClickLearner {
             let Beliefs { stats, clicks, .. } = editing.beliefs;
             let known = clicks.items();
             stats.resize(items.max(stats.len()), ItemStats::default());
+            editing.beliefs.judge_all();
             editing.priors().take_totals();
             editing.priors().set(known..items);
         });
@@ -126,14 +130,27 @@ impl ClickLearner {
         beliefs.factors_epoch += 1;
     }
 
+    /// Takes the store's first `users` for established ones, whose earlier likes are in the counts.
+    pub fn presume_established(&self, users: usize) {
+        self.beliefs.write().backers.presume(users);
+    }
+
     /// Counts newly stored events, whose weights are still the store's.
-    pub fn count_events(&self, steps: impl ExactSizeIterator<Item = Step>, types: &EventTypes) {
-        if steps.len() == 0 {
+    pub fn count_events(&self, events: &[(UserId, Step)], types: &EventTypes) {
+        if events.is_empty() {
             return;
         }
         self.edit(|editing| {
-            for step in steps.map(|step| types.weigh(step)) {
+            for (user, step) in events.iter().map(|&(user, step)| (user, types.weigh(step))) {
                 editing.beliefs.stats[step.item.index()].count(&step);
+                for item in step.is_like().then(|| editing.beliefs.backers.like(user, step.item)).into_iter().flatten()
+                {
+                    editing.beliefs.stats[item.index()].backers += 1;
+                    editing.beliefs.judge(item);
+                    if item != step.item {
+                        editing.priors().set_one(item);
+                    }
+                }
                 editing.beliefs.events += 1;
                 editing.priors().after_event(step.item, step.is_like());
             }
@@ -146,6 +163,7 @@ impl ClickLearner {
         self.edit(|editing| {
             let Beliefs { stats, events, .. } = editing.beliefs;
             recounted.correct(before, stats, events);
+            editing.beliefs.judge_all();
             editing.priors().start_pass();
         });
     }
@@ -156,22 +174,23 @@ impl ClickLearner {
     }
 
     /// Takes in the clicks on earlier slates. A click on an impression that was learned as a skip reverses that.
-    pub fn count_conversions(&self, Activity { conversions, confirmed, .. }: &Activity) {
-        if conversions.is_empty() && confirmed.is_none() {
+    pub fn count_conversions(&self, Activity { conversions, .. }: &Activity) {
+        if conversions.is_empty() {
             return;
         }
-        let Beliefs { stats, clicks, cursor, .. } = &mut *self.beliefs.write();
+        let Beliefs { stats, clicks, cursor, admission, .. } = &mut *self.beliefs.write();
         for click in conversions.iter().filter(|conversion| conversion.is_click()) {
             cursor.note_click(click.slate);
             // A slate that has not been counted yet will be counted with this click in it.
             if Some(click.slate) <= cursor.counted {
                 stats[click.slot.item.index()].clicks += 1;
             }
-            if click.slot.outcome == Outcome::Skipped && Some(click.slate) <= cursor.closed {
+            let was_learned = click.slot.outcome == Outcome::Skipped && Some(click.slate) <= cursor.closed;
+            if was_learned && admission.admits_user(Some(click.served.user)) && admission.admits(&click.slot) {
+                admission.spend(&click.slot, Outcome::Clicked);
                 clicks.reverse_skip(&cursor::trial(&click.slot), &click.placement);
             }
         }
-        cursor.confirmed = cursor.confirmed.max(*confirmed);
     }
 
     /// Counts the impressions of the next slates in the log, and the clicks that they already have.
@@ -200,15 +219,18 @@ impl ClickLearner {
         // The cursor moves first, so that a click that another replica has just taken is seen to reverse a skip.
         {
             let cursor = &mut self.beliefs.write().cursor;
-            (cursor.closed, cursor.gaps) = (Some(last), closing.gaps);
+            (cursor.closed, cursor.gaps, cursor.displays) = (Some(last), closing.gaps, closing.displays.clone());
         }
         let longest = slates.iter().map(|(_, slate)| slate.slots.len()).fold(1, usize::max);
         for slates in slates.chunks(IMPRESSIONS_A_LOCK.div_ceil(longest)) {
-            self.edit(|Editing { beliefs: Beliefs { clicks, .. }, .. }| {
+            self.edit(|Editing { beliefs: Beliefs { clicks, admission, .. }, .. }| {
                 for (_, slate) in slates {
+                    admission.count(slate);
+                    let is_admitted = slate.token.is_none() || admission.admits_user(slate.user);
                     for slot in &slate.slots {
                         clicks.wait(slot.item.0, -1);
-                        if !is_open(slot) {
+                        if !is_open(slot) && is_admitted && admission.admits(slot) {
+                            admission.spend(slot, slot.outcome);
                             clicks.learn(&cursor::trial(slot), &slate.placement);
                         }
                     }
@@ -229,7 +251,10 @@ impl ClickLearner {
                 stats.clicks = stats.clicks.saturating_sub(impression.was_clicked.into());
                 clicks.wait(item, -i32::from(Some(impression.slate) > cursor.closed));
             }
-            events.iter().for_each(|step| editing.priors().set_one(step.item));
+            for step in events {
+                editing.beliefs.judge(step.item);
+                editing.priors().set_one(step.item);
+            }
         });
     }
 }

@@ -113,7 +113,7 @@ impl PriorUpdate<'_> {
         let modelled = self.marginal.map_or(counted, |marginal| marginal.log_probabilities[item] + totals.log_items);
         ItemPrior {
             popularity: counted + totals.organic_share * (modelled - counted),
-            likes: stats.organic_likes() as f32,
+            likes: stats.organic_likes() as f32 * stats.credence() as f32,
         }
     }
 }

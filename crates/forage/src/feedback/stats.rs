@@ -1,7 +1,9 @@
 //! What has happened to each item.
 
-use forage_data::Step;
+use forage_data::{Step, UserId};
 use serde::{Deserialize, Serialize};
+
+use super::backers::Backers;
 
 /// One item's counts, over all time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -9,6 +11,8 @@ pub(crate) struct ItemStats {
     pub likes: u64,
     /// The likes, each by the weight of its type.
     pub weighted_likes: f64,
+    /// How many different users liked it and some other item too.
+    pub backers: u64,
     pub impressions: u64,
     /// The impressions that were clicked. Each is among the likes too.
     pub clicks: u64,
@@ -24,6 +28,7 @@ impl ItemStats {
     pub fn uncount(&mut self, step: &Step) {
         self.likes = self.likes.saturating_sub(u64::from(step.is_like()));
         self.weighted_likes = (self.weighted_likes - f64::from(step.weight)).max(0.0);
+        self.backers = self.backers.min(self.likes);
     }
 
     /// The organic likes: those that no recommendation led to.
@@ -31,9 +36,16 @@ impl ItemStats {
         self.likes.saturating_sub(self.clicks)
     }
 
-    /// The share of `weighted_likes` that goes with the organic likes.
+    /// The share of its likes that may count towards its popularity. Repeats and one-click visitors can double what
+    /// its backers give it, and beyond that only their logarithm counts, which still ranks a shop that has no others.
+    pub fn credence(&self) -> f64 {
+        let (likes, doubled) = (self.likes as f64, 2.0 * self.backers as f64 + 1.0);
+        if likes <= doubled { 1.0 } else { (doubled + (likes - doubled).ln_1p()) / likes }
+    }
+
+    /// The share of `weighted_likes` that goes with the credible organic likes.
     pub fn organic_weight(&self) -> f64 {
-        self.weighted_likes * self.organic_likes() as f64 / self.likes.max(1) as f64
+        self.credence() * self.weighted_likes * self.organic_likes() as f64 / self.likes.max(1) as f64
     }
 
     /// How often it has been put before a user, plus 1. The REN paper calls this n_k.
@@ -46,27 +58,29 @@ impl ItemStats {
 pub(crate) struct LikeCounts {
     events: usize,
     items: Vec<Likes>,
+    backers: Backers,
 }
 
-/// Half the size of [`ItemStats`], since a recount lands at a random item for every event.
+/// Smaller than [`ItemStats`], since a recount lands at a random item for every event.
 #[derive(Clone, Copy, Default)]
 struct Likes {
     likes: u64,
     weighted: f64,
+    backers: u64,
 }
 
 impl LikeCounts {
     pub(super) fn of(stats: &[ItemStats], events: usize) -> Self {
-        Self {
-            events,
-            items: stats.iter().map(|item| Likes { likes: item.likes, weighted: item.weighted_likes }).collect(),
-        }
+        let likes =
+            |item: &ItemStats| Likes { likes: item.likes, weighted: item.weighted_likes, backers: item.backers };
+        Self { events, items: stats.iter().map(likes).collect(), backers: Backers::of_whole_log() }
     }
 
     /// Moves `stats` and `events` by as much as these counts differ from those `before`.
     pub(super) fn correct(&self, before: &Self, stats: &mut [ItemStats], events: &mut usize) {
         for ((stats, before), recounted) in stats.iter_mut().zip(&before.items).zip(&self.items) {
             stats.likes = (recounted.likes + stats.likes).saturating_sub(before.likes);
+            stats.backers = (recounted.backers + stats.backers).saturating_sub(before.backers);
             stats.weighted_likes = (recounted.weighted + (stats.weighted_likes - before.weighted)).max(0.0);
         }
         *events = (self.events + *events).saturating_sub(before.events);
@@ -74,11 +88,14 @@ impl LikeCounts {
 
     /// Counts of nothing, for the same items.
     pub fn zeroed(&self) -> Self {
-        Self { events: 0, items: vec![Likes::default(); self.items.len()] }
+        Self { events: 0, items: vec![Likes::default(); self.items.len()], backers: Backers::of_whole_log() }
     }
 
     /// Counts a weighted event.
-    pub fn count(&mut self, step: &Step) {
+    pub fn count(&mut self, user: UserId, step: &Step) {
+        if step.is_like() {
+            self.backers.like(user, step.item).for_each(|item| self.items[item.index()].backers += 1);
+        }
         let item = &mut self.items[step.item.index()];
         item.likes += u64::from(step.is_like());
         item.weighted += f64::from(step.weight);

@@ -22,7 +22,7 @@ pub(crate) use tokens::{Draw, first_token};
 
 use crate::api::{Clock, Error, RecommendationId, Request, Result, UserKey};
 use crate::storage::{Change, Storage};
-use crate::users::UserCache;
+use crate::users::{User, UserCache};
 
 /// The most items that the pages before a slate may hold.
 const MAX_PAGED_ITEMS: usize = 10_000;
@@ -92,8 +92,14 @@ impl ImpressionLog {
     }
 
     /// Gives a slate its id and records it as shown, as far as the request wants either.
-    pub fn record(&self, request: &Request, choice: &Choice, arm: Option<&str>) -> Option<RecommendationId> {
-        let user = request.key();
+    pub fn record(
+        &self,
+        request: &Request,
+        user: &User,
+        choice: &Choice,
+        arm: Option<&str>,
+    ) -> Option<RecommendationId> {
+        let (first_visit, user) = (user.history.likes.is_empty(), request.key());
         let viewer = user.clone().filter(|_| request.track && !choice.picks.is_empty());
         if viewer.is_none() && !request.pageable {
             return None;
@@ -106,7 +112,7 @@ impl ImpressionLog {
                 placement: request.placement.clone(),
                 arm: arm.unwrap_or_default().to_owned(),
                 after,
-                ..logged(choice)
+                ..logged(choice, first_visit)
             };
             Unwritten { user, slate }
         });
@@ -238,7 +244,7 @@ impl ImpressionLog {
 }
 
 /// A policy's choice as the log keeps it, with what is needed to learn from it and to replay it.
-fn logged(Choice { picks, cost, candidates }: &Choice) -> Slate {
+fn logged(Choice { picks, cost, candidates }: &Choice, first_visit: bool) -> Slate {
     let slot = |(position, pick): (u16, &Pick)| Slot {
         item: ItemId(pick.item),
         position,
@@ -247,6 +253,8 @@ fn logged(Choice { picks, cost, candidates }: &Choice) -> Slate {
         features: pick.features.into(),
         position_bias: candidates.position_bias.get(usize::from(position)).copied().unwrap_or(0.0),
         explored: pick.explored,
+        first_visit,
+        ..Slot::default()
     };
     let candidate = |&Candidate { item, logit, user_sd, ucb_bonus }: &Candidate| LoggedCandidate {
         item: ItemId(item),

@@ -4,12 +4,12 @@ use forage_data::{ATTRIBUTION_WINDOW, Event, ItemId, MINUTE, Millis, Outcome, Sl
 use forage_store::SlateId;
 
 use super::batch::Batch;
-use crate::api::Result;
+use crate::api::{Result, UserKey};
 use crate::feedback::is_open;
 use crate::storage::{Conversion, Served};
 
 /// The most impressions that are taken for one page of the application's own.
-const LONGEST_UNASKED: usize = 1000;
+const LONGEST_EXTERNAL: usize = 1000;
 
 /// An event whose user, item and time have been worked out.
 #[derive(Clone, Copy)]
@@ -27,6 +27,15 @@ pub(super) struct Impression {
     pub at: usize,
 }
 
+/// What an event answers.
+pub(super) enum Found {
+    Impression(Impression),
+    /// The event names no slate, and its user was not lately shown its item.
+    Nothing,
+    /// It names a slate that it cannot answer. The reason follows the slate's id in a sentence.
+    Refused(&'static str),
+}
+
 impl Impression {
     fn locate((id, slate): (SlateId, Slate), item: ItemId) -> Option<Self> {
         slate.slots.iter().position(|slot| slot.item == item).map(|at| Self { id, slate, at })
@@ -35,16 +44,33 @@ impl Impression {
 
 impl Batch<'_> {
     /// The impression in the slate that the event names, or else in the user's latest slate that had the item.
-    pub fn find_impression(&self, Resolved { event, user, item, time }: Resolved) -> Result<Option<Impression>> {
-        let locate = |slate| Impression::locate(slate, item);
+    pub fn find_impression(&self, Resolved { event, user, item, time }: Resolved) -> Result<Found> {
+        let locate = |slate| Impression::locate(slate, item).map(Found::Impression);
         if let Some(token) = event.recommendation {
-            return Ok(self.tx.find_slate(token)?.and_then(locate));
+            return Ok(match self.tx.find_slate(token)? {
+                None => Found::Refused("is not in the log"),
+                Some((_, slate)) if !self.may_answer(event, user, &slate)? => Found::Refused("was another user's"),
+                Some(slate) => locate(slate).unwrap_or(Found::Refused("did not have this item")),
+            });
         }
         let latest = self.replica.impressions.latest_with(self.tx, user, item, self.activity.shown.contains(&user))?;
-        // Clocks differ, so an answer may seem to come a little before its slate.
-        let is_timely =
-            |(_, slate): &(SlateId, Slate)| (-MINUTE..ATTRIBUTION_WINDOW).contains(&time.saturating_sub(slate.time));
-        Ok(latest.into_iter().rev().filter(is_timely).find_map(locate))
+        let could_be_meant = |(_, slate): &(SlateId, Slate)| {
+            // Clocks differ, so an answer may seem to come a little before its slate.
+            (-MINUTE..ATTRIBUTION_WINDOW).contains(&time.saturating_sub(slate.time))
+                && event.placement.as_ref().is_none_or(|placement| *placement == slate.placement)
+        };
+        Ok(latest.into_iter().rev().filter(could_be_meant).find_map(locate).unwrap_or(Found::Nothing))
+    }
+
+    /// Two users, or two sessions, are two people. But a session may be a user who is not logged in, as after a click in
+    /// an e-mail, and a user may be the session that got the slate before logging in.
+    fn may_answer(&self, event: &Event, user: UserId, slate: &Slate) -> Result<bool> {
+        let Some(owner) = slate.user.filter(|&owner| owner != user) else { return Ok(true) };
+        Ok(match self.tx.identity(owner)?.map(UserKey::from) {
+            Some(UserKey::User(_)) => event.user.is_none(),
+            Some(UserKey::Session(_)) => event.session.is_none(),
+            None => false,
+        })
     }
 
     /// Credits a like to an impression, whose outcome has yet to be changed.
@@ -56,36 +82,49 @@ impl Batch<'_> {
     /// Stores an impression's outcome. Once it is answered, only a click can still replace a skip.
     pub fn answer(&mut self, Impression { id, mut slate, at }: Impression, outcome: Outcome) -> Result<()> {
         let slot = &mut slate.slots[at];
-        if !(is_open(slot) || outcome == Outcome::Clicked && slot.outcome == Outcome::Skipped) {
+        if is_open(slot) || outcome == Outcome::Clicked && slot.outcome == Outcome::Skipped {
+            slot.outcome = outcome;
+            self.activity.answered.extend(slate.user);
+        } else if outcome != Outcome::Displayed || slot.outcome != Outcome::Clicked {
+            // Only a confirmation that was overtaken by its click still has to be stored.
             return Ok(());
         }
-        slot.outcome = outcome;
-        self.activity.answered.extend(slate.user);
         Ok(self.tx.update_slate(id, &slate)?)
     }
 
-    /// Takes the application's word that an item was displayed or skipped.
-    pub fn report(&mut self, resolved: Resolved, outcome: Outcome) -> Result<()> {
+    /// Takes the application's word that an item was displayed or skipped. Returns why not, if it names a wrong slate.
+    pub fn report(&mut self, resolved: Resolved, outcome: Outcome) -> Result<Option<&'static str>> {
         let Resolved { event, user, item, time } = resolved;
-        // An open slate from the future would hold up the learning from all that follow it.
-        let time = time.min(self.replica.settings.clock.now());
+        let placement = event.placement.as_deref().unwrap_or_default();
         let continues = |slate: &Slate| {
-            let has_room = slate.slots.len() < LONGEST_UNASKED && slate.slots.iter().all(|slot| slot.item != item);
-            slate.user == Some(user) && slate.time.abs_diff(time) < MINUTE as u64 && has_room
+            let has_room = slate.slots.len() < LONGEST_EXTERNAL && slate.slots.iter().all(|slot| slot.item != item);
+            let is_same_page = slate.time.abs_diff(time) < MINUTE as u64 && slate.placement == placement;
+            slate.user == Some(user) && is_same_page && has_room
         };
-        if !self.unasked_slate().as_ref().is_none_or(continues) {
-            self.end_unasked_slate()?;
+        if !self.external_slate().as_ref().is_none_or(continues) {
+            self.end_external_slate()?;
         }
-        let is_meant = |found: &Impression| event.recommendation.is_some() || is_open(&found.slate.slots[found.at]);
-        if let Some(impression) = self.find_impression(resolved)?.filter(is_meant) {
-            if outcome == Outcome::Displayed {
-                self.activity.confirmed = self.activity.confirmed.max(Some(impression.slate.time));
+        // However late it comes, it is about Forage's slate. But the application may show an item of its own again, so
+        // there it is only the `skip` that follows an `impression`, or a second word on one that is still open.
+        let is_meant = |&Impression { ref slate, at, .. }: &Impression| {
+            let slot = &slate.slots[at];
+            !slot.external || is_open(slot) || slot.confirmed && outcome == Outcome::Skipped
+        };
+        let confirmed = outcome == Outcome::Displayed;
+        match self.find_impression(resolved)? {
+            Found::Refused(why) => return Ok(Some(why)),
+            Found::Impression(mut impression) if is_meant(&impression) => {
+                impression.slate.slots[impression.at].confirmed |= confirmed;
+                self.answer(impression, outcome)?;
             }
-            return self.answer(impression, outcome);
+            // The application showed it without asking us, which is evidence all the same.
+            Found::Impression(_) | Found::Nothing => {
+                let page = || Slate { user: Some(user), time, placement: placement.to_owned(), ..Slate::default() };
+                let slots = &mut self.external_slate().get_or_insert_with(page).slots;
+                let position = event.position.map_or(slots.len() as u16, |position| position.get() - 1);
+                slots.push(Slot { item, outcome, position, confirmed, external: true, ..Slot::default() });
+            }
         }
-        // The application showed it without asking us, which is evidence all the same.
-        let slate = self.unasked_slate().get_or_insert_with(|| Slate { user: Some(user), time, ..Slate::default() });
-        slate.slots.push(Slot { item, outcome, ..Slot::default() });
-        Ok(())
+        Ok(None)
     }
 }

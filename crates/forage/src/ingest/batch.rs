@@ -17,7 +17,7 @@ pub(super) struct Batch<'a> {
     waiting: Vec<Stored>,
     types: HashMap<String, EventType>,
     /// The latest run of impressions that the application showed without asking for a slate.
-    unasked: Option<Slate>,
+    external: Option<Slate>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ pub(super) fn commit<T>(replica: &Replica, work: impl FnOnce(&mut Batch) -> Resu
     let mut reached_commit = false;
     let committed = writer.commit(|tx| {
         let activity = Activity { shown: replica.impressions.write(tx, &mut slates)?, ..Activity::default() };
-        let mut batch = Batch { replica, tx, activity, waiting: Vec::new(), types: HashMap::default(), unasked: None };
+        let mut batch = Batch { replica, tx, activity, waiting: Vec::new(), types: HashMap::default(), external: None };
         let result = work(&mut batch)?;
         batch.hand_over()?;
         batch.activity.answered.dedup();
@@ -53,7 +53,8 @@ pub(super) fn commit<T>(replica: &Replica, work: impl FnOnce(&mut Batch) -> Resu
         }
     })?;
     if !replica.storage.is_shared() {
-        replica.close_answered_slates(&mut writer)?;
+        // The events are stored, so the caller must not hear of a failure. The next closing of slates repeats this.
+        let _ = replica.close_answered_slates(&mut writer);
     }
     Ok(result)
 }
@@ -66,7 +67,7 @@ impl Batch<'_> {
 
     /// Hands the store all that has been held back.
     fn hand_over(&mut self) -> Result<()> {
-        self.end_unasked_slate()?;
+        self.end_external_slate()?;
         Ok(self.tx.append(&std::mem::take(&mut self.waiting))?)
     }
 
@@ -90,13 +91,13 @@ impl Batch<'_> {
         Ok(self.replica.catalog.find(name).map_or_else(|| self.tx.intern_item(name), Ok)?)
     }
 
-    pub fn event_type(&mut self, name: String) -> Result<EventType> {
-        if let Some(&known) = self.types.get(&name) {
+    pub fn event_type(&mut self, name: &str) -> Result<EventType> {
+        if let Some(&known) = self.types.get(name) {
             return Ok(known);
         }
-        let id = if name == DEFAULT_KIND { KindId(0) } else { self.tx.intern_kind(&name)? };
-        let found = EventType { id, weight: self.replica.catalog.types().recipe().weight(&name) };
-        self.types.insert(name, found);
+        let id = if name == DEFAULT_KIND { KindId(0) } else { self.tx.intern_kind(name)? };
+        let found = EventType { id, weight: self.replica.catalog.types().recipe().weight(name) };
+        self.types.insert(name.to_owned(), found);
         Ok(found)
     }
 
@@ -114,14 +115,14 @@ impl Batch<'_> {
     }
 
     /// The slate in which the application's own impressions are being gathered.
-    pub fn unasked_slate(&mut self) -> &mut Option<Slate> {
-        &mut self.unasked
+    pub fn external_slate(&mut self) -> &mut Option<Slate> {
+        &mut self.external
     }
 
     /// Stores those impressions as one slate. As a slate each, a page of them would push its first ones out of the
     /// few latest slates in which a click looks for its impression.
-    pub fn end_unasked_slate(&mut self) -> Result<()> {
-        let Some(slate @ Slate { user: Some(user), .. }) = self.unasked.take() else { return Ok(()) };
+    pub fn end_external_slate(&mut self) -> Result<()> {
+        let Some(slate @ Slate { user: Some(user), .. }) = self.external.take() else { return Ok(()) };
         self.tx.add_slates([&Slate { token: Some(self.replica.impressions.next_token()), ..slate }])?;
         self.activity.shown.insert(user);
         self.activity.answered.push(user);

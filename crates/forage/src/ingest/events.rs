@@ -1,18 +1,19 @@
 //! Storing live events.
 
 use foldhash::HashSet;
-use forage_data::{Event, EventRules, Millis, Outcome, Step, UserId};
+use forage_data::{Event, EventRules, MINUTE, Meaning, Millis, OddTime, Outcome, Step, UserId, odd_time};
 use forage_store::session_number;
 
-use super::attribution::Resolved;
+use super::attribution::{Found, Resolved};
 use super::batch::{Batch, commit};
-use crate::api::{Error, RecommendationId, Result, UserKey};
+use crate::api::{Error, EventBatch, Receipt, RecommendationId, Result, UserKey, WarningKind};
 use crate::feedback::is_open;
 use crate::replica::Replica;
 
-/// Stores several callers' events in one transaction, and returns how many of each were not there already.
-pub(crate) fn observe(replica: &Replica, batches: &[&[Event]]) -> Result<Vec<usize>> {
-    let (now, events) = (replica.settings.clock.now(), || batches.iter().copied().flatten());
+/// Stores several callers' events in one transaction, and returns each one's receipt.
+pub(crate) fn observe(replica: &Replica, batches: &[&EventBatch]) -> Result<Vec<Receipt>> {
+    let now = replica.settings.clock.now();
+    let events = || batches.iter().flat_map(|batch| &batch.events).map(|(_, event)| event);
     if replica.storage.is_shared() {
         // Whatever is done before the transaction does not keep the other replicas waiting.
         let mut tokens = events().filter_map(|event| event.recommendation);
@@ -20,56 +21,113 @@ pub(crate) fn observe(replica: &Replica, batches: &[&[Event]]) -> Result<Vec<usi
         let mut keys = events().filter_map(|event| UserKey::of(&event.user, &event.session));
         keys.try_for_each(|key| replica.users.id(&key).map(drop))?;
     }
-    commit(replica, |batch| {
+    let receipts = commit(replica, |batch| {
         let (chosen_min_rating, imported_min_rating) = (replica.settings.min_rating, batch.tx.min_rating()?);
         let rules = EventRules { chosen_min_rating, imported_min_rating, ..EventRules::default() };
         let known = batch.tx.known_keys(&events().filter_map(|event| event.id.as_deref()).collect::<Vec<_>>())?;
         let mut taken: HashSet<&str> = known.iter().map(String::as_str).collect();
-        let (mut ids, mut counts) = (Vec::new(), vec![0; batches.len()]);
-        for (events, count) in batches.iter().zip(&mut counts) {
-            for event in events.iter().filter(|event| event.id.as_ref().is_none_or(|id| taken.insert(id))) {
-                let user = store_event(batch, event, event.time.unwrap_or(now), &rules)?;
-                ids.extend(event.id.as_deref().map(|id| (id, user)));
-                *count += 1;
+        let (mut ids, mut receipts) = (Vec::new(), Vec::from_iter(batches.iter().map(|sent| sent.receipt.clone())));
+        for (sent, receipt) in batches.iter().zip(&mut receipts) {
+            for (index, event) in &sent.events {
+                if event.id.as_ref().is_some_and(|id| !taken.insert(id)) {
+                    receipt.duplicates += 1;
+                } else if let Some(user) = (Arrival { event, index: *index, now, receipt }).store(batch, &rules)? {
+                    ids.extend(event.id.as_deref().map(|id| (id, user)));
+                    receipt.stored += 1;
+                }
             }
         }
         batch.tx.add_keys(&ids)?;
-        Ok(counts)
-    })
+        Ok(receipts)
+    })?;
+    replica.metrics.count_warnings(receipts.iter().flat_map(|receipt| &receipt.warnings));
+    Ok(receipts)
 }
 
-/// Returns whose event it is.
-fn store_event(batch: &mut Batch, event: &Event, time: Millis, rules: &EventRules) -> Result<UserId> {
-    let key = UserKey::of(&event.user, &event.session);
-    let user = batch.user(key.ok_or_else(|| Error::invalid("user", "or session must be given"))?)?;
-    if let (Some(_), Some(session)) = (&event.user, &event.session) {
-        batch.log_in(session, user)?;
-    }
-    let resolved = Resolved { event, user, item: batch.item(&event.item)?, time };
-    let type_name = event.kind.to_ascii_lowercase();
-    let meaning = rules.meaning(&type_name);
-    if let Some(outcome) = meaning.shown_as() {
-        return batch.report(resolved, outcome).map(|()| user);
-    }
-    batch.end_unasked_slate()?;
+/// One new event, and the receipt that hears what is odd about it.
+struct Arrival<'a> {
+    event: &'a Event,
+    index: usize,
+    now: Millis,
+    receipt: &'a mut Receipt,
+}
 
-    let is_liked = event.liked && rules.is_like(meaning, event.value);
-    let (kind, session) = (batch.event_type(type_name)?, session_number(event.session.as_deref()));
-    let step = Step { item: resolved.item, session, time, weight: is_liked.into(), kind: kind.id };
-    batch.add_event(user, step, event.value);
-    if let Some(impression) = batch.find_impression(resolved)? {
-        let is_click = is_liked && kind.weight > 0.0;
-        if is_click {
-            batch.credit(impression.id, &impression.slate, impression.at, kind.weight);
-        }
-        batch.answer(impression, if is_click { Outcome::Clicked } else { Outcome::Skipped })?;
+impl Arrival<'_> {
+    fn warn(&mut self, kind: WarningKind, detail: impl FnOnce() -> String) {
+        self.receipt.warn(kind, self.index, detail);
     }
-    Ok(user)
+
+    /// Returns whose event it is, unless it means nothing and so was not stored.
+    fn store(mut self, batch: &mut Batch, rules: &EventRules) -> Result<Option<UserId>> {
+        let event @ Event { kind: type_name, .. } = self.event;
+        let meaning = rules.meaning(type_name);
+        let key = UserKey::of(&event.user, &event.session).expect("a batch has no event without an owner");
+        // A `login` or `identify` event means nothing about its item, but it does join the session to the user.
+        if let (Some(_), Some(session)) = (&event.user, &event.session) {
+            let user = batch.user(key.clone())?;
+            batch.log_in(session, user)?;
+        }
+        if meaning == Meaning::Nothing {
+            self.warn(WarningKind::IgnoredType, || format!("the type {type_name:?} says nothing about an item"));
+            return Ok(None);
+        }
+        if !rules.is_known(type_name) {
+            self.warn(WarningKind::NewType, || format!("the type {type_name:?} is new, and was taken as: {meaning}"));
+        }
+        let (user, item) = (batch.user(key)?, batch.item(&event.item)?);
+        if batch.replica.catalog.read().is_outside(item) {
+            self.warn(WarningKind::UnknownItem, || format!("the item {:?} is not in the catalogue", event.item));
+        }
+        let resolved = Resolved { event, user, item, time: self.time() };
+        if let Some(outcome) = meaning.shown_as() {
+            let refusal = batch.report(resolved, outcome)?;
+            refusal.inspect(|why| self.warn_of_slate(why));
+            return Ok(Some(user));
+        }
+        batch.end_external_slate()?;
+
+        let is_liked = event.liked && rules.is_like(meaning, event.value);
+        let (kind, session) = (batch.event_type(type_name)?, session_number(event.session.as_deref()));
+        let step = Step { item, session, time: resolved.time, weight: is_liked.into(), kind: kind.id };
+        batch.add_event(user, step, event.value);
+        match batch.find_impression(resolved)? {
+            Found::Impression(impression) if is_liked && kind.weight > 0.0 => {
+                batch.credit(impression.id, &impression.slate, impression.at, kind.weight);
+                batch.answer(impression, Outcome::Clicked)?;
+            }
+            Found::Impression(impression) if rules.is_explicit_dislike(type_name, event.value, is_liked) => {
+                batch.answer(impression, Outcome::Skipped)?;
+            }
+            // A return, or a type that counts for nothing, is no answer to a slate.
+            Found::Impression(_) | Found::Nothing => {}
+            Found::Refused(why) => self.warn_of_slate(why),
+        }
+        Ok(Some(user))
+    }
+
+    fn warn_of_slate(&mut self, why: &str) {
+        let token = self.event.recommendation.unwrap_or_default();
+        self.warn(WarningKind::UnknownSlate, || format!("the recommendation {token} {why}, so it got no credit"));
+    }
+
+    /// When it happened. An event from the future would stay its user's latest, whatever they did later.
+    fn time(&mut self) -> Millis {
+        let (given, now) = (self.event.time.unwrap_or(self.now), self.now);
+        if let Some(odd) = odd_time(given, now).filter(|_| self.event.time.is_some()) {
+            self.warn(WarningKind::OddTime, || match odd {
+                OddTime::Future => "its time is more than a day ahead, so it was stored as now".into(),
+                OddTime::Near1970 => "its time is before 1973: send seconds or milliseconds since 1970".into(),
+            });
+        }
+        // A clock that is a little ahead keeps the order of its own events.
+        if given > now + MINUTE { now } else { given }
+    }
 }
 
 /// Answers a whole recommendation at once: these items were clicked, in this order, and the others skipped.
 pub(crate) fn feedback(replica: &Replica, RecommendationId(token): RecommendationId, clicked: &[&str]) -> Result<()> {
-    replica.impressions.await_slate(token, replica.settings.clock.now())?;
+    let now = replica.settings.clock.now();
+    replica.impressions.await_slate(token, now)?;
     commit(replica, |batch| {
         let unknown = || Error::invalid("recommendation", format!("{token} is not in the log"));
         let (id, mut slate) = batch.tx.find_slate(token)?.ok_or_else(unknown)?;
@@ -87,5 +145,7 @@ pub(crate) fn feedback(replica: &Replica, RecommendationId(token): Recommendatio
         slate.slots.iter_mut().filter(|slot| is_open(slot)).for_each(|slot| slot.outcome = Outcome::Skipped);
         batch.activity.answered.push(user);
         Ok(batch.tx.update_slate(id, &slate)?)
-    })
+    })?;
+    // Slates are learned from in order, so one that is never answered must time out even with no schedule to see to it.
+    if replica.has_background() { Ok(()) } else { replica.close_expired_slates(now, None) }
 }

@@ -2,43 +2,48 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
 use forage_data::{Fields, Item};
+use forage_store::ItemRecord;
 
-use crate::api::Result;
+use crate::api::{Result, usual_spelling};
 use crate::catalog::edit::{check_size, overlay};
 use crate::catalog::{Catalog, HIDDEN};
 use crate::replica::Replica;
 use crate::storage::Change;
 
 /// What an item that is sent does to the fields that are stored.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Edit {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Edit {
+    /// They are all replaced, and an unknown item is added.
     Replace,
+    /// Those given are changed or, if null, removed. An unknown item is refused.
     Patch,
 }
 
-pub(crate) fn edit_items(replica: &Replica, edits: &[Item], edit: Edit) -> Result<()> {
+/// Takes the edits one at a time and keeps each as text, since a batch of vectors is many times larger as JSON values.
+pub(crate) fn edit_items(replica: &Replica, edits: impl Iterator<Item = Result<Item>>, edit: Edit) -> Result<()> {
     replica.commit(|tx| {
-        // An item may be named several times, and is written once.
-        let (mut items, mut places) = (Vec::new(), HashMap::default());
+        let (mut stored, mut lost) = (Vec::new(), BTreeSet::new());
         for sent in edits {
-            let at = *places.entry(&sent.id).or_insert(items.len());
-            if at == items.len() {
-                let fields = match edit {
-                    Edit::Patch => tx.fields(replica.catalog.require(&sent.id)?)?,
-                    Edit::Replace => Fields::new(),
-                };
-                items.push(Item { id: sent.id.clone(), fields });
-            } else if edit == Edit::Replace {
-                items[at].fields.clear();
-            }
-            overlay(&mut items[at].fields, sent)?;
+            let sent = sent?;
+            let catalog = &replica.catalog;
+            let mut item = match (catalog.find(&sent.id), edit) {
+                (Some(id), Edit::Replace) => Item { id: catalog.read().name(id), fields: Fields::new() },
+                (None, Edit::Replace) => Item { id: usual_spelling(&sent.id), fields: Fields::new() },
+                (_, Edit::Patch) => {
+                    let id = catalog.require(&sent.id)?;
+                    let fields = tx.fields(id)?;
+                    Item { id: catalog.read().name(id), fields }
+                }
+            };
+            overlay(&mut item.fields, sent)?;
+            let record = ItemRecord::of(&item);
+            check_size(&item, record.json.as_ref().map_or(0, String::len))?;
+            lost.extend(lost_fields(catalog, &item));
+            stored.push((tx.put_item_record(&record)?, record));
         }
-        items.iter().try_for_each(check_size)?;
-        tx.keep_former_fields(lost_fields(&replica.catalog, &items))?;
-        let stored = items.into_iter().map(|item| Ok((tx.put_item(&item)?, item)));
-        Ok(((), Change::Items(stored.collect::<Result<_>>()?)))
+        tx.keep_former_fields(lost)?;
+        Ok(((), Change::Items(stored)))
     })
 }
 
@@ -47,15 +52,12 @@ pub(crate) fn delete_item(replica: &Replica, id: &str) -> Result<()> {
         return Ok(());
     }
     let tombstone = Item { id: id.to_owned(), fields: Fields::from_iter([(HIDDEN.to_owned(), true.into())]) };
-    edit_items(replica, &[tombstone], Edit::Replace)
+    edit_items(replica, [Ok(tombstone)].into_iter(), Edit::Replace)
 }
 
-/// The names of the fields that these items have now, and will not have once they are stored.
-fn lost_fields(catalog: &Catalog, edited: &[Item]) -> BTreeSet<String> {
-    let lost_by = |item: &Item| {
-        let items = catalog.read();
-        let names = items.find(&item.id).into_iter().flat_map(|id| items.entry(id).names());
-        names.filter(|name| !item.fields.contains_key(*name)).map(String::from).collect::<Vec<_>>()
-    };
-    edited.iter().flat_map(lost_by).collect()
+/// The names of the fields that an item has now, and will not have once it is stored.
+fn lost_fields(catalog: &Catalog, edited: &Item) -> Vec<String> {
+    let items = catalog.read();
+    let names = items.find(&edited.id).into_iter().flat_map(|id| items.entry(id).names());
+    names.filter(|name| !edited.fields.contains_key(*name)).map(String::from).collect()
 }

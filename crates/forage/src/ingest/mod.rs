@@ -7,7 +7,8 @@ mod items;
 mod users;
 
 pub(crate) use events::{feedback, observe};
-pub(crate) use items::{Edit, delete_item, edit_items};
+pub use items::Edit;
+pub(crate) use items::{delete_item, edit_items};
 pub(crate) use users::{delete_user, put_friends, remove_friend};
 
 use forage_store::{ImportReport, Store};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use forage_data::Friendship;
 use forage_store::Error as StoreError;
 
-use crate::api::{Result, UserKey};
+use crate::api::{Result, UserKey, usual_spelling};
 use crate::replica::Replica;
 use crate::storage::{Change, Erasure};
 
@@ -15,7 +15,13 @@ const LOG_ATTEMPTS: usize = 60;
 const LOG_PAUSE: Duration = Duration::from_millis(400);
 
 pub(crate) fn put_friends(replica: &Replica, friendships: &[Friendship]) -> Result<()> {
-    replica.commit(|tx| Ok(((), Change::Friends(tx.put_friends(friendships)?))))
+    let respelled = |Friendship { user, friend, weight }: &Friendship| Friendship {
+        user: usual_spelling(user),
+        friend: usual_spelling(friend),
+        weight: *weight,
+    };
+    let friendships = Vec::from_iter(friendships.iter().map(respelled));
+    replica.commit(|tx| Ok(((), Change::Friends(tx.put_friends(&friendships)?))))
 }
 
 pub(crate) fn remove_friend(replica: &Replica, user: &str, friend: &str) -> Result<()> {

@@ -8,7 +8,7 @@ use parking_lot::RwLock;
 
 use crate::analytics::ServingMetrics;
 use crate::api::{Result, Settings, Status};
-use crate::catalog::{Catalog, EventTypes, Items};
+use crate::catalog::{Catalog, EventTypes, Items, NewEntry};
 use crate::feedback::ClickLearner;
 use crate::ranking::Ranker;
 use crate::registry::{Checkpoint, Manifest, ModelRegistry};
@@ -106,9 +106,9 @@ impl Parts {
 
     /// All of the status but what the schedule knows.
     pub fn status(&self) -> Result<Status> {
-        let Replica { storage, catalog, model, learner, impressions, pending, .. } = &*self.replica;
+        let Replica { storage, catalog, model, learner, impressions, pending, metrics, .. } = &*self.replica;
         let (erasures, manifest) = (storage.read(|store| Ok(store.erasure_count()?))?, self.registry.manifest());
-        let items = catalog.len();
+        let (items, warnings) = (catalog.len(), metrics.warnings());
         let has_model = model.read().snapshot.is_some();
         let beliefs = learner.read();
         Ok(Status {
@@ -126,6 +126,7 @@ impl Parts {
             clicks_have_stopped: beliefs.cursor.clicks_have_stopped(),
             tracked_slates: impressions.tracked_count(),
             lost_slates: impressions.lost_count(),
+            warnings,
             ..Status::default()
         })
     }
@@ -133,7 +134,7 @@ impl Parts {
 
 /// Adds the store's items that `items` lacks.
 fn read_items(store: &Store, items: &mut Items) -> Result<()> {
-    while let page = store.items(ItemId(items.len() as u32), ITEM_PAGE)?
+    while let page = NewEntry::parse_all(store.item_records(ItemId(items.len() as u32), ITEM_PAGE)?)?
         && !page.is_empty()
     {
         page.into_iter().for_each(|item| items.push(item));

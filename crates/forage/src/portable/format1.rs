@@ -58,6 +58,8 @@ pub(super) fn export(bytes: &[u8]) -> Option<super::Export<'static>> {
     Some(super::Export {
         settings: api::Settings { policy, explore, arms, seed, ren, ridge, optimism, trust, ..Default::default() },
         items: serde_json::from_slice(&items_json).ok()?,
+        unlisted: Vec::new(),
+        types: Vec::new(),
         state: state.migrate(marginal),
         model: model.map(ByteBuf::from),
     })

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::api::{Error, Policy, Recommendation, Request, Result, Settings, UserKey};
-use crate::catalog::{Catalog, EventTypes, Items};
+use crate::catalog::{Catalog, EventTypes, Items, NewEntry};
 use crate::feedback::ClickLearner;
 use crate::ranking::{Evidence, Query, Ranker};
 use crate::registry::{LearnedState, envelope};
@@ -28,6 +28,10 @@ use crate::users::{PlacedTrial, Tie, User, UserFeedback, UserHistory};
 struct Export<'a> {
     settings: Settings,
     items: Vec<Item>,
+    /// Those of them that are known only from events, ascending.
+    unlisted: Vec<ItemId>,
+    /// The names of the event types.
+    types: Vec<String>,
     state: LearnedState<'a>,
     model: Option<ByteBuf>,
 }
@@ -55,11 +59,13 @@ struct Friend {
 }
 
 pub(crate) fn export_model(Replica { settings, catalog, model, learner, .. }: &Replica) -> Vec<u8> {
-    let recipe = catalog.recipe();
+    let (recipe, types) = (catalog.recipe(), catalog.types().names().to_vec());
     let (items, serving, beliefs) = (catalog.read(), model.read(), learner.read());
     envelope::seal(&Export {
         settings: settings.clone(),
         items: items.items_from(0),
+        unlisted: items.unlisted().iter().collect(),
+        types,
         state: LearnedState::of(recipe, &serving, &beliefs),
         model: serving.snapshot.as_ref().map(|snapshot| snapshot.model.to_bytes().into()),
     })
@@ -78,14 +84,16 @@ pub(crate) fn export_user(replica: &Replica, key: &UserKey) -> Result<Vec<u8>> {
 impl Ranker {
     /// From what [`Engine::export_model`](crate::Engine::export_model) gave.
     pub fn new(export: &[u8]) -> Result<Self> {
-        let Export { settings, items: exported, mut state, model } = open("model", export, format1::export)?;
+        let Export { settings, items: exported, unlisted, types, mut state, model } =
+            open("model", export, format1::export)?;
         let model = model.map(|bytes| Model::from_bytes(&bytes, Path::new("of the export"))).transpose()?;
         let mut items = Items::default();
-        exported.into_iter().for_each(|item| items.push(item));
+        for (number, Item { id, fields }) in (0..).map(ItemId).zip(exported) {
+            items.push(NewEntry::new(id, fields, unlisted.binary_search(&number).is_err()));
+        }
         let model = Arc::new(ServingModel::new(state.take_release(model, None)?, &items));
         let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), items.len()));
-        // A profile's events are weighted already, so no event type is needed.
-        let catalog = Arc::new(Catalog::new(items, EventTypes::new(Vec::new(), state.recipe)));
+        let catalog = Arc::new(Catalog::new(items, EventTypes::new(types, state.recipe)));
         Ok(Self { settings, catalog, model, learner })
     }
 

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use forage_data::ItemId;
+use forage_data::{ItemId, MINUTE, Meaning, Millis, Step};
 use forage_policy::click::{Choice, Pick};
 
-use super::View;
+use super::{Ranker, View};
 use crate::api::{Boost, Error, Request, Result};
-use crate::catalog::{Entry, Filters, ItemSet, Items, Selection, field_values};
+use crate::catalog::{Entry, Filters, ItemSet, Items, Paced, Selection, field_values};
 use crate::users::UserHistory;
 
 const BARRED: f32 = f32::NEG_INFINITY;
+/// A user's last item is taken to be the one on their screen for this long.
+const ON_SCREEN: Millis = 30 * MINUTE;
 
 /// A request's rules, which give each item an offset: -inf if it may not be shown, and otherwise the log of its
 /// boost. Policies add that to their scores before they rank.
@@ -21,12 +23,14 @@ pub(super) struct Eligibility<'a> {
     /// These two are ascending.
     candidates: Option<Vec<ItemId>>,
     barred: Vec<ItemId>,
+    /// Ids outside the shop's catalogue, with too little evidence to be shown.
+    suspects: Option<ItemSet>,
     rules: Vec<Rule>,
     quotas: Vec<Quota>,
 }
 
 /// A filter or a boost: what is added to the offsets of the items that meet a condition, and of those that do not.
-struct Rule {
+pub(super) struct Rule {
     selection: Arc<Selection>,
     if_met: f32,
     if_not: f32,
@@ -49,12 +53,49 @@ impl Quota {
     }
 }
 
+impl Ranker {
+    /// A request's filter and boosts. They may be slow to judge, so this comes before a [`View`] holds its locks.
+    pub(super) fn rules(&self, request: &Request) -> Result<Vec<Rule>> {
+        if request.conditions().next().is_none() {
+            return Ok(Vec::new());
+        }
+        let mut paced = Paced::new(self.catalog.read());
+        let mut select =
+            |field, sql: &str| self.catalog.filters().select(field, sql, &request.filter_values, &mut paced);
+        let mut rules = Vec::new();
+        if let Some(filter) = &request.filter {
+            rules.push(Rule { selection: select("filter", filter)?, if_met: 0.0, if_not: BARRED });
+        }
+        for Boost { filter, factor } in &request.boost {
+            if !(0.001..=1000.0).contains(factor) {
+                return Err(Error::invalid("boost", format!("needs a factor from 0.001 to 1000, not {factor}")));
+            }
+            rules.push(Rule { selection: select("boost", filter)?, if_met: factor.ln(), if_not: 0.0 });
+        }
+        Ok(rules)
+    }
+
+    pub(crate) fn has_rules_ready(&self, request: &Request) -> bool {
+        let is_ready = |(_, sql)| self.catalog.filters().is_ready(sql, &request.filter_values, &self.catalog.read());
+        request.conditions().all(is_ready)
+    }
+
+    /// The item that a user is looking at, if they have just viewed one or put it in their cart.
+    pub(super) fn on_screen(&self, history: &UserHistory) -> Option<ItemId> {
+        let is_fresh = |step: &&Step| step.time.abs_diff(self.settings.clock.now()) < ON_SCREEN as u64;
+        let last = history.recent.last().filter(is_fresh)?;
+        (self.catalog.types().meaning(last.kind) != Some(Meaning::Purchase)).then_some(last.item)
+    }
+}
+
 impl View<'_> {
-    /// `left_out` holds further items to bar, such as those of earlier pages.
+    /// `on_screen` is barred as the request's `history` is. `left_out` holds further items to bar, such as those of earlier pages.
     pub fn eligibility(
         &self,
         history: &UserHistory,
         request: &Request,
+        rules: Vec<Rule>,
+        on_screen: Option<ItemId>,
         left_out: &[ItemId],
     ) -> Result<Eligibility<'_>> {
         let catalogue = &*self.items;
@@ -70,20 +111,14 @@ impl View<'_> {
             (true, None) => history.disliked.clone(),
             (true, Some(_)) => Vec::new(),
         };
+        if request.candidates.is_none() && request.repeats.is_none() {
+            barred.extend(find(&request.history).into_iter().chain(on_screen));
+        }
         barred.extend(find(&request.exclude).iter().chain(left_out));
         barred.sort_unstable();
 
-        let select = |field, sql: &str| self.filters.select(field, sql, &request.filter_values, catalogue);
-        let mut rules = Vec::new();
-        if let Some(filter) = &request.filter {
-            rules.push(Rule { selection: select("filter", filter)?, if_met: 0.0, if_not: BARRED });
-        }
-        for Boost { filter, factor } in &request.boost {
-            if !(0.001..=1000.0).contains(factor) {
-                return Err(Error::invalid("boost", format!("needs a factor from 0.001 to 1000, not {factor}")));
-            }
-            rules.push(Rule { selection: select("boost", filter)?, if_met: factor.ln(), if_not: 0.0 });
-        }
+        let catch_up = |rule: Rule| Rule { selection: rule.selection.caught_up(catalogue), ..rule };
+        let rules = rules.into_iter().map(catch_up).collect();
         let quota = |(name, &most): (&String, &usize)| {
             let field = catalogue.field(name).map_err(|problem| Error::invalid("limit_per", problem))?;
             let quota = (most > 0).then(|| Quota { field, most, taken: HashMap::default(), open: None });
@@ -91,7 +126,8 @@ impl View<'_> {
         };
         let quotas = request.limit_per.iter().map(quota).collect::<Result<_>>()?;
         let candidates = request.candidates.as_deref().map(find);
-        Ok(Eligibility { catalogue, filters: self.filters, candidates, barred, rules, quotas })
+        let suspects = candidates.is_none().then(|| catalogue.suspects(&self.beliefs.proven)).flatten();
+        Ok(Eligibility { catalogue, filters: self.filters, candidates, barred, suspects, rules, quotas })
     }
 }
 
@@ -124,7 +160,9 @@ impl Eligibility<'_> {
             let within = items[items.partition_point(|&item| item < start)..].iter().take_while(|&&item| item < end);
             within.for_each(|&item| offsets[item.index() - first] = offset);
         }
-        self.catalogue.hidden().add_to(first, offsets, BARRED, 0.0);
+        for never_shown in self.suspects.iter().chain([self.catalogue.hidden()]) {
+            never_shown.add_to(first, offsets, BARRED, 0.0);
+        }
         for Rule { selection, if_met, if_not } in &self.rules {
             selection.items.add_to(first, offsets, *if_met, *if_not);
         }

@@ -90,21 +90,25 @@ impl Ranker {
         let likes = ItemId::rows(&user.history.likes);
         let seed = (self.settings.seed, draw, &request.user, &request.session, likes);
         let seed = foldhash::quality::FixedState::default().hash_one(seed);
+        let (rules, on_screen) = (self.rules(request)?, self.on_screen(&user.history));
         let (view, log_ratios) = (&self.view(), &Default::default());
-        Ok(view.eligibility(&user.history, request, earlier)?.within_limits(request.n, |eligibility, n| {
-            scorer.pick(&Context {
-                ranker: self,
-                view,
-                user,
-                request,
-                eligibility,
-                n,
-                explore,
-                randomises,
-                seed,
-                log_ratios,
-            })
-        }))
+        Ok(view.eligibility(&user.history, request, rules, on_screen, earlier)?.within_limits(
+            request.n,
+            |eligibility, n| {
+                scorer.pick(&Context {
+                    ranker: self,
+                    view,
+                    user,
+                    request,
+                    eligibility,
+                    n,
+                    explore,
+                    randomises,
+                    seed,
+                    log_ratios,
+                })
+            },
+        ))
     }
 
     /// A choice as callers see it.
@@ -136,7 +140,8 @@ impl Ranker {
 
     /// How many items `request` could be given.
     pub(crate) fn eligible_count(&self, request: &Request, user: &User) -> Result<usize> {
-        let offsets = self.view().eligibility(&user.history, request, &[])?.offsets();
+        let (rules, on_screen) = (self.rules(request)?, self.on_screen(&user.history));
+        let offsets = self.view().eligibility(&user.history, request, rules, on_screen, &[])?.offsets();
         Ok(offsets.iter().filter(|offset| offset.is_finite()).count())
     }
 

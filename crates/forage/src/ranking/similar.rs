@@ -13,9 +13,9 @@ impl Ranker {
     /// The items nearest to `item` in the model, each with its cosine, among those that `request` allows. Its user is
     /// not consulted. Until there is a model they are the most liked, each with its share of the likes.
     pub(crate) fn similar(&self, item: &str, request: &Request) -> Result<Vec<(String, f32)>> {
-        let item = self.catalog.require(item)?;
+        let (item, rules) = (self.catalog.require(item)?, self.rules(request)?);
         let view = self.view();
-        let mut scores = view.eligibility(&UserHistory::default(), request, &[item])?.offsets();
+        let mut scores = view.eligibility(&UserHistory::default(), request, rules, None, &[item])?.offsets();
         let closeness: Vec<(u32, f32)> = match &view.model.snapshot {
             Some(snapshot) => nearest(snapshot, item.index(), request.n, scores),
             None => {

@@ -63,7 +63,7 @@ struct Item {
 struct Cursor {
     counted: Option<SlateId>,
     closed: Option<SlateId>,
-    confirmed: Option<Millis>,
+    _confirmed: Option<Millis>,
     newest_clicked: i64,
     slates: u64,
     clicked: u64,
@@ -86,12 +86,14 @@ pub(super) fn learned_state(bytes: &[u8]) -> Option<LearnedState<'static>> {
 impl State {
     pub fn migrate(self, marginal: Option<Marginal>) -> LearnedState<'static> {
         let Self { recipe, repeats, is_trained, events, items, clicks, item_factors, cursor, metrics } = self;
-        let Cursor { counted, closed, confirmed, newest_clicked, slates, clicked, since_click } = cursor;
+        let Cursor { counted, closed, newest_clicked, slates, clicked, since_click, .. } = cursor;
         let gaps = ClickGaps { slates, clicked, since_click };
-        let cursor = FeedbackCursor { counted, closed, confirmed, newest_clicked, gaps };
+        let cursor = FeedbackCursor { counted, closed, newest_clicked, gaps, ..FeedbackCursor::default() };
         let stats = |&Item { likes, weighted_likes, impressions, clicks, .. }: &Item| ItemStats {
             likes,
             weighted_likes,
+            // Format 1 believed every like. The next training counts them afresh.
+            backers: likes,
             impressions,
             clicks,
         };

@@ -4,6 +4,7 @@ use forage_store::Store;
 
 use super::Replica;
 use crate::api::Result;
+use crate::catalog::NewEntry;
 use crate::storage::{Activity, Change, Subscriber};
 
 impl Subscriber for Replica {
@@ -19,7 +20,8 @@ impl Subscriber for Replica {
             }
             Change::Items(edits) => {
                 self.extend_catalog(store)?;
-                self.catalog.replace(std::mem::take(edits));
+                let entries = edits.drain(..).map(|(item, record)| Ok((item, NewEntry::parse(record)?)));
+                self.catalog.replace(entries.collect::<Result<Vec<_>>>()?);
                 Ok(())
             }
             Change::Erased(erasure) => {
@@ -45,7 +47,7 @@ impl Replica {
         // Slates are counted before events, or the likes that answer them would for a moment be taken for organic ones.
         // A replica cannot do that here, since the store may already hold slates of later changes.
         let counted = if self.storage.is_shared() { Ok(()) } else { self.count_slates(store) };
-        self.learner.count_events(activity.events.iter().map(|&(_, step)| step), &self.catalog.types());
+        self.learner.count_events(&activity.events, &self.catalog.types());
         let moved = activity.logins.iter().map(|login| (login.user, login.events));
         self.pending.add(activity.events.iter().map(|&(user, _)| (user, 1)).chain(moved));
         counted

@@ -18,7 +18,7 @@ use reload::Imports;
 
 use crate::analytics::{Metrics, ServingMetrics};
 use crate::api::{Recipe, Result, Settings};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, NewEntry};
 use crate::feedback::ClickLearner;
 use crate::impressions::ImpressionLog;
 use crate::ranking::Ranker;
@@ -52,9 +52,10 @@ impl Replica {
     /// Joins a ranker to its store. `applied` is the last change in the feed that the ranker's state includes.
     pub fn new(store: Store, applied: i64, ranker: Ranker, metrics: ServingMetrics) -> Result<Self> {
         let Ranker { settings, catalog, model, learner } = &ranker;
+        learner.presume_established(store.user_count()?);
         let imports = Mutex::new(Imports::as_of(&store)?);
         let storage = Arc::new(Storage::new(store, applied)?);
-        let users = Arc::new(UserCache::new(storage.clone(), catalog.clone()));
+        let users = Arc::new(UserCache::new(storage.clone(), catalog.clone(), settings.clock.clone()));
         let impressions = ImpressionLog::new(storage.clone(), users.clone(), settings.clock.clone());
         if storage.is_shared() {
             // A program that is no server may only be allowed to read, and so cannot ask the database for a number.
@@ -141,7 +142,7 @@ impl Replica {
         let before = self.catalog.len();
         loop {
             let first = ItemId(self.catalog.len() as u32);
-            let page = store.items(first, ITEM_PAGE)?;
+            let page = NewEntry::parse_all(store.item_records(first, ITEM_PAGE)?)?;
             let count = page.len();
             if count > 0 {
                 self.catalog.extend(first, page, |items| {

@@ -1,10 +1,11 @@
 //! Reading the store afresh, where changes were made that memory did not hear of one by one.
 
-use forage_data::{ItemId, Sequences};
+use forage_data::{ItemId, Sequences, UserId};
 use forage_store::Store;
 
 use super::{ITEM_PAGE, Replica};
 use crate::api::Result;
+use crate::catalog::NewEntry;
 use crate::storage::{Change, Subscriber};
 
 /// A log of more events than this takes long to count. If the saved counts are within a hundredth of it, as after a
@@ -60,7 +61,8 @@ impl Replica {
         self.recount()?;
         for first in (0..self.catalog.len() as u32).step_by(ITEM_PAGE) {
             self.writer().exclusively(|store| {
-                self.catalog.replace((first..).map(ItemId).zip(store.items(ItemId(first), ITEM_PAGE)?));
+                let page = NewEntry::parse_all(store.item_records(ItemId(first), ITEM_PAGE)?)?;
+                self.catalog.replace((first..).map(ItemId).zip(page));
                 Ok(())
             })?;
         }
@@ -76,7 +78,8 @@ impl Replica {
             let (before, types) = (self.learner.like_counts(), self.catalog.types());
             drop(in_step);
             let mut recounted = before.zeroed();
-            store.for_each_step(|step| recounted.count(&types.weigh(step)))?;
+            store.for_each_step(|user, step| recounted.count(user, &types.weigh(step)))?;
+            self.learner.presume_established(store.user_count()?);
             self.learner.correct_likes(&before, &recounted);
             Ok(())
         })
@@ -86,7 +89,9 @@ impl Replica {
     pub fn count_only(&self, histories: &Sequences) {
         let before = self.learner.like_counts();
         let mut recounted = before.zeroed();
-        histories.steps().iter().for_each(|step| recounted.count(step));
+        for (user, history) in (0..).map(UserId).zip(histories.iter()) {
+            history.iter().for_each(|step| recounted.count(user, step));
+        }
         self.learner.correct_likes(&before, &recounted);
     }
 }

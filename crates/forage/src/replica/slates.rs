@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use forage_data::{Millis, Slate};
+use forage_data::{MINUTE, Millis, Slate};
 use forage_store::{Error as StoreError, SlateId, Store};
 
 use super::Replica;
@@ -67,8 +67,8 @@ impl Replica {
     }
 
     /// Writes the buffer, closes the attribution window of every slate that has waited long enough at the time `now`,
-    /// learns from those, and removes the slates that are too old to keep.
-    pub fn close_expired_slates(&self, now: Millis) -> Result<()> {
+    /// and learns from those. It removes the slates that are too many, or were too old at the time `aged_to`.
+    pub fn close_expired_slates(&self, now: Millis, aged_to: Option<Millis>) -> Result<()> {
         let (settings, mut writer) = (&self.settings, self.writer());
         // Usually there is little to do, so the pages start small.
         let mut size = 2;
@@ -77,10 +77,13 @@ impl Replica {
             let cursor = self.learner.cursor();
             let surplus = SlateId(cursor.counted.map_or(0, |id| id.0) - i64::from(settings.keep_slates));
             let (deadline, overtaken) = (now.saturating_sub(settings.skip_after), surplus.max(cursor.overtaken()));
-            let has_more = self.close_page(&mut writer, size, |id, slate| slate.time <= deadline || id <= overtaken)?;
+            // A slate from the future was served by a wrong clock, and would hold up all that follow it.
+            let waiting = deadline.saturating_add(1)..now.saturating_add(MINUTE);
+            let has_expired = |id, slate: &Slate| !waiting.contains(&slate.time) || id <= overtaken;
+            let has_more = self.close_page(&mut writer, size, has_expired)?;
 
             let last = self.learner.read().cursor.closed.unwrap_or(SlateId(0));
-            let oldest = first_token(now.saturating_sub(settings.keep_slates_for));
+            let oldest = aged_to.map_or(0, |time| first_token(time.saturating_sub(settings.keep_slates_for)));
             let pruned = writer.prunable_slates(last, oldest, surplus, size)?.len();
             if pruned > 0 {
                 writer.transaction(|tx| Ok(tx.prune_slates(last, oldest, surplus, size)?))?;

@@ -38,7 +38,7 @@ impl Recommender {
     }
 
     pub fn recommend(&self, request: &Request) -> Result<Recommendation> {
-        let replica = self.replica.caught_up()?;
+        let (replica, request) = (self.replica.caught_up()?, &*request.normalized());
         let earlier = self.earlier_pages(request)?;
         // A request for a next page need not name its user again.
         let request = match earlier.user.filter(|_| request.user.is_none() && request.session.is_none()) {
@@ -73,7 +73,7 @@ impl Recommender {
     }
 
     pub fn eligible_count(&self, request: &Request) -> Result<usize> {
-        let replica = self.replica.caught_up()?;
+        let (replica, request) = (self.replica.caught_up()?, &*request.normalized());
         replica.ranker.eligible_count(request, &*replica.users.context(request)?)
     }
 
@@ -104,7 +104,7 @@ impl Recommender {
         let Replica { ranker, impressions, .. } = &*self.replica;
         let plan = ranker.plan(request)?;
         let choice = self.choose(request, user, plan, earlier)?;
-        let id = impressions.record(request, &choice, plan.arm.map(|arm| &*arm.name));
+        let id = impressions.record(request, user, &choice, plan.arm.map(|arm| &*arm.name));
         if request.is_logged() {
             self.replica.flush_slates_if_full();
         }

@@ -1,8 +1,8 @@
 //! What a write changed, as plain data. Memory is brought up to date from this alone, here and on other replicas.
 
 use foldhash::{HashMap, HashSet};
-use forage_data::{Item, ItemId, Millis, Outcome, Slate, Slot, Step, UserId};
-use forage_store::{Erased, SlateId};
+use forage_data::{ItemId, Millis, Outcome, Slate, Slot, Step, UserId};
+use forage_store::{Erased, ItemRecord, SlateId};
 use serde::{Deserialize, Serialize};
 
 use crate::api::UserKey;
@@ -12,7 +12,7 @@ pub(crate) enum Change {
     /// Events or slates were stored.
     Activity(Activity),
     /// These items were added, or their fields replaced.
-    Items(#[serde(with = "as_json")] Vec<(ItemId, Item)>),
+    Items(Vec<(ItemId, ItemRecord)>),
     /// These users' friends changed.
     Friends(Vec<UserId>),
     /// This many impressions of each of these users went unanswered for too long. Every replica works this out for
@@ -37,8 +37,6 @@ pub(crate) struct Activity {
     /// The users whose impressions were answered.
     pub answered: Vec<UserId>,
     pub conversions: Vec<Conversion>,
-    /// The time of the latest slate whose display the application confirmed.
-    pub confirmed: Option<Millis>,
 }
 
 /// An anonymous session was merged into a user.
@@ -73,7 +71,7 @@ impl Conversion {
 /// When, to whom and by which arm a slate was served.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Served {
-    /// `None` for an imported slate, which the serving metrics leave out.
+    /// `None` for a slate that was imported or is the application's own, which the serving metrics leave out.
     pub time: Option<Millis>,
     pub user: UserId,
     pub arm: String,
@@ -82,7 +80,8 @@ pub(crate) struct Served {
 impl Served {
     pub fn of(slate: &Slate, now: Millis) -> Self {
         // Periods in the future, from a wrong clock, would push the real ones out of the time series.
-        let time = slate.token.map(|_| slate.time.min(now));
+        let is_ours = slate.token.is_some() && !slate.slots.iter().any(|slot| slot.external);
+        let time = is_ours.then(|| slate.time.min(now));
         Self { time, user: slate.user.unwrap_or_default(), arm: slate.arm.clone() }
     }
 }
@@ -119,19 +118,5 @@ impl Erasure {
             slate.slots.into_iter().map(erased)
         };
         Self { user: Some(user), events, impressions: slates.into_iter().flat_map(impressions).collect(), followers }
-    }
-}
-
-/// Items' fields have no fixed types, which the feed's encoding needs, so they travel as JSON text.
-mod as_json {
-    use serde::de::{DeserializeOwned, Error};
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub fn serialize<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&serde_json::to_string(value).expect("fields are JSON already"))
-    }
-
-    pub fn deserialize<'de, T: DeserializeOwned, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-        serde_json::from_str(<&str>::deserialize(deserializer)?).map_err(Error::custom)
     }
 }

@@ -9,7 +9,7 @@ use forage_data::UserId;
 use super::user::{PlacedTrial, Tie};
 use super::{User, UserCache, UserFeedback};
 use crate::api::Result;
-use crate::feedback::trials_of;
+use crate::feedback::own_trials;
 
 /// How many of a user's latest slates, and of the trials in those, shape their posterior.
 const RECENT_SLATES: usize = 100;
@@ -28,11 +28,12 @@ impl UserCache {
         let (slates, edges) = self
             .storage
             .read(|store| Ok((store.slates_of(id, RECENT_SLATES)?, store.friends_of(id, MOST_FRIENDS)?)))?;
-        let (mut trials, items) = (Vec::new(), self.catalog.len());
-        for (_, slate) in slates {
-            let placement: Arc<str> = slate.placement.as_str().into();
-            let known = trials_of(&slate).filter(|trial| (trial.item as usize) < items);
-            trials.extend(known.map(|trial| PlacedTrial { trial, placement: placement.clone() }));
+        let (mut trials, items, mut placement) = (Vec::new(), self.catalog.len(), Arc::from(""));
+        for (trial, slate) in own_trials(&slates).filter(|(trial, _)| (trial.item as usize) < items) {
+            if *placement != *slate.placement {
+                placement = slate.placement.as_str().into();
+            }
+            trials.push(PlacedTrial { trial, placement: Arc::clone(&placement) });
         }
         trials.drain(..trials.len().saturating_sub(RECENT_TRIALS));
         user.slack.store(trials.len() / 8, Relaxed);

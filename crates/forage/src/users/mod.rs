@@ -1,5 +1,6 @@
 //! What is known of each user, as a bounded cache over the store.
 
+mod deeds;
 mod feedback;
 mod history;
 mod user;
@@ -7,6 +8,7 @@ mod user;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use deeds::Deeds;
 use forage_data::{Step, UserId};
 pub(crate) use history::UserHistory;
 use parking_lot::Mutex;
@@ -14,7 +16,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 pub(crate) use user::{LinearUser, PlacedTrial, Tie, User, UserFeedback};
 
-use crate::api::{Request, Result, UserKey};
+use crate::api::{Clock, Request, Result, UserKey};
 use crate::catalog::Catalog;
 use crate::storage::{Activity, Change, Storage};
 
@@ -61,6 +63,7 @@ impl WriteCount {
 pub(crate) struct UserCache {
     storage: Arc<Storage>,
     catalog: Arc<Catalog>,
+    clock: Clock,
     ids: Cache<UserKey, UserId>,
     id_writes: WriteCount,
     users: Cache<UserId, Arc<User>, Bytes>,
@@ -68,10 +71,11 @@ pub(crate) struct UserCache {
 }
 
 impl UserCache {
-    pub fn new(storage: Arc<Storage>, catalog: Arc<Catalog>) -> Self {
+    pub fn new(storage: Arc<Storage>, catalog: Arc<Catalog>, clock: Clock) -> Self {
         Self {
             storage,
             catalog,
+            clock,
             ids: Cache::new(CACHED_KEYS),
             id_writes: WriteCount::default(),
             users: Cache::with_weighter(CACHED_KEYS / 4, CACHE_BYTES, Bytes),
@@ -96,7 +100,10 @@ impl UserCache {
         if let Some(user) = self.users.get(&id) {
             return Ok(user);
         }
-        let read = || Ok(Arc::new(User::new(Some(id), UserHistory::new(&self.read_steps(id)?))));
+        let read = || {
+            let Deeds { steps, neutral } = self.read_deeds(id)?;
+            Ok(Arc::new(User::new(Some(id), UserHistory::new(&steps).having_seen(neutral))))
+        };
         self.writes_of(id).load(read, |user| self.users.insert(id, user.clone()))
     }
 
@@ -110,25 +117,19 @@ impl UserCache {
     pub fn joined<'a>(&self, keys: impl IntoIterator<Item = &'a UserKey>, history: &[String]) -> Result<Arc<User>> {
         let mut ids = keys.into_iter().filter_map(|key| self.id(key).transpose());
         let first = ids.next().map(|id| self.get(id?)).transpose()?;
-        let mut later = ids.next().map(|id| self.read_steps(id?)).transpose()?;
+        let mut later = ids.next().map(|id| self.read_deeds(id?)).transpose()?;
         if !history.is_empty() {
             let items = self.catalog.read();
-            later.get_or_insert_default().extend(history.iter().filter_map(|name| items.find(name)).map(Step::click));
+            let known = history.iter().filter_map(|name| items.find(name));
+            later.get_or_insert_default().steps.extend(known.map(Step::click));
         }
         Ok(match (first, later) {
             (Some(first), None) => first,
-            (Some(first), Some(later)) => Arc::new(User::new(first.id, first.history.followed_by(&later))),
-            (None, later) => Arc::new(User::new(None, UserHistory::new(&later.unwrap_or_default()))),
+            (first, later) => {
+                let (first, Deeds { steps, neutral }) = (first.unwrap_or_default(), later.unwrap_or_default());
+                Arc::new(User::new(first.id, first.history.followed_by(&steps).having_seen(neutral)))
+            }
         })
-    }
-
-    /// A user's weighted events. The store may be ahead of memory, and then an event whose item or type is not known
-    /// yet is left out. The change that brings the item also invalidates the user.
-    fn read_steps(&self, id: UserId) -> Result<Vec<Step>> {
-        let steps = self.storage.read(|store| Ok(store.history(id)?))?;
-        let (items, types) = (self.catalog.len(), self.catalog.types());
-        let known = steps.into_iter().filter(|step| step.item.index() < items && types.contains(step.kind));
-        Ok(known.map(|step| types.weigh(step)).collect())
     }
 
     /// Drops whatever a committed change has made out of date.

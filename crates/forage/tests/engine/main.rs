@@ -5,6 +5,7 @@ mod feedback;
 mod friends;
 mod insight;
 mod large;
+mod meanings;
 mod policies;
 mod portable;
 #[path = "../../../forage-store/tests/store/postgres.rs"]
@@ -12,6 +13,7 @@ mod postgres;
 mod replicas;
 mod rules;
 mod saving;
+mod traffic;
 mod users;
 mod versions;
 

@@ -40,7 +40,13 @@ fn a_session_joins_its_user_at_login_and_nobody_else() {
 fn an_id_counts_once_whatever_the_type() {
     let engine = stocked(2);
     let events = ["click", "skip"].map(|kind| Event { id: Some(kind.into()), ..event("a", "i0", kind) });
-    assert_eq!(engine.observe_together(&[&events, &events[..1], &events[1..]]).unwrap(), [2, 0, 0]);
+    let batches =
+        [&events[..], &events[..1], &events[1..]].map(|events| forage::EventBatch::new(events.to_vec()).unwrap());
+    let receipts = engine.observe_together(&batches.each_ref()).unwrap();
+    assert_eq!(
+        Vec::from_iter(receipts.iter().map(|receipt| (receipt.stored, receipt.duplicates))),
+        [(2, 0), (0, 1), (0, 1)]
+    );
     assert_eq!(engine.observe(&events).unwrap(), 0);
     let status = engine.status().unwrap();
     assert_eq!((status.events, status.trials), (1, 1));

@@ -10,7 +10,8 @@ use parking_lot::{RwLock, RwLockWriteGuard};
 use serde_json::Value;
 
 use crate::catalog::item_set::ItemSet;
-use crate::catalog::items::{Entry, Items, Revision};
+use crate::catalog::items::Revision;
+use crate::catalog::{Entry, Items};
 
 /// The columns start afresh beyond this many.
 const MOST_COLUMNS: usize = 64;
@@ -25,11 +26,14 @@ struct Column {
 }
 
 impl Column {
-    /// `None` if there are more values than codes.
+    /// `None` if there are more values than codes, or they are vectors.
     fn caught_up(mut self, field: &str, catalogue: &Items) -> Option<Self> {
         self.codes.resize(catalogue.len(), 0);
         for item in catalogue.changed_since(self.as_of) {
             let entry = catalogue.entry(item);
+            if entry.vector(field).is_some() {
+                return None;
+            }
             let value = entry.shared(field).cloned();
             self.codes[item.index()] = match self.numbering.get(&value) {
                 Some(&code) => code,
@@ -50,8 +54,15 @@ impl Column {
 pub(super) struct Columns(RwLock<HashMap<String, Option<Column>>>);
 
 impl Columns {
-    /// Keeps the `items` that pass a `test` of `field` alone, and says whether it could.
-    pub fn retain(&self, items: &mut ItemSet, field: &str, catalogue: &Items, test: impl Fn(&Entry) -> bool) -> bool {
+    /// Keeps the `items` that pass a `test` of `field` alone, if it has no more than `most_values`, and says whether it did.
+    pub fn retain(
+        &self,
+        items: &mut ItemSet,
+        field: &str,
+        catalogue: &Items,
+        most_values: usize,
+        test: impl Fn(&Entry) -> bool,
+    ) -> bool {
         if field == "item" {
             return false;
         }
@@ -70,6 +81,9 @@ impl Columns {
             columns = RwLockWriteGuard::downgrade(all);
         }
         let Some(Column { codes, examples, .. }) = &columns[field] else { return false };
+        if examples.len() > most_values {
+            return false;
+        }
         items.retain_codes(codes, &examples.iter().map(test).collect::<Vec<_>>());
         true
     }

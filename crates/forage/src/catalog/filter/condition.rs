@@ -3,10 +3,14 @@
 use std::cmp::Ordering;
 
 use foldhash::HashSet;
+use regex::Regex;
 use serde_json::Value;
 
 use super::scalar::{Scalar, Set, field_values, scalars};
-use crate::catalog::items::Entry;
+use crate::catalog::Entry;
+
+/// What a `LIKE` is reckoned to cost, in comparisons. It may have a long text to read.
+const LIKE_COST: usize = 256;
 
 #[derive(Clone)]
 pub(super) enum Operand {
@@ -21,7 +25,9 @@ impl Operand {
 
     fn is_null(&self, item: &Entry) -> bool {
         match self {
-            Self::Field(name) => name != "item" && item.get(name).is_none_or(Value::is_null),
+            Self::Field(name) => {
+                name != "item" && item.get(name).is_none_or(Value::is_null) && item.vector(name).is_none()
+            }
             Self::Constant(value) => value.is_null(),
         }
     }
@@ -48,17 +54,22 @@ pub(super) enum Condition {
     In(Operand, Set),
     /// Whether the item's id is one of these.
     Named(HashSet<String>),
-    /// The pattern is in lower case if case is to be ignored.
-    Like {
-        operand: Operand,
-        pattern: String,
-        ignores_case: bool,
-    },
+    Like(Operand, Regex),
 }
 
 impl Condition {
     pub fn holds_for(&self, item: &Entry) -> bool {
         self.judge(item) == Some(true)
+    }
+
+    /// About how many comparisons it takes to judge one item.
+    pub fn cost(&self) -> usize {
+        match self {
+            Self::All(parts) | Self::Any(parts) => parts.iter().map(Self::cost).sum(),
+            Self::Not(inner) | Self::Is(inner, _) => inner.cost(),
+            Self::Like(..) => LIKE_COST,
+            _ => 1,
+        }
     }
 
     /// The parts that must all hold.
@@ -86,7 +97,7 @@ impl Condition {
             Self::All(parts) | Self::Any(parts) => return parts.iter().flat_map(Self::fields).collect(),
             Self::Not(inner) | Self::Is(inner, _) => return inner.fields(),
             Self::Named(_) => return vec!["item"],
-            Self::IsNull(operand) | Self::In(operand, _) | Self::Like { operand, .. } => vec![operand],
+            Self::IsNull(operand) | Self::In(operand, _) | Self::Like(operand, _) => vec![operand],
             Self::Compare(left, _, right) => vec![left, right],
             Self::Between(operand, [low, high]) => vec![operand, low, high],
         };
@@ -110,10 +121,7 @@ impl Condition {
             }),
             Self::In(operand, set) => operand.any(item, |value| set.contains(value)),
             Self::Named(ids) => Some(ids.contains(&*item.id)),
-            Self::Like { operand, pattern, ignores_case } => operand.any(item, |value| {
-                let text = if *ignores_case { value.text().to_lowercase().into() } else { value.text() };
-                Some(is_like(&text, pattern))
-            }),
+            Self::Like(operand, pattern) => operand.any(item, |value| Some(pattern.is_match(&value.text()))),
         }
     }
 }
@@ -129,31 +137,4 @@ fn any(verdicts: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
         }
     }
     so_far
-}
-
-/// Matches `%` to any run of characters and `_` to any one. A backslash makes the next character plain.
-fn is_like(text: &str, pattern: &str) -> bool {
-    let (mut text, mut pattern) = (text.chars(), pattern.chars());
-    // Only the latest `%` ever needs to take more, so there is one place to go back to.
-    let mut retry = None;
-    loop {
-        let fits = match pattern.next() {
-            Some('%') => {
-                retry = Some((text.clone(), pattern.clone()));
-                true
-            }
-            Some('_') => text.next().is_some(),
-            Some('\\') => text.next() == pattern.next().or(Some('\\')),
-            None if text.as_str().is_empty() => return true,
-            None => false,
-            plain => text.next() == plain,
-        };
-        if !fits {
-            let Some((taken, after)) = &mut retry else { return false };
-            if taken.next().is_none() {
-                return false;
-            }
-            (text, pattern) = (taken.clone(), after.clone());
-        }
-    }
 }

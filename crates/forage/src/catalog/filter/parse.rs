@@ -11,6 +11,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::condition::{Condition, Operand};
+use super::like;
 use super::scalar::scalars;
 use crate::catalog::items::Items;
 
@@ -18,6 +19,8 @@ use crate::catalog::items::Items;
 const MAX_FILTER_BYTES: usize = 4096;
 /// The most that the values of a filter may take as JSON, each counted as often as it is used.
 pub(super) const MAX_VALUES_BYTES: usize = 1 << 20;
+/// The most that all of a filter's patterns may have, since each is compiled.
+const MAX_PATTERN_BYTES: usize = 2 * MAX_FILTER_BYTES;
 /// How deeply a filter may nest.
 const MAX_FILTER_DEPTH: usize = 32;
 pub(super) const PLACEHOLDER_MARKS: [char; 4] = [':', '$', '?', '@'];
@@ -57,7 +60,7 @@ pub(super) fn parse(sql: &str, values: &Value, catalogue: &Items) -> Parsed<Cond
         ParserError::RecursionLimitExceeded => too_deep(),
         ParserError::ParserError(why) | ParserError::TokenizerError(why) => format!("cannot be read: {why}"),
     })?;
-    Translator { values, catalogue, bound_bytes: Cell::new(0) }.condition(&expr, 0)
+    Translator { values, catalogue, bound_bytes: Cell::new(0), pattern_bytes: Cell::new(0) }.condition(&expr, 0)
 }
 
 fn too_deep() -> String {
@@ -79,6 +82,7 @@ struct Translator<'a> {
     values: &'a Value,
     catalogue: &'a Items,
     bound_bytes: Cell<usize>,
+    pattern_bytes: Cell<usize>,
 }
 
 impl Translator<'_> {
@@ -182,8 +186,11 @@ impl Translator<'_> {
     fn like(&self, expr: &Expr, pattern: &Expr, ignores_case: bool) -> Parsed<Condition> {
         match self.operand(pattern)? {
             Operand::Constant(Value::String(pattern)) if pattern.len() <= MAX_FILTER_BYTES => {
-                let pattern = if ignores_case { pattern.to_lowercase() } else { pattern };
-                Ok(Condition::Like { operand: self.operand(expr)?, pattern, ignores_case })
+                self.pattern_bytes.update(|bytes| bytes + pattern.len());
+                if self.pattern_bytes.get() > MAX_PATTERN_BYTES {
+                    return Err(format!("has more than {MAX_PATTERN_BYTES} bytes of patterns after LIKE"));
+                }
+                Ok(Condition::Like(self.operand(expr)?, like::compile(&pattern, ignores_case)?))
             }
             _ => Err(format!("needs text of at most {MAX_FILTER_BYTES} bytes after LIKE")),
         }

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use forage_data::parse_flag_word;
 use serde_json::Value;
 
-use crate::catalog::items::Entry;
+use crate::catalog::Entry;
 
 /// The nearest float, and what is left over of a long integer. Ids of 64 bits would otherwise equal their neighbours.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -84,7 +84,8 @@ pub(super) fn scalars(value: &Value) -> impl Iterator<Item = Scalar<'_>> {
 /// What an item has under `name`: nothing, one value, or a list's. The name `item` gives its id.
 pub(crate) fn field_values<'a>(item: &'a Entry, name: &str) -> impl Iterator<Item = Scalar<'a>> + use<'a> {
     let id = (name == "item").then_some(Scalar::Text(&item.id));
-    id.into_iter().chain(scalars(item.get(name).unwrap_or(&Value::Null)))
+    let numbers = item.vector(name).unwrap_or_default().iter().map(|&number| Scalar::Number(Number(number, 0)));
+    id.into_iter().chain(scalars(item.get(name).unwrap_or(&Value::Null))).chain(numbers)
 }
 
 /// The values of an `IN` list, hashed so that a long list costs an item no more than a short one.

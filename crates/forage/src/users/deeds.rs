@@ -1,0 +1,49 @@
+//! Reading one user's events for ranking.
+
+use forage_data::{ItemId, OddTime, Step, UserId, odd_time};
+
+use super::{UserCache, UserHistory};
+use crate::api::Result;
+
+#[derive(Default)]
+pub(super) struct Deeds {
+    /// Their weighted likes and explicit dislikes, oldest first.
+    pub steps: Vec<Step>,
+    /// The items of their other events, such as returns. These have been seen, and nothing more is known.
+    pub neutral: Vec<ItemId>,
+}
+
+impl UserCache {
+    /// The store may be ahead of memory, and then an event whose item or type is not known yet is left out. The change
+    /// that brings the item also invalidates the user.
+    pub(super) fn read_deeds(&self, id: UserId) -> Result<Deeds> {
+        let events = self.storage.read(|store| Ok(store.events_of(id)?))?;
+        let (items, types, now, mut deeds) =
+            (self.catalog.len(), self.catalog.types(), self.clock.now(), Deeds::default());
+        for (_, event) in events.iter().filter(|(_, event)| event.step.item.index() < items) {
+            match types.contains(event.step.kind).then(|| types.weigh(event.step)) {
+                Some(step) if step.is_like() || types.is_dislike(&event.step, event.value) => deeds.steps.push(step),
+                Some(step) => deeds.neutral.push(step.item),
+                None => {}
+            }
+        }
+        // Events that were stored with a date in the future happened at an unknown time, which is taken to be long ago.
+        let dated = deeds.steps.partition_point(|step| odd_time(step.time, now) != Some(OddTime::Future));
+        if let (1.., Some(&Step { time, .. })) = (dated, deeds.steps.first()) {
+            deeds.steps[dated..].iter_mut().for_each(|step| step.time = time);
+            deeds.steps.rotate_left(dated);
+        }
+        Ok(deeds)
+    }
+}
+
+impl UserHistory {
+    pub(super) fn having_seen(mut self, items: Vec<ItemId>) -> Self {
+        if !items.is_empty() {
+            self.seen.extend(items);
+            self.seen.sort_unstable();
+            self.seen.dedup();
+        }
+        self
+    }
+}
