@@ -5,6 +5,7 @@ mod feedback;
 mod friends;
 mod insight;
 mod large;
+mod layers;
 mod meanings;
 mod policies;
 mod portable;
