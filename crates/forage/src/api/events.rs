@@ -96,7 +96,9 @@ pub struct Receipt {
     pub stored: usize,
     /// How many had the id of an earlier event.
     pub duplicates: usize,
-    /// Signs of a mistake in the sender, one of each kind at most.
+    /// Signs of a mistake in the sender, one of each kind at most. In JSON it is left out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[cfg_attr(feature = "openapi", schema(required = false))]
     pub warnings: Vec<Warning>,
 }
 

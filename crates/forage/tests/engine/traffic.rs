@@ -54,6 +54,13 @@ impl Shop {
         chances.sum::<f32>() / 200.0 / TRUE_RATE
     }
 
+    /// The share of clicks among the impressions that were learned from.
+    fn learned_rate(&self) -> f32 {
+        self.engine.settle(self.clock.now() + DAY).unwrap();
+        let clicks = self.engine.activity(self.clock.now(), DAY, 1).totals.all.clicks;
+        clicks as f32 / self.engine.status().unwrap().trials as f32
+    }
+
     fn stored_slates(&self) -> usize {
         self.engine.copy_store().unwrap().newest_slates(usize::MAX).unwrap().len()
     }
@@ -71,8 +78,8 @@ fn clicks_are_learned_with_their_skips_whatever_share_of_clients_confirms() {
             }
             shop.visit(confirms);
         }
-        let ratio = shop.calibration();
-        assert!((0.8..1.2).contains(&ratio), "{ratio} with one in {confirming_one_in}, prefetching {prefetches}");
+        let ratio = shop.learned_rate() / TRUE_RATE;
+        assert!((0.9..1.1).contains(&ratio), "{ratio} with one in {confirming_one_in}, prefetching {prefetches}");
     }
 }
 
