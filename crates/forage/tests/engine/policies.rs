@@ -163,5 +163,5 @@ fn mistakes_name_their_field() {
         other => panic!("{other:?}"),
     };
     assert_eq!(field(Request { explore: Some(f32::NAN), ..request("u", 1) }), "explore");
-    assert_eq!(field(request("", 1)), "user");
+    assert_eq!(field(request(&"u".repeat(513), 1)), "user");
 }
