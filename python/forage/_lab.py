@@ -19,7 +19,7 @@ def evaluate(
     events: Data,
     *,
     items: Data = None,
-    split: Literal["last", "time"] = "last",
+    split: Literal["visit", "last", "time"] | None = None,
     n: int = 10,
     explore: float = 0.0,
     policy: str = "default",
@@ -29,18 +29,18 @@ def evaluate(
     verbose: bool = True,
     **options: Unpack[Training],
 ) -> Table:
-    """Trains on one part of a log and ranks the whole catalogue for each held-out like, as `forage evaluate` does.
+    """Trains on one part of a log and ranks the whole catalogue for what was held out, as `forage evaluate` does.
 
     Args:
-        split: "last" holds out each user's last like, as papers do. "time" holds out the latest tenth of all likes,
-            which is closer to real use.
+        split: "visit" holds out the whole of each returning user's next visit, and is the default if users come back.
+            "last" holds out each user's last like, as papers do, and "time" the latest tenth of all likes.
         n: How far down each ranking a hit counts.
         explore: Above 0, shows what exploring costs before it has taught anything.
         **options: Those of `Recommender.fit`.
 
     Returns:
-        A row for Forage and one for each baseline, with the `hr`, `ndcg`, `mrr` and `coverage` within the first `n`,
-        and the number of held-out `cases`.
+        A row for Forage and one for each baseline, with the `hr`, `ndcg`, `mrr`, `precision`, `recall` and `coverage`
+        within the first `n`, and the number of held-out `cases`.
     """
     output = _tables.check_output(output) or _tables.library_of(events)
     chosen = to_json({"split": split, "n": n, "explore": explore, "policy": policy, "seed": seed, **options})

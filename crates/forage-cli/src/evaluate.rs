@@ -19,9 +19,9 @@ pub struct Args {
     /// A catalogue; may be repeated
     #[arg(long, value_name = "FILE")]
     items: Vec<PathBuf>,
-    /// What is held out
-    #[arg(long, value_enum, default_value_t = Split::Last)]
-    split: Split,
+    /// What is held out [default: visit if users come back, and otherwise last]
+    #[arg(long, value_enum)]
+    split: Option<Split>,
     /// How far down each ranking a hit counts
     #[arg(short, default_value = "10")]
     n: NonZeroUsize,
@@ -39,6 +39,8 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Split {
+    /// The whole of each returning user's next visit or order
+    Visit,
     /// Each user's last like, as papers do
     Last,
     /// The latest tenth of all likes, as in real use
@@ -47,10 +49,11 @@ enum Split {
 
 pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     let options = Options {
-        split: match args.split {
+        split: args.split.map(|split| match split {
+            Split::Visit => evaluation::Split::Visit,
             Split::Last => evaluation::Split::Last,
             Split::Time => evaluation::Split::Time,
-        },
+        }),
         n: args.n.get(),
         recipe: args.recipe.recipe()?,
         settings: Settings { policy: args.policy, explore: args.explore, seed: common.seed, ..Settings::default() },
@@ -59,11 +62,19 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     import::load(&mut store, &Sources::new(&args.events, &args.items, &[]), &args.read.options())?;
     let result = train::with_progress(|progress| evaluation::evaluate(store, &options, progress))?;
     train::describe(&result.training);
-    eprintln!("Ranked the whole catalogue for each of {} held-out likes.", result.cases);
+    // With one like to a case, precision and recall only restate the hit rate.
+    let (cases, measures) = match result.split {
+        evaluation::Split::Visit => ("next visits", 5),
+        _ => ("held-out likes", 3),
+    };
+    eprintln!("Ranked the whole catalogue for each of {} {cases}.", result.cases);
 
-    let rows = result.methods.iter().map(|&Accuracy { method, hr, ndcg, mrr, coverage }| {
-        [Cell::Text(method)].into_iter().chain([hr, ndcg, mrr, coverage].map(Cell::Number)).collect()
+    let rows = result.methods.iter().map(|&Accuracy { method, hr, ndcg, mrr, precision, recall, coverage }| {
+        let numbers = [hr, ndcg, mrr, precision, recall].into_iter().take(measures).chain([coverage]);
+        [Cell::Text(method)].into_iter().chain(numbers.map(Cell::Number)).collect()
     });
-    let [hr, ndcg, mrr] = ["hr", "ndcg", "mrr"].map(|measure| format!("{measure}@{}", options.n));
-    Ok(output::print(common.format, &result, &["method", &hr, &ndcg, &mrr, "coverage"], rows)?)
+    let names = ["hr", "ndcg", "mrr", "precision", "recall"].map(|measure| format!("{measure}@{}", options.n));
+    let names = names.iter().take(measures).map(String::as_str);
+    let columns: Vec<&str> = ["method"].into_iter().chain(names).chain(["coverage"]).collect();
+    Ok(output::print(common.format, &result, &columns, rows)?)
 }

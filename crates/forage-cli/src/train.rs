@@ -111,7 +111,8 @@ pub fn with_progress<T>(work: impl FnOnce(&mut dyn FnMut(&Progress) -> ControlFl
 }
 
 /// Tells standard error what training decided.
-pub fn describe(Trained { model, repeats }: &Trained) {
+pub fn describe(trained: &Trained) {
+    let Trained { model, repeats } = trained;
     for trial in model.iter().flat_map(|model| &model.trials) {
         let (settings, validation) = (trial.settings, trial.validation);
         eprintln!(
@@ -131,4 +132,5 @@ pub fn describe(Trained { model, repeats }: &Trained) {
     }
     let rule = if repeats.allowed { "may be recommended again" } else { "are not recommended again" };
     eprintln!("{:.1}% of likes are repeats. Seen items {rule} (set with --repeats).", 100.0 * repeats.share);
+    trained.warnings().iter().for_each(|warning| eprintln!("Warning: {warning}"));
 }

@@ -23,8 +23,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         width: Some(64),
         dropout: Some(0.2),
         negatives: Some(512),
-        // The peer's softmax does not mask the items that a user has seen.
-        repeats: true,
         ..TrainOptions::default()
     };
     let (_, report) = train(&histories, &items, &options, &mut |_| ControlFlow::Continue(()))?;

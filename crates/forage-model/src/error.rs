@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 /// Why a model could not be trained or read.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant's message says what it and its fields mean")]
 pub enum Error {
     #[error(
         "the log is too small to train on: it has {transitions} liked events that follow another, on {items} items, \

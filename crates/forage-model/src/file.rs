@@ -8,17 +8,22 @@ use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
+use crate::counting::Fallback;
 use crate::metadata::{Metadata, Vocabulary};
 use crate::network::Network;
 use crate::options::MAX_WIDTH;
+use crate::profile::Profile;
+use crate::repeat::{RepeatBias, RepeatForm};
 use crate::table::Table;
+use crate::timeline::Timeline;
 use crate::{Encoder, Error, Model};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// The one key in the header. With several, their order would vary, and equal models would differ as files.
 const STAMP: &str = "forage";
-const TENSORS: [&str; 6] =
-    ["description", "network", "item.vectors", "item.biases", "feature.vectors", "feature.biases"];
+/// Format 1 lacks the last.
+const TENSORS: [&str; 7] =
+    ["description", "network", "item.vectors", "item.biases", "feature.vectors", "feature.biases", "item.profiles"];
 
 #[derive(Serialize, Deserialize)]
 struct Stamp {
@@ -33,7 +38,16 @@ struct Stamp {
 struct Description<V> {
     encoder: Encoder,
     width: usize,
-    recall: bool,
+    /// Whether it has the repeat bias of format 1.
+    #[serde(rename = "recall")]
+    repeat_table: bool,
+    #[serde(default)]
+    repeat_network: bool,
+    #[serde(default)]
+    timeline: Timeline,
+    #[serde(default)]
+    fallback: Fallback,
+    new_visit_scale: Option<f32>,
     scatter_seed: Option<u64>,
     masks_seen: bool,
     vocabulary: V,
@@ -58,10 +72,25 @@ impl Model {
     }
 
     fn serialise(&self) -> Result<Vec<u8>, Cause> {
-        let (&Network { encoder, width, .. }, Metadata { vocabulary, features }) = (&*self.network, &*self.metadata);
-        let Self { scatter_seed, masks_seen, .. } = *self;
-        let recall = self.network.recall.is_some();
-        let description = Description { encoder, width, recall, scatter_seed, masks_seen, vocabulary };
+        let (&Network { encoder, width, timeline, .. }, Metadata { vocabulary, features }) =
+            (&*self.network, &*self.metadata);
+        let Self { scatter_seed, masks_seen, fallback, .. } = *self;
+        let new_visit_scale = Some(self.new_visit_scale);
+        let repeat_table = matches!(self.network.repeat, RepeatBias::Format1(_));
+        let repeat_network = matches!(self.network.repeat, RepeatBias::Network(_));
+        let profiles: Vec<f32> = self.profiles.iter().flat_map(|profile| profile.to_numbers()).collect();
+        let description = Description {
+            encoder,
+            width,
+            repeat_table,
+            repeat_network,
+            timeline,
+            fallback,
+            new_visit_scale,
+            scatter_seed,
+            masks_seen,
+            vocabulary,
+        };
         let description = serde_json::to_vec(&description)?;
         let floats = |values, shape| TensorView::new(Dtype::F32, shape, bytemuck::cast_slice::<f32, u8>(values));
         let tensors = [
@@ -71,6 +100,7 @@ impl Model {
             floats(&self.items.biases, vec![self.items.len()])?,
             floats(&features.vectors, vec![features.len(), width])?,
             floats(&features.biases, vec![features.len()])?,
+            floats(&profiles, vec![self.items.len(), Profile::NUMBERS])?,
         ];
         let stamp = serde_json::to_string(&Stamp { version: VERSION, checksum: checksum(&tensors) })?;
         Ok(safetensors::serialize(TENSORS.into_iter().zip(tensors), Some([(STAMP.to_owned(), stamp)].into()))?)
@@ -78,13 +108,24 @@ impl Model {
 
     fn deserialise(bytes: &[u8], stamp: &Stamp) -> Result<Self, Cause> {
         let file = SafeTensors::deserialize(bytes)?;
-        let tensors = TENSORS.iter().map(|name| file.tensor(name)).collect::<Result<Vec<_>, _>>()?;
+        let names = &TENSORS[..TENSORS.len() - usize::from(stamp.version == 1)];
+        let tensors = names.iter().map(|name| file.tensor(name)).collect::<Result<Vec<_>, _>>()?;
         let found = checksum(&tensors);
         if found != stamp.checksum {
             return Err(format!("its checksum is {found:08x}, not {:08x}", stamp.checksum).into());
         }
-        let Description { encoder, width, recall, scatter_seed, masks_seen, vocabulary } =
-            serde_json::from_slice::<Description<Vocabulary>>(tensors[0].data())?;
+        let Description {
+            encoder,
+            width,
+            repeat_table,
+            repeat_network,
+            timeline,
+            fallback,
+            new_visit_scale,
+            scatter_seed,
+            masks_seen,
+            vocabulary,
+        } = serde_json::from_slice::<Description<Vocabulary>>(tensors[0].data())?;
         if !(1..=MAX_WIDTH).contains(&width) {
             return Err(format!("its width is {width}").into());
         }
@@ -100,11 +141,30 @@ impl Model {
         let table = |at: usize, rows: usize| -> Result<Table, Cause> {
             Ok(Table { width, vectors: floats(at, rows * width)?, biases: floats(at + 1, rows)?.to_vec() })
         };
-        let network = Network::new(encoder, width, recall);
+        let repeat = match (repeat_table, repeat_network) {
+            (true, _) => RepeatForm::Format1,
+            (_, true) => RepeatForm::Network,
+            _ => RepeatForm::None,
+        };
+        let network = Network::new(encoder, width, repeat, timeline);
+        let items = table(2, tensors[3].data().len() / size_of::<f32>())?;
+        let profiles = match stamp.version {
+            1 => vec![Profile::NEW; items.len()],
+            _ => floats(6, items.len() * Profile::NUMBERS)?
+                .as_chunks()
+                .0
+                .iter()
+                .copied()
+                .map(Profile::from_numbers)
+                .collect(),
+        };
         Ok(Self {
             weights: floats(1, network.layout.len())?,
             network: Arc::new(network),
-            items: table(2, tensors[3].data().len() / size_of::<f32>())?,
+            items,
+            profiles,
+            fallback,
+            new_visit_scale: new_visit_scale.unwrap_or(1.0),
             metadata: Arc::new(Metadata { features: table(4, vocabulary.len())?, vocabulary }),
             scatter_seed,
             masks_seen,

@@ -1,30 +1,37 @@
 //! Given a history, what does this user want next?
 //!
-//! - A [`Model`] is an immutable snapshot. It turns a history into a state θ, and item k's logit is θ·μ_k + b_k,
-//!   plus a [repeat bias](Model::repeat_biases) if it is in the history. A [`RecurrentState`] lets the next state cost one step.
-//! - [`train`] fits one to a log, choosing its settings from the log's statistics.
+//! - A [`Model`] is an immutable snapshot. Given a history and a [`VisitQuery`], which asks for the rest of this visit
+//!   or for the whole of the next, it computes a state θ. Item k's logit is θ·μ_k + b_k, plus a
+//!   [repeat bias](Model::repeat_biases) if it is in the history. A [`RecurrentState`] lets the next state cost one step.
+//! - [`train`] fits one to a log, and checks it against counting on held-out [`Case`]s.
 //! - A [`Tuner`] carries a model forward from fresh feedback, one small step at a time.
 //!
 //! ```
 //! use std::ops::ControlFlow;
 //! use forage_data::{Item, ItemId, Sequences, Step};
-//! use forage_model::{TrainOptions, train};
+//! use forage_model::{Moment, TrainOptions, train};
 //!
 //! // Everybody walks through 20 items in order, from a different start.
 //! let walk = |from: u32, length: u32| (from..from + length).map(|at| Step::click(ItemId(at % 20)));
 //! let histories: Sequences = (0..100).map(|user| walk(user, 8)).collect();
 //! let items = vec![Item::default(); 20];
-//! let options = TrainOptions { repeats: true, ..TrainOptions::default() };
+//! let options = TrainOptions::default();
 //! let (model, _report) = train(&histories, &items, &options, &mut |_| ControlFlow::Continue(()))?;
 //!
-//! let state = model.state(&walk(3, 4).collect::<Vec<_>>());
+//! let history: Vec<Step> = walk(3, 4).collect();
+//! let state = model.state(&history, model.query(&history, Moment::default()));
 //! let logits = model.logits(&state);
 //! assert_eq!(logits[7], forage_math::max(&logits));
 //! # Ok::<(), forage_model::Error>(())
 //! ```
 
+#![deny(missing_docs)]
+
+mod comparison;
+mod counting;
 mod error;
 mod file;
+mod holdout;
 mod layers;
 mod learner;
 mod metadata;
@@ -32,21 +39,28 @@ mod model;
 mod network;
 mod options;
 mod pack;
+mod profile;
 mod rank;
+mod reading;
 mod recurrent;
 mod repeat;
 mod subset;
 mod table;
+mod timeline;
 mod train;
 mod trend;
 mod tuner;
 
+pub use comparison::Comparison;
 pub use error::Error;
-pub use model::Model;
+pub use holdout::{Case, is_established, scramble_sets};
+pub use model::{Model, Prompt};
 pub use options::{Effort, Encoder, Settings, TrainOptions};
 pub use rank::Rank;
 pub use recurrent::RecurrentState;
-pub use train::{Progress, TrainReport, Trial, Validation, train};
+pub use repeat::Repeats;
+pub use timeline::{Moment, VisitQuery, has_sets, has_visits, visits};
+pub use train::{Contest, Progress, TrainReport, Trial, Validation, train, trusted_histories};
 pub use tuner::{Example, Tuner};
 
 type Random = rand::rngs::Xoshiro256PlusPlus;

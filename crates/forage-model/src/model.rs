@@ -5,19 +5,22 @@ use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use forage_data::{Item, Step};
+use forage_data::{Fields, Item, ItemId, Step};
 use forage_math::Aligned;
 use rand::SeedableRng;
 use rayon::prelude::*;
 
+use crate::counting::Fallback;
 use crate::layers::{Dropout, HeadTrace};
 use crate::metadata::Metadata;
 use crate::network::{Network, Pass};
 use crate::options::MAX_WIDTH;
 use crate::pack::{self, Pack};
-use crate::repeat::{self, Recalled};
+use crate::profile::Profile;
+use crate::repeat::RepeatForm;
 use crate::table::Table;
-use crate::{Encoder, Random, TrainOptions, recurrent};
+use crate::timeline::Timeline;
+use crate::{Encoder, Moment, Random, TrainOptions, VisitQuery};
 
 /// The width of the REN paper's models.
 const UNTRAINED_WIDTH: usize = 32;
@@ -27,7 +30,6 @@ const HISTORIES_PER_TASK: usize = 128;
 
 thread_local! {
     pub(crate) static BUFFERS: RefCell<(Pass, HeadTrace)> = RefCell::default();
-    static RECALLED: RefCell<Recalled> = RefCell::default();
 }
 
 /// An encoder's weights and a vector for each item. Item k's logit is `state · item_vectors[k] + item_biases[k]`,
@@ -41,13 +43,30 @@ pub struct Model {
     /// Set while nothing is known about items, so that each new one starts from a random vector of its own.
     pub(crate) scatter_seed: Option<u64>,
     pub(crate) masks_seen: bool,
+    pub(crate) profiles: Vec<Profile>,
+    pub(crate) fallback: Fallback,
+    /// What the state for a new visit is multiplied by. A network is surer of what its training users will want than
+    /// later visits bear out, so validation may choose less than 1.
+    pub(crate) new_visit_scale: f32,
+}
+
+/// A history, and what is asked after it.
+#[derive(Clone, Copy, Debug)]
+pub struct Prompt<'a> {
+    /// Oldest first.
+    pub history: &'a [Step],
+    /// From [`Model::query`].
+    pub query: VisitQuery,
 }
 
 impl Model {
+    /// No model reads more than this many of a history's last steps.
+    pub const HISTORY_STEPS: usize = 4096;
+
     /// A model with random weights, for a [`Tuner`](crate::Tuner) to start from. Its default width is 32.
     pub fn untrained(items: &[Item], options: &TrainOptions) -> Self {
         let width = options.width.unwrap_or(UNTRAINED_WIDTH).clamp(2, MAX_WIDTH);
-        let network = Network::new(options.encoder.unwrap_or_default(), width, false);
+        let network = Network::new(options.encoder.unwrap_or_default(), width, RepeatForm::None, Timeline::default());
         let mut random = Random::seed_from_u64(options.seed);
         let mut model = Self {
             weights: network.layout.initial_weights(&mut random),
@@ -56,26 +75,37 @@ impl Model {
             metadata: Arc::new(Metadata::random(items, width, UNTRAINED_DEVIATION, &mut random)),
             scatter_seed: Some(options.seed),
             masks_seen: false,
+            profiles: Vec::new(),
+            fallback: Fallback::default(),
+            new_visit_scale: 1.0,
         };
         model.add_items(items);
         model
     }
 
+    /// How it reads a history.
     pub fn encoder(&self) -> Encoder {
         self.network.encoder
     }
 
+    /// The length of a state, and of an item's vector.
     pub fn width(&self) -> usize {
         self.network.width
     }
 
+    /// How many items it has a row for.
     pub fn item_count(&self) -> usize {
         self.items.len()
     }
 
-    /// How many of a history's last steps the encoder reads at most.
+    /// How many of a history's last sets the encoder reads at most. An event that is in no order is a set by itself.
     pub fn context(&self) -> usize {
         self.network.context()
+    }
+
+    /// Whether it comes from [`train`](crate::train), and not from random weights.
+    pub fn is_trained(&self) -> bool {
+        self.scatter_seed.is_none()
     }
 
     /// Whether training left each user's earlier items out of their softmax. If so, those items' logits mean little.
@@ -88,29 +118,29 @@ impl Model {
         &self.items.vectors
     }
 
+    /// The part of each item's logit that is the same for everybody.
     pub fn item_biases(&self) -> &[f32] {
         &self.items.biases
     }
 
+    /// What a request at `moment` asks about a user with this history: the rest of their visit, or a new one.
+    pub fn query(&self, history: &[Step], moment: Moment) -> VisitQuery {
+        self.network.timeline.query(history.last(), moment)
+    }
+
+    /// A history with its [`query`](Self::query).
+    pub fn prompt<'a>(&self, history: &'a [Step], moment: Moment) -> Prompt<'a> {
+        Prompt { history, query: self.query(history, moment) }
+    }
+
     /// The state θ after a history, which may be empty. Steps on items that the model lacks are passed over.
-    pub fn state(&self, history: &[Step]) -> Vec<f32> {
-        self.states_here(&[history])
+    pub fn state(&self, history: &[Step], query: VisitQuery) -> Vec<f32> {
+        self.states_here(&[Prompt { history, query }])
     }
 
-    /// The states of many histories, end to end, computed on the current rayon pool.
-    pub fn states(&self, histories: &[&[Step]]) -> Vec<f32> {
-        histories.par_chunks(HISTORIES_PER_TASK).flat_map_iter(|histories| self.states_here(histories)).collect()
-    }
-
-    /// What to add to the logits of the items among a history's last 200 steps, since people come back to things.
-    /// It is empty unless they did so in the log that the model was trained on.
-    pub fn repeat_biases(&self, history: &[Step]) -> Vec<(u32, f32)> {
-        let Some(recall) = &self.network.recall else { return Vec::new() };
-        let steps = self.known_steps(history, repeat::REACH);
-        RECALLED.with_borrow_mut(|recalled| {
-            recalled.clear();
-            recalled.list(&steps).map(|(step, cues)| (step.item.0, recall.lift(&self.weights, cues))).collect()
-        })
+    /// The states of many histories, each with its query, end to end. They are computed on the current rayon pool.
+    pub fn states(&self, prompts: &[Prompt]) -> Vec<f32> {
+        prompts.par_chunks(HISTORIES_PER_TASK).flat_map_iter(|prompts| self.states_here(prompts)).collect()
     }
 
     /// Every item's logit in a state, without [`repeat_biases`](Self::repeat_biases).
@@ -125,6 +155,7 @@ impl Model {
     pub fn reserve(&mut self, items: usize) {
         self.items.vectors.reserve(items * self.items.width);
         self.items.biases.reserve_exact(items);
+        self.profiles.reserve_exact(items);
     }
 
     /// Appends a row for each item, from its metadata.
@@ -138,11 +169,31 @@ impl Model {
                 }
                 None => self.items.resize(row + 1),
             }
-            self.metadata.add_to(&mut self.items, row, &item.fields);
+            self.metadata.add_intercept(&mut self.items, row);
+            self.profiles.push(Profile { awaits_fields: 1.0, ..Profile::NEW });
+            self.describe_item(ItemId(row as u32), &item.fields);
             if self.scatter_seed.is_some() {
                 self.items.rescale(row, |_| 1.0);
             }
         }
+    }
+
+    /// Whether an item has had no fields so far that mean anything to the model.
+    pub fn awaits_fields(&self, item: ItemId) -> bool {
+        self.profiles.get(item.index()).is_some_and(|profile| profile.awaits_fields > 0.0)
+    }
+
+    /// Moves an item that [awaits its fields](Self::awaits_fields) to where they place it, and says whether it moved.
+    ///
+    /// What its events have taught is kept, and the more of them training saw, the less it moves. Only the first fields
+    /// that the model understands count, so this may be called again with the same ones.
+    pub fn describe_item(&mut self, item: ItemId, fields: &Fields) -> bool {
+        let share = self.profiles.get(item.index()).map_or(0.0, |profile| profile.awaits_fields);
+        let has_moved = share > 0.0 && self.metadata.add_fields(&mut self.items, item.index(), fields, share);
+        if has_moved {
+            self.profiles[item.index()].awaits_fields = 0.0;
+        }
+        has_moved
     }
 
     /// The last `count` steps that are on items of this model.
@@ -157,34 +208,35 @@ impl Model {
         Cow::Owned(known)
     }
 
-    /// The steps that a state comes from.
-    pub(crate) fn steps_to_read<'a>(&self, history: &'a [Step]) -> Cow<'a, [Step]> {
-        let last = self.known_steps(history, self.context());
-        let start = if self.encoder() == Encoder::Tcn { 0 } else { recurrent::start(&last, self.context()) };
-        match last {
-            Cow::Borrowed(last) => Cow::Borrowed(&last[start..]),
-            Cow::Owned(last) => Cow::Owned(last[start..].to_vec()),
-        }
-    }
-
     /// [`states`](Self::states), computed on this thread.
-    pub fn states_here(&self, histories: &[&[Step]]) -> Vec<f32> {
+    pub fn states_here(&self, prompts: &[Prompt]) -> Vec<f32> {
         let width = self.width();
-        let mut states = vec![0.0; histories.len() * width];
-        let mut read: Vec<_> = histories.iter().map(|history| self.steps_to_read(history)).enumerate().collect();
-        read.sort_by_key(|(_, steps)| Reverse(steps.len()));
+        let mut states = vec![0.0; prompts.len() * width];
+        let mut readings: Vec<_> = prompts.iter().map(|prompt| self.reading(prompt.history)).enumerate().collect();
+        readings.sort_by_key(|(_, reading)| Reverse(reading.rows()));
         BUFFERS.with_borrow_mut(|(pass, head)| {
-            for run in pack::runs(&read, Pack::ROWS, |(_, steps)| pack::rows(steps)) {
-                let histories: Vec<&[Step]> = run.iter().map(|(_, steps)| &**steps).collect();
-                self.network.pack(&histories, |item| item.0, pass);
-                histories.iter().enumerate().for_each(|(at, steps)| pass.pack.want(at, steps.len()));
-                self.network.forward(&self.weights, &self.items, Dropout::NONE, pass);
-                self.network.head.forward(&self.weights, &mut pass.y, Dropout::NONE, head);
+            for run in pack::runs(&readings, Pack::ROWS, |(_, reading)| reading.rows()) {
+                self.network.pack(&Vec::from_iter(run.iter().map(|(_, reading)| reading)), |item| item.0, pass);
+                for (place, (at, reading)) in run.iter().enumerate() {
+                    pass.pack.want(place, reading.ends.len(), prompts[*at].query);
+                }
+                self.encode(pass, head);
                 for ((at, _), state) in run.iter().zip(pass.y.chunks_exact(width)) {
                     states[at * width..][..width].copy_from_slice(state);
                 }
             }
         });
         states
+    }
+
+    /// Computes the wanted states of a pass, into `pass.y`.
+    pub(crate) fn encode(&self, pass: &mut Pass, head: &mut HeadTrace) {
+        self.network.forward(&self.weights, &self.items, Dropout::NONE, pass);
+        self.network.head.forward(&self.weights, &mut pass.y, Dropout::NONE, head);
+        let states = pass.y.chunks_exact_mut(self.width()).zip(&pass.pack.queries);
+        for (state, &query) in states.filter(|&(_, &query)| query.is_new_visit() || self.serves_by_counting(query)) {
+            let scale = if self.serves_by_counting(query) { 0.0 } else { self.new_visit_scale };
+            state.iter_mut().for_each(|value| *value *= scale);
+        }
     }
 }

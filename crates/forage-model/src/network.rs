@@ -1,27 +1,29 @@
 //! The encoder: from a pack of histories to states.
 //!
 //! ```text
-//! x = norm(item + marks)    y = x + mixer(x)    state = head(y)
+//! x = norm(Σ items / √n + mean marks)    y = x + mixer(x)    state = head(visit_gate(y))
 //! ```
 //!
-//! Only the mixer looks across time, and only the mixer differs between encoders.
+//! A row is a set of n steps, which is most often one. Only the mixer looks across time, and only the mixer differs between encoders.
 
 use std::ops::Range;
 
-use forage_data::{ItemId, Step};
+use forage_data::ItemId;
 use forage_math::inline::axpy;
 use forage_math::{Aligned, vectorized};
 
 use crate::Encoder;
 use crate::layers::{
-    Attention, AttentionTrace, Dropout, Gru, GruTrace, Head, Init, Layout, Norm, NormTrace, Tcn, TcnTrace, gather_add,
-    scatter_add,
+    Attention, AttentionTrace, Dropout, Gru, GruTrace, Head, Init, Layout, Norm, NormTrace, Tcn, TcnTrace, VisitGate,
+    gather_add, scatter_add,
 };
 use crate::pack::{Pack, mark};
-use crate::repeat::RepeatBias;
+use crate::reading::Reading;
+use crate::repeat::{RepeatBias, RepeatForm};
 use crate::table::Table;
+use crate::timeline::Timeline;
 
-/// How many steps a recurrent encoder reads.
+/// How many sets a recurrent encoder reads.
 const RECURRENT_CONTEXT: usize = 100;
 
 #[derive(Clone, Debug)]
@@ -33,7 +35,10 @@ pub(crate) struct Network {
     norm: Norm,
     mixer: Mixer,
     pub head: Head,
-    pub recall: Option<RepeatBias>,
+    pub repeat: RepeatBias,
+    pub timeline: Timeline,
+    /// Only where the timeline has visits.
+    visit_gate: Option<VisitGate>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +56,8 @@ pub(crate) struct Pass {
     pub y: Aligned,
     x: Aligned,
     dx: Aligned,
+    /// The mixer's part of `y`, which the visit gate's backward pass needs.
+    mixed: Aligned,
     norm: NormTrace,
     gru: GruTrace,
     tcn: TcnTrace,
@@ -58,7 +65,7 @@ pub(crate) struct Pass {
 }
 
 impl Network {
-    pub fn new(encoder: Encoder, width: usize, recall: bool) -> Self {
+    pub fn new(encoder: Encoder, width: usize, repeat: RepeatForm, timeline: Timeline) -> Self {
         let mut layout = Layout::default();
         // Zero, so that a mark that training never met changes nothing.
         let marks = layout.block(mark::COUNT * width, Init::Constant(0.0));
@@ -69,8 +76,9 @@ impl Network {
             Encoder::Attention => Mixer::Attention(Box::new(Attention::new(&mut layout, width))),
         };
         let head = Head::new(&mut layout, width);
-        let recall = recall.then(|| RepeatBias::new(&mut layout));
-        Self { encoder, width, layout, marks, norm, mixer, head, recall }
+        let repeat = RepeatBias::new(&mut layout, repeat);
+        let visit_gate = timeline.has_visits.then(|| VisitGate::new(&mut layout, width));
+        Self { encoder, width, layout, marks, norm, mixer, head, repeat, timeline, visit_gate }
     }
 
     pub fn context(&self) -> usize {
@@ -80,9 +88,9 @@ impl Network {
         }
     }
 
-    /// Starts a pass over `histories`, which must be sorted longest first.
-    pub fn pack(&self, histories: &[&[Step]], row_of: impl Fn(ItemId) -> u32, pass: &mut Pass) {
-        pass.pack.fill(histories, matches!(self.encoder, Encoder::Hrnn | Encoder::Attention), row_of);
+    /// Starts a pass over `readings`, which must be sorted longest first.
+    pub fn pack(&self, readings: &[&Reading], row_of: impl Fn(ItemId) -> u32, pass: &mut Pass) {
+        pass.pack.fill(readings, matches!(self.encoder, Encoder::Hrnn | Encoder::Attention), row_of);
     }
 
     /// Computes `pass.y`.
@@ -90,12 +98,16 @@ impl Network {
         let (pack, width, marks) = (&pass.pack, self.width, &weights[self.marks.clone()]);
         let x = pass.x.reuse(pack.inputs.len() * width);
         vectorized!(for (x, input) in x.chunks_exact_mut(width).zip(&pack.inputs) {
-            match input.item {
-                Some(item) => x.copy_from_slice(items.vector(item as usize)),
-                None => x.fill(0.0),
-            }
-            for mark in input.marks() {
-                axpy(x, 1.0, &marks[mark * width..][..width]);
+            let members = &pack.members[input.members.clone()];
+            let share = (members.len() as f32).recip();
+            x.fill(0.0);
+            for member in members {
+                if let Some(item) = member.item {
+                    axpy(x, share.sqrt(), items.vector(item as usize));
+                }
+                for mark in member.marks() {
+                    axpy(x, share, &marks[mark * width..][..width]);
+                }
             }
         });
         self.norm.forward(weights, x, &mut pass.norm);
@@ -108,7 +120,12 @@ impl Network {
             Mixer::Attention(blocks) => blocks.forward(weights, pack, (x, y), dropout.fork(2), &mut pass.attention),
         }
         dropout.fork(1).apply(y);
+        let Some(gate) = &self.visit_gate else { return gather_add(y, x, &pack.outputs, width) };
+        pass.mixed.reuse(y.len()).copy_from_slice(y);
         gather_add(y, x, &pack.outputs, width);
+        for (at, (y, mixed)) in y.chunks_exact_mut(width).zip(pass.mixed.chunks_exact(width)).enumerate() {
+            gate.forward(weights, pack.queries[at], mixed, &x[pack.outputs[at] * width..][..width], y);
+        }
     }
 
     /// What the mixer needs to read on after a pass over a lone history, or nothing if it cannot.
@@ -132,6 +149,15 @@ impl Network {
         let (pack, width, dy) = (&pass.pack, self.width, &mut pass.y);
         let dx = pass.dx.reset(pass.x.len());
         scatter_add(dx, dy, &pack.outputs, width);
+        if let Some(gate) = &self.visit_gate {
+            let mut d_output = vec![0.0; width];
+            for (at, (dy, mixed)) in dy.chunks_exact_mut(width).zip(pass.mixed.chunks_exact(width)).enumerate() {
+                let last = pack.outputs[at] * width..(pack.outputs[at] + 1) * width;
+                d_output.copy_from_slice(dy);
+                let (inputs, d_inputs) = ([mixed, &pass.x[last.clone()]], [dy, &mut dx[last]]);
+                gate.backward(weights, gradients, pack.queries[at], inputs, &d_output, d_inputs);
+            }
+        }
         dropout.fork(1).apply(dy);
         match &self.mixer {
             Mixer::Gru(gru) => gru.backward(weights, gradients, pack, (&pass.x, dx), dy, &mut pass.gru),
@@ -145,11 +171,15 @@ impl Network {
         self.norm.backward(weights, gradients, dx, &pass.norm);
         let d_marks = &mut gradients[self.marks.clone()];
         vectorized!(for (dx, input) in dx.chunks_exact(width).zip(&pack.inputs) {
-            if let Some(item) = input.item {
-                axpy(d_items.vector_mut(item as usize), 1.0, dx);
-            }
-            for mark in input.marks() {
-                axpy(&mut d_marks[mark * width..][..width], 1.0, dx);
+            let members = &pack.members[input.members.clone()];
+            let share = (members.len() as f32).recip();
+            for member in members {
+                if let Some(item) = member.item {
+                    axpy(d_items.vector_mut(item as usize), share.sqrt(), dx);
+                }
+                for mark in member.marks() {
+                    axpy(&mut d_marks[mark * width..][..width], share, dx);
+                }
             }
         });
     }

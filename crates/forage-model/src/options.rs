@@ -1,16 +1,19 @@
 //! What a caller may choose, and what is chosen for them.
 
-use std::fmt;
 use std::ops::RangeInclusive;
-use std::str::FromStr;
 
+use forage_data::Millis;
 use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
 
 use crate::Error;
 
 /// How a history is read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, VariantNames,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", parse_err_ty = Error, parse_err_fn = unknown_encoder)]
 pub enum Encoder {
     /// A gated recurrent unit over the items.
     #[default]
@@ -24,79 +27,55 @@ pub enum Encoder {
 }
 
 impl Encoder {
+    /// Every encoder.
     pub const ALL: [Self; 4] = [Self::Gru, Self::Tcn, Self::Hrnn, Self::Attention];
 }
 
-impl fmt::Display for Encoder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Gru => "gru",
-            Self::Tcn => "tcn",
-            Self::Hrnn => "hrnn",
-            Self::Attention => "attention",
-        })
-    }
-}
-
-impl FromStr for Encoder {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        named("encoder", &Self::ALL, name)
-    }
-}
-
 /// How much work training may take. It is counted in arithmetic and not in time, so that a seed gives one model.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", parse_err_ty = Error, parse_err_fn = unknown_effort)]
 pub enum Effort {
     /// A usable model in seconds.
     Quick,
+    /// One run, of about a minute on a million events.
     #[default]
     Normal,
     /// Several encoders and settings race on held-out events, and the winner trains on.
     Best,
 }
 
-impl fmt::Display for Effort {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Quick => "quick",
-            Self::Normal => "normal",
-            Self::Best => "best",
-        })
-    }
+fn unknown_encoder(name: &str) -> Error {
+    Error::UnknownName { what: "encoder", name: name.to_owned(), choices: Encoder::VARIANTS.join(", ") }
 }
 
-impl FromStr for Effort {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        named("effort", &[Self::Quick, Self::Normal, Self::Best], name)
-    }
+fn unknown_effort(name: &str) -> Error {
+    Error::UnknownName { what: "effort", name: name.to_owned(), choices: Effort::VARIANTS.join(", ") }
 }
 
-fn named<T: Copy + ToString>(what: &'static str, all: &[T], name: &str) -> Result<T, Error> {
-    all.iter().copied().find(|choice| choice.to_string() == name).ok_or_else(|| {
-        let choices = all.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
-        Error::UnknownName { what, name: name.to_owned(), choices }
-    })
-}
-
-/// How to train. Whatever is `None` follows the log; [`Settings`] explains those fields.
+/// How to train. Whatever is `None` follows the log.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TrainOptions {
+    /// How much work it may take.
     pub effort: Effort,
+    /// How a history is read.
     pub encoder: Option<Encoder>,
+    /// The length of a state and of an item's vector.
     pub width: Option<usize>,
     /// Exactly this many passes over the log. With `None`, validation decides.
     pub epochs: Option<usize>,
+    /// The same seed and number of threads give the same model.
     pub seed: u64,
     /// Whether an item that a user has seen may be recommended to them again.
     pub repeats: bool,
+    /// The present time. It tells live events that follow an old log from those of a wrong clock, which set no trend.
+    pub now: Option<Millis>,
+    /// The share of activations that are zeroed in training.
     pub dropout: Option<f32>,
+    /// How many items are drawn for each step's softmax.
     pub negatives: Option<usize>,
+    /// How many events make one step.
     pub batch: Option<usize>,
 }
 
@@ -126,6 +105,7 @@ fn within(name: &'static str, value: Option<f64>, range: RangeInclusive<f64>) ->
 /// The settings that a training run used.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
+    /// How a history is read.
     pub encoder: Encoder,
     /// The length of a state and of an item's vector.
     pub width: usize,
@@ -133,16 +113,16 @@ pub struct Settings {
     pub epochs: usize,
     /// How much of the log an epoch reads. It is 1, except in a quick run on a long log.
     pub share: f32,
+    /// The share of activations that are zeroed in training.
     pub dropout: f32,
     /// How many items are drawn for each step's softmax.
     pub negatives: usize,
     /// How many events make one step.
     pub batch: usize,
+    /// Adam's step size, before it falls.
     pub learning_rate: f32,
     /// The weight decay of the items' vectors.
     pub item_decay: f32,
-    /// Whether a user's earlier items are left out of their softmax, as they will be when serving.
-    pub mask_seen: bool,
-    /// Whether the items of a history get [repeat biases](crate::Model::repeat_biases) of their own.
-    pub recall: bool,
+    /// Within a visit, how much each later event counts as a target beside the one before it.
+    pub lookahead: f32,
 }

@@ -1,6 +1,11 @@
 //! Several histories laid out for one pass, with no padding.
 
+use std::ops::Range;
+
 use forage_data::{ItemId, Step};
+
+use crate::VisitQuery;
+use crate::reading::Reading;
 
 /// What is known about a step besides its item. Each mark is a learned vector added to the item's.
 pub(crate) mod mark {
@@ -17,18 +22,25 @@ pub(crate) mod mark {
     pub const COUNT: usize = (GAP + GAPS) as usize;
 }
 
-/// One row of a pass.
-#[derive(Clone, Copy, Debug)]
+/// One row of a pass, which is a set of steps.
+#[derive(Clone, Debug)]
 pub(crate) struct Input {
+    /// Among the pack's members.
+    pub members: Range<usize>,
+    /// The row's position within its history.
+    time: u32,
+}
+
+/// One step of a set.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Member {
     /// The item's row in the table that the pass reads, or `None` for the start token.
     pub item: Option<u32>,
     /// A bit for each [`mark`].
     marks: u64,
-    /// The position within its history.
-    time: u32,
 }
 
-impl Input {
+impl Member {
     #[inline(always)]
     pub fn marks(self) -> impl Iterator<Item = usize> {
         let mut left = self.marks;
@@ -40,17 +52,20 @@ impl Input {
     }
 }
 
-/// Rows in time order: every history's first step, then every second step, and so on.
+/// Rows in time order: every history's first set, then every second set, and so on.
 ///
 /// Histories go longest first, so those still running at any time are a prefix of those running just before,
 /// and a recurrent step is one matrix product over adjacent rows.
 #[derive(Debug, Default)]
 pub(crate) struct Pack {
     pub inputs: Vec<Input>,
+    pub members: Vec<Member>,
     /// Where each time's rows start, and then where the last ends.
     pub starts: Vec<usize>,
     /// The rows whose states are wanted.
     pub outputs: Vec<usize>,
+    /// What is asked at each of those.
+    pub queries: Vec<VisitQuery>,
     /// What a recurrent mixer holds before the first row, if the pass [resumes](Self::resume) a history.
     pub memory: Vec<f32>,
 }
@@ -59,30 +74,35 @@ impl Pack {
     /// About this many rows keep a pass's activations in cache and its recurrent products efficient.
     pub const ROWS: usize = 1024;
 
-    /// Lays out `histories`, which must be sorted longest first. An empty one takes a row, for the start token.
-    pub fn fill(&mut self, histories: &[&[Step]], with_circumstances: bool, row_of: impl Fn(ItemId) -> u32) {
+    /// Lays out `readings`, which must be sorted longest first. An empty one takes a row, for the start token.
+    pub fn fill(&mut self, readings: &[&Reading], with_circumstances: bool, row_of: impl Fn(ItemId) -> u32) {
         self.inputs.clear();
+        self.members.clear();
         self.starts.clear();
         self.outputs.clear();
+        self.queries.clear();
         self.memory.clear();
-        for time in 0..histories.first().map_or(0, |longest| rows(longest)) {
+        for time in 0..readings.first().map_or(0, |longest| longest.rows()) {
             self.starts.push(self.inputs.len());
-            for history in histories.iter().take_while(|history| time < rows(history)) {
-                let mut input = Input { item: None, marks: 1 << mark::START, time: time as u32 };
-                if let Some(step) = history.get(time) {
-                    input.item = Some(row_of(step.item));
-                    input.marks = u64::from(!step.is_like()) << mark::DISLIKED;
-                    if with_circumstances {
-                        input.marks |= circumstances(step, history[..time].last());
-                    }
+            for reading in readings.iter().take_while(|reading| time < reading.rows()) {
+                let first = self.members.len();
+                if reading.ends.is_empty() {
+                    self.members.push(Member { item: None, marks: 1 << mark::START });
+                } else {
+                    let before = reading.steps[..reading.steps_in(time)].last();
+                    self.members.extend(reading.set(time).iter().map(|step| {
+                        let circumstances = if with_circumstances { circumstances(step, before) } else { 0 };
+                        let marks = u64::from(!step.is_like()) << mark::DISLIKED | circumstances;
+                        Member { item: Some(row_of(step.item)), marks }
+                    }));
                 }
-                self.inputs.push(input);
+                self.inputs.push(Input { members: first..self.members.len(), time: time as u32 });
             }
         }
         self.starts.push(self.inputs.len());
     }
 
-    /// Drops the first step of a lone history, which has been read into `memory`. Such a pass cannot go backward.
+    /// Drops the first row of a lone history, which has been read into `memory`. Such a pass cannot go backward.
     pub fn resume(&mut self, memory: &[f32]) {
         self.inputs.remove(0);
         self.inputs.iter_mut().for_each(|input| input.time -= 1);
@@ -90,9 +110,10 @@ impl Pack {
         self.memory.extend(memory);
     }
 
-    /// Asks for the state of the `history`-th history once it has read `steps` steps.
-    pub fn want(&mut self, history: usize, steps: usize) {
-        self.outputs.push(self.starts[steps.saturating_sub(1)] + history);
+    /// Asks for the state of the `history`-th history once it has read `sets` sets.
+    pub fn want(&mut self, history: usize, sets: usize, query: VisitQuery) {
+        self.outputs.push(self.starts[sets.saturating_sub(1)] + history);
+        self.queries.push(query);
     }
 
     /// The row `distance` steps earlier in the same history.
@@ -100,11 +121,6 @@ impl Pack {
         let time = self.inputs[row].time as usize;
         Some(self.starts[time.checked_sub(distance)?] + row - self.starts[time])
     }
-}
-
-/// How many rows a history takes.
-pub(crate) fn rows(history: &[Step]) -> usize {
-    history.len().max(1)
 }
 
 /// Cuts `all` into runs whose sizes each just reach `limit`, but for the last.

@@ -36,6 +36,17 @@ impl Rank {
         (self.0 + 2.0).log2().recip()
     }
 
+    /// The NDCG of a user's held-out items, which have these ranks, within the first `n` places.
+    pub fn ndcg(ranks: &[Self], n: usize) -> f64 {
+        let ideal: f64 = (0..ranks.len().min(n)).map(|ahead| Self(ahead as f64).gain()).sum();
+        ranks.iter().filter(|rank| rank.is_within(n)).map(|rank| rank.gain()).sum::<f64>() / ideal
+    }
+
+    /// The share of a user's held-out items, which have these ranks, that are within the first `n` places.
+    pub fn recall(ranks: &[Self], n: usize) -> f64 {
+        ranks.iter().filter(|rank| rank.is_within(n)).count() as f64 / ranks.len() as f64
+    }
+
     /// One over the item's place, as in MRR.
     pub fn reciprocal(self) -> f64 {
         (self.0 + 1.0).recip()

@@ -1,4 +1,4 @@
-//! A part of a model's catalogue as a model of its own, so that a large one is tuned without being copied.
+//! A subset of a model's catalogue as a model of its own, so that a large one is tuned without being copied.
 
 use std::sync::Arc;
 
@@ -17,15 +17,23 @@ impl Model {
             metadata: Arc::clone(&self.metadata),
             scatter_seed: self.scatter_seed,
             masks_seen: self.masks_seen,
+            profiles: items.iter().map(|&item| self.profiles[item as usize]).collect(),
+            fallback: self.fallback,
+            new_visit_scale: self.new_visit_scale,
         }
     }
 
     /// Takes the encoder of a [`subset`](Self::subset), and its rows for the `items` that it was made of.
-    pub fn absorb(&mut self, part: &Self, items: &[u32]) {
-        self.weights.clone_from(&part.weights);
+    pub fn absorb(&mut self, subset: &Self, items: &[u32]) {
+        self.weights.clone_from(&subset.weights);
         for (row, &item) in items.iter().enumerate() {
-            self.items.vector_mut(item as usize).copy_from_slice(part.items.vector(row));
-            self.items.biases[item as usize] = part.items.biases[row];
+            self.profiles[item as usize].sales = subset.profiles[row].sales;
+            // An item whose fields arrived while the subset was being tuned must keep what they gave it.
+            if subset.profiles[row].awaits_fields > self.profiles[item as usize].awaits_fields {
+                continue;
+            }
+            self.items.vector_mut(item as usize).copy_from_slice(subset.items.vector(row));
+            self.items.biases[item as usize] = subset.items.biases[row];
         }
     }
 }

@@ -25,11 +25,11 @@ fn load(sources: &Sources, reading: &ReadOptions, watch: &Watch) -> Result<Store
 #[pyfunction]
 pub fn evaluate(py: Python, job: &Job, tables: Tables, options: &str) -> Result<String> {
     let (reading, options) = Options::read(options, |options| {
-        let split = match options.take::<String>("split")?.as_deref() {
-            None | Some("last") => Split::Last,
-            Some("time") => Split::Time,
-            Some(other) => return Err(invalid("split", format_args!("expected last or time, not {other:?}"))),
-        };
+        let unknown = |name: &str| invalid("split", format_args!("expected visit, last or time, not {name:?}"));
+        let split = options
+            .take::<String>("split")?
+            .map(|name| name.parse::<Split>().map_err(|_| unknown(&name)))
+            .transpose()?;
         let n = options.take("n")?.map_or(10, std::num::NonZeroUsize::get);
         let (reading, recipe) = (options.reading()?, options.recipe(Recipe::default())?);
         let settings = options.over(Settings { explore: 0.0, ..Settings::default() })?;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use forage_data::{Event, Friendship, Item, ItemId, Millis, Sequences, Step};
+use forage_data::{Event, Friendship, Item, ItemId, Millis, Sequences};
 use forage_model::Progress;
 use forage_store::{ImportReport, Location, Store};
 
@@ -132,9 +132,9 @@ impl Engine {
         self.parts().recommender.recommend_many(users, request)
     }
 
-    /// The items that `request` would give after each of these weighted histories of the catalogue's items.
-    pub fn rank(&self, histories: &[&[Step]], request: &Request) -> Result<Vec<Vec<ItemId>>> {
-        self.parts().recommender.rank(histories, request)
+    /// The items that `request` would give in each of these held-out cases, whose histories are weighted.
+    pub fn rank(&self, cases: &[forage_model::Case], request: &Request) -> Result<Vec<Vec<ItemId>>> {
+        self.parts().recommender.rank(cases, request)
     }
 
     /// The items nearest to `item` in the model, each with its cosine, among those that `request` allows. Its user is

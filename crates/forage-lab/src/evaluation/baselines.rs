@@ -1,9 +1,10 @@
 //! The simple methods that a recommender has to beat. Each comes in several variants, since none suits every log.
 
 use forage_data::{ItemId, Sequences, Step};
+use forage_model::{Case, visits};
 use rayon::prelude::*;
 
-use super::split::{Case, time_before};
+use super::split::time_before;
 
 /// The shares of the past that may count as recent.
 const SPANS: [f64; 5] = [0.3, 0.1, 0.03, 0.01, 0.003];
@@ -14,6 +15,9 @@ const NEIGHBOURS: usize = 100;
 /// How many of a user's last likes vote, and how much less each may count than the one after it.
 const VOTERS: usize = 10;
 const DECAYS: [f32; 2] = [0.75, 0.35];
+
+/// How much less a visit may count than the one after it, when a user's items are counted.
+const VISIT_DECAYS: [f32; 2] = [1.0, 0.9];
 
 /// The first items for each case.
 pub(super) type Rankings = Vec<Vec<ItemId>>;
@@ -56,6 +60,32 @@ impl Ranker<'_> {
                         lists[step.item.index()].iter().for_each(|&(item, close)| votes.add(item, weight * close));
                     }
                 })
+            })
+        })
+    }
+
+    /// The user's own items, by the number of visits in which they liked them. Ties and spare places go to recent best
+    /// sellers. There is no such method where seen items may not come again.
+    pub fn counting(&self) -> impl Iterator<Item = Rankings> {
+        SPANS[..3].iter().filter(|_| self.repeats).flat_map(move |&span| {
+            let best_sellers = self.by_likes(span);
+            let mut places = vec![0; self.items];
+            best_sellers.iter().enumerate().for_each(|(place, item)| places[item.index()] = place);
+            VISIT_DECAYS.map(|decay| {
+                let rank = |case: &Case| {
+                    let mut counts: foldhash::HashMap<ItemId, f32> =
+                        best_sellers.iter().take(self.n).map(|&item| (item, 0.0)).collect();
+                    for (age, visit) in (0..).zip(visits(&case.history).rev()) {
+                        let liked = visit.iter().filter(|step| step.is_like()).map(|step| step.item);
+                        foldhash::HashSet::from_iter(liked)
+                            .into_iter()
+                            .for_each(|item| *counts.entry(item).or_default() += decay.powi(age));
+                    }
+                    let mut counts = Vec::from_iter(counts);
+                    counts.sort_by(|a, b| b.1.total_cmp(&a.1).then(places[a.0.index()].cmp(&places[b.0.index()])));
+                    counts.into_iter().take(self.n).map(|(item, _)| item).collect()
+                };
+                self.cases.par_iter().map(rank).collect()
             })
         })
     }
@@ -106,7 +136,7 @@ impl Ranker<'_> {
     /// For each case, the items that `vote` favours, and then those of `filling`.
     fn rank(&self, filling: &[ItemId], vote: impl Fn(&[Step], &mut Votes) + Sync) -> Rankings {
         let rank = |votes: &mut Votes, case: &Case| {
-            vote(case.history, votes);
+            vote(&case.history, votes);
             let seen = case.history.iter().filter(|_| !self.repeats);
             let mut taken: foldhash::HashSet<ItemId> = seen.map(|step| step.item).collect();
             let favoured = votes.take_best(self.n.saturating_add(taken.len())).into_iter().map(|(item, _)| item);
@@ -155,7 +185,7 @@ mod tests {
         };
         let past = [history(&[0, 1, 2], 1), history(&[0, 1], 4), history(&[0, 3], 6), history(&[4], 8)];
         let (past, asked) = (past.into_iter().collect(), history(&[1], 9));
-        let cases = [Case { history: &asked, next: ItemId(2) }];
+        let cases = [Case { history: asked.into(), moment: Default::default(), targets: vec![ItemId(2)], cut: 0 }];
         let ranker = |repeats| Ranker { past: &past, cases: &cases, items: 5, n: 3, repeats };
         let first = |rankings: Rankings| rankings[0].iter().map(|item| item.0).collect::<Vec<_>>();
 
@@ -165,5 +195,7 @@ mod tests {
         let unseen: Vec<_> = ranker(false).neighbours().map(first).collect();
         assert_eq!(unseen, [[0, 2, 4], [0, 2, 4], [2, 4, 0], [2, 4, 0]]);
         assert_eq!(ranker(true).neighbours().map(first).last().unwrap(), [1, 2, 4]);
+        assert_eq!(ranker(true).counting().map(first).nth(2).unwrap(), [1, 4, 0]);
+        assert_eq!(ranker(false).counting().count(), 0);
     }
 }

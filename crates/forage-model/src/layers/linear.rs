@@ -28,6 +28,11 @@ impl Linear {
         Self { inputs, outputs, bias: matrix.end..layout.len(), matrix }
     }
 
+    /// Where the weights of the last `inputs` inputs are.
+    pub fn weights_of_last(&self, inputs: usize) -> Range<usize> {
+        self.matrix.end - inputs * self.outputs..self.matrix.end
+    }
+
     pub fn matrix<'a>(&self, weights: &'a [f32]) -> Mat<'a> {
         Mat::new(&weights[self.matrix.clone()], self.outputs)
     }

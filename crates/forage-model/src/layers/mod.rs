@@ -11,9 +11,11 @@ mod gru;
 mod head;
 mod linear;
 mod norm;
+mod perceptron;
 mod tcn;
 #[cfg(test)]
 mod tests;
+mod visit;
 
 use std::ops::Range;
 
@@ -26,7 +28,9 @@ pub(crate) use dropout::Dropout;
 pub(crate) use gru::{Gru, GruTrace};
 pub(crate) use head::{Head, HeadTrace};
 pub(crate) use norm::{Norm, NormTrace};
+pub(crate) use perceptron::{Perceptron, PerceptronTrace};
 pub(crate) use tcn::{Tcn, TcnTrace};
+pub(crate) use visit::VisitGate;
 
 /// How many rows go through row-wise layers at a time, so that their activations stay in cache.
 pub(crate) const TILE: usize = 96;
@@ -42,6 +46,8 @@ pub(crate) enum Init {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
     pub blocks: Vec<(Range<usize>, Init)>,
+    /// Parts of those blocks that start at zero all the same.
+    pub zeroed: Vec<Range<usize>>,
 }
 
 impl Layout {
@@ -63,6 +69,7 @@ impl Layout {
                 Init::Uniform(low, high) => random.random_range(low..high),
             });
         }
+        self.zeroed.iter().for_each(|range| weights[range.clone()].fill(0.0));
         weights
     }
 }

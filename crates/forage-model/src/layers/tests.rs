@@ -30,8 +30,9 @@ fn case(layout: &Layout) -> (Vec<f32>, Rows, crate::pack::Pack) {
     let mut random = Random::seed_from_u64(0);
     let mut values = |count: usize| (0..count).map(|_| random.random_range(-0.5..0.5)).collect::<Vec<f32>>();
     let mut pack = crate::pack::Pack::default();
-    pack.fill(&[&[Step::default(); STEPS]], false, |item| item.0);
-    pack.want(0, STEPS);
+    let reading = crate::reading::Reading { steps: vec![Step::default(); STEPS].into(), ends: (1..=STEPS).collect() };
+    pack.fill(&[&reading], false, |item| item.0);
+    pack.want(0, STEPS, crate::VisitQuery::default());
     (values(layout.len()), (0..STEPS).map(|_| values(WIDTH)).collect(), pack)
 }
 

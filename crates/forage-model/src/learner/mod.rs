@@ -4,6 +4,7 @@
 //! table for its own windows, adds those up in a fixed order, and updates the rows that it touched.
 
 mod adam;
+mod lesson;
 mod loss;
 mod negatives;
 mod shard;
@@ -21,25 +22,28 @@ use rayon::prelude::*;
 
 use crate::layers::Dropout;
 use crate::metadata::ItemFeatures;
+use crate::repeat::Habit;
 use crate::table::Table;
 use crate::trend::{Period, Trend};
-use crate::{Error, Model, Random, repeat};
+use crate::{Error, Model, Random};
 use adam::{Adam, Moments};
+use lesson::Lesson;
+pub(crate) use lesson::Syllabus;
 pub(crate) use negatives::Negatives;
 use shard::{Shard, Shared};
 use slots::Slots;
-pub(crate) use window::Window;
+pub(crate) use window::{History, Window, target_weights};
 
-/// With fewer rows than this, waking a thread costs more than it saves.
-const MIN_SHARD_ROWS: usize = 128;
+/// With fewer steps than this, waking a thread costs more than it saves.
+const MIN_SHARD_STEPS: usize = 128;
 /// How many rows early a large table's scattered rows are asked for.
 const AHEAD: usize = 8;
 
 /// What stays the same from step to step.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Recipe {
+pub(crate) struct LearnerConfig {
     pub dropout: f32,
-
+    pub syllabus: Syllabus,
     /// Adam's β₂.
     pub memory: f32,
     pub weight_decay: f32,
@@ -57,7 +61,9 @@ pub(crate) struct Learner {
     pub features: Table,
     /// Added to the logits, as of each target's time.
     pub trend: Option<Arc<Trend>>,
-    recipe: Recipe,
+    /// For each fold of users, the habits that they are trained with in place of the model's own.
+    pub fold_habits: Arc<[Vec<Habit>]>,
+    pub config: LearnerConfig,
     random: Random,
     steps: usize,
     weight_moments: Moments<Vec<f32>>,
@@ -72,13 +78,14 @@ pub(crate) struct Learner {
 }
 
 impl Learner {
-    pub fn new(model: Model, recipe: Recipe, random: Random) -> Self {
+    pub fn new(model: Model, config: LearnerConfig, random: Random) -> Self {
         Self {
             features: Table::zeros(0, model.width()),
             model,
             item_features: Arc::default(),
             trend: None,
-            recipe,
+            fold_habits: Arc::default(),
+            config,
             random,
             steps: 0,
             weight_moments: Moments::default(),
@@ -112,23 +119,32 @@ impl Learner {
         model
     }
 
-    /// Takes one step on `windows`, of which there must be some, and returns their mean loss before it.
+    /// Takes one step on `windows`, and returns their mean loss before it, or `None` if they have nothing to predict.
     /// A loss that is not finite changes nothing.
-    pub fn step(&mut self, windows: &[Window], negatives: &Negatives, learning_rate: f32) -> Result<f32, Error> {
-        let rows: usize = windows.iter().map(Window::rows).sum();
-        let tasks = (rows / MIN_SHARD_ROWS).min(windows.len()).clamp(1, self.recipe.threads);
-        let loss = self.gradients(windows, negatives, tasks);
+    pub fn step(
+        &mut self,
+        windows: &[Window],
+        negatives: &Negatives,
+        learning_rate: f32,
+    ) -> Result<Option<f32>, Error> {
+        let lessons = self.lessons(windows);
+        if lessons.is_empty() {
+            return Ok(None);
+        }
+        let steps: usize = windows.iter().map(Window::size).sum();
+        let tasks = (steps / MIN_SHARD_STEPS).min(lessons.len()).clamp(1, self.config.threads);
+        let loss = self.gradients(&lessons, negatives, tasks);
         if !loss.is_finite() {
             return Err(Error::Diverged { loss, step: self.steps + 1 });
         }
         self.steps += 1;
-        let adam = Adam::new(self.steps, learning_rate, self.recipe.memory, self.recipe.weight_decay);
+        let adam = Adam::new(self.steps, learning_rate, self.config.memory, self.config.weight_decay);
         let Shard { d_weights, d_items, .. } = &self.shards[0];
         adam.update(&mut self.model.weights, &mut self.weight_moments, d_weights);
-        let adam = Adam::new(self.steps, learning_rate, self.recipe.memory, self.recipe.item_decay);
+        let adam = Adam::new(self.steps, learning_rate, self.config.memory, self.config.item_decay);
         adam.update_rows(&mut self.model.items, &mut self.item_moments, &self.item_slots, d_items, tasks);
         adam.update_rows(&mut self.features, &mut self.feature_moments, &self.feature_slots, &self.d_features, tasks);
-        Ok(loss)
+        Ok(Some(loss))
     }
 
     /// Shortens to a length of 1 the longer of the item vectors that the last step touched.
@@ -138,16 +154,21 @@ impl Learner {
         });
     }
 
-    fn gradients(&mut self, windows: &[Window], negatives: &Negatives, tasks: usize) -> f32 {
+    fn lessons<'a>(&mut self, windows: &[Window<'a>]) -> Vec<Lesson<'a>> {
+        let (timeline, syllabus) = (&self.model.network.timeline, &self.config.syllabus);
+        windows.iter().filter_map(|&window| Lesson::new(window, timeline, syllabus, &mut self.random)).collect()
+    }
+
+    fn gradients(&mut self, lessons: &[Lesson], negatives: &Negatives, tasks: usize) -> f32 {
         self.item_slots.reset(self.model.item_count());
         let mut offsets = negatives.draw(&mut self.item_slots, &mut self.random);
-        self.gather_items(windows, tasks);
+        self.gather_items(lessons, tasks);
         offsets.iter_mut().zip(&self.touched.biases).for_each(|(offset, bias)| *offset += bias);
         // Rows of logits go faster as whole cache lines, so some of the next slots join them, masked.
         offsets.resize(offsets.len().next_multiple_of(LINE).min(self.touched.len()), f32::NEG_INFINITY);
-        let mut period_lifts = Vec::new();
-        for Period { lifts, .. } in self.trend.iter().flat_map(|trend| &trend.periods) {
-            period_lifts.extend(self.item_slots.ids()[..offsets.len()].iter().map(|&item| lifts[item as usize]));
+        let mut period_biases = Vec::new();
+        for Period { biases, .. } in self.trend.iter().flat_map(|trend| &trend.periods) {
+            period_biases.extend(self.item_slots.ids()[..offsets.len()].iter().map(|&item| biases[item as usize]));
         }
         let shared = Shared {
             network: &self.model.network,
@@ -156,12 +177,14 @@ impl Learner {
             items: &self.touched,
             offsets: &offsets,
             trend: self.trend.as_deref(),
-            period_lifts: &period_lifts,
+            period_biases: &period_biases,
             mask_seen: self.model.masks_seen,
-            total_weight: windows.iter().flat_map(|window| window.targets().map(|at| window.steps[at].weight)).sum(),
+            fold_habits: &self.fold_habits,
+            profiles: &self.model.profiles,
+            total_weight: lessons.iter().flat_map(|lesson| &lesson.answers).map(|answer| answer.weight).sum(),
         };
-        let dropout = Dropout { rate: self.recipe.dropout, key: self.random.random() };
-        let shares = deal(windows, tasks);
+        let dropout = Dropout { rate: self.config.dropout, key: self.random.random() };
+        let shares = deal(lessons, tasks);
         self.shards.resize_with(tasks.max(self.shards.len()), Shard::default);
         let shards = &mut self.shards[..tasks];
         in_parallel(shards.iter_mut().enumerate().collect(), |(at, shard)| {
@@ -172,12 +195,13 @@ impl Learner {
         self.shards[0].loss
     }
 
-    /// Gives a slot to each item that the windows touch, and copies every slot's row, with its features.
-    fn gather_items(&mut self, windows: &[Window], tasks: usize) {
-        let reach = if self.model.network.recall.is_some() { repeat::REACH } else { 0 };
-        let first = |window: &Window| window.start.min(window.first_target.saturating_sub(reach));
-        for step in windows.iter().flat_map(|window| &window.steps[first(window)..]) {
-            self.item_slots.insert(step.item.0);
+    /// Gives a slot to each item that the lessons touch, and copies every slot's row, with its features.
+    fn gather_items(&mut self, lessons: &[Lesson], tasks: usize) {
+        let reach = self.model.network.repeat.reach();
+        for Lesson { window, reading, answers, .. } in lessons {
+            let earlier = &window.history.steps[window.start.saturating_sub(reach)..window.start];
+            let read = earlier.iter().chain(&*reading.steps).map(|step| step.item);
+            read.chain(answers.iter().map(|answer| answer.item)).for_each(|item| _ = self.item_slots.insert(item.0));
         }
         let (ids, items, width) = (self.item_slots.ids(), &self.model.items, self.model.width());
         let part = ids.len().div_ceil(tasks);
@@ -218,15 +242,15 @@ impl Learner {
     }
 }
 
-/// Shares windows out so that each of `hands` has about as many rows, longest first.
-fn deal<'a>(windows: &[Window<'a>], hands: usize) -> Vec<Vec<Window<'a>>> {
-    let mut windows = windows.to_vec();
-    windows.sort_by_key(|window| Reverse(window.rows()));
+/// Shares lessons out so that each of `hands` has about as many rows, longest first.
+fn deal<'a, 'b>(lessons: &'a [Lesson<'b>], hands: usize) -> Vec<Vec<&'a Lesson<'b>>> {
+    let mut lessons = Vec::from_iter(lessons);
+    lessons.sort_by_key(|lesson| Reverse(lesson.reading.rows()));
     let (mut shares, mut rows) = (vec![Vec::new(); hands], vec![0; hands]);
-    for window in windows {
+    for lesson in lessons {
         let lightest = (0..hands).min_by_key(|&hand| rows[hand]).unwrap_or(0);
-        rows[lightest] += window.rows();
-        shares[lightest].push(window);
+        rows[lightest] += lesson.reading.rows();
+        shares[lightest].push(lesson);
     }
     shares
 }

@@ -1,20 +1,27 @@
 //! One thread's share of a step: forward, loss and backward.
 
-use forage_data::Step;
+use forage_data::{ItemId, Step};
 use forage_math::{Aligned, vectorized};
+use rand::{RngExt, SeedableRng};
 
-use super::Window;
+use super::lesson::{Lesson, Question};
 use super::loss::{Loss, Target};
 use super::slots::Slots;
-use crate::layers::{Dropout, HeadTrace, TILE};
+use crate::layers::{Dropout, HeadTrace, PerceptronTrace, TILE};
 use crate::network::{Network, Pass};
 use crate::pack::{self, Pack};
-use crate::repeat::{Cues, Recalled};
+use crate::profile::Profile;
+use crate::repeat::{Evidence, Habit, RepeatBias, Shares, take_logs};
 use crate::table::Table;
-use crate::trend::Trend;
+use crate::trend::{Period, Trend};
+use crate::{Model, Random};
 
 /// How far before a window a user's items are masked. Without a limit, a long history would cost its length squared.
 const SEEN_REACH: usize = 1000;
+/// The items of a user's last steps, up to this many, are in every softmax...
+const CERTAIN_STEPS: usize = 32;
+/// ...and of their other items, about this many for each answer are drawn to stand for them all.
+const DRAWN_PER_ANSWER: usize = 32;
 
 /// What every shard of a step reads.
 pub(super) struct Shared<'a> {
@@ -26,8 +33,11 @@ pub(super) struct Shared<'a> {
     /// Each negative's bias plus its sampling correction.
     pub offsets: &'a [f32],
     pub trend: Option<&'a Trend>,
-    /// For each of the trend's periods, each negative's lift.
-    pub period_lifts: &'a [f32],
+    /// For each of the trend's periods, each negative's trend bias.
+    pub period_biases: &'a [f32],
+    /// For each fold of users, every item's habit among the other users. Without folds, `profiles` has the habits.
+    pub fold_habits: &'a [Vec<Habit>],
+    pub profiles: &'a [Profile],
     pub mask_seen: bool,
     pub total_weight: f32,
 }
@@ -41,104 +51,180 @@ pub(super) struct Shard {
     pass: Pass,
     head: HeadTrace,
     softmax: Loss,
-    /// The offsets, with what the current user has seen masked.
+    /// The offsets, with the current user's items masked: they are either barred or among the exact items.
     unseen: Vec<f32>,
-    recalled: Recalled,
-    /// The softmax's exact items that are recalled, by their place among those.
-    cues: Vec<(usize, Cues)>,
+    evidence: Evidence,
+    repeats: RepeatInputs,
+}
+
+/// The repeat network's inputs, for those of the softmaxes' exact items that their users have met.
+#[derive(Debug, Default)]
+struct RepeatInputs {
+    features: Aligned,
+    /// Where each row belongs among the exact items.
+    places: Vec<usize>,
+    /// The network's outputs, and then their gradients.
+    biases: Vec<f32>,
+    trace: PerceptronTrace,
 }
 
 impl Shard {
-    /// Computes the loss and gradients of `windows`, which must be sorted longest first.
-    pub fn run(&mut self, shared: &Shared, windows: &[Window], dropout: Dropout) {
+    /// Computes the loss and gradients of `lessons`, which must be sorted longest first.
+    pub fn run(&mut self, shared: &Shared, lessons: &[&Lesson], dropout: Dropout) {
         self.loss = 0.0;
         self.d_weights.reset(shared.weights.len());
         self.d_items.reset(shared.items.len(), shared.items.width);
-        for (at, run) in pack::runs(windows, Pack::ROWS, Window::rows).enumerate() {
+        for (at, run) in pack::runs(lessons, Pack::ROWS, |lesson| lesson.reading.rows()).enumerate() {
             self.run_pack(shared, run, dropout.fork(at));
         }
     }
 
-    fn run_pack(&mut self, shared: &Shared, windows: &[Window], dropout: Dropout) {
+    fn run_pack(&mut self, shared: &Shared, lessons: &[&Lesson], dropout: Dropout) {
         let &Shared { network, weights, slots, items, .. } = shared;
-        let histories: Vec<&[Step]> = windows.iter().map(Window::inputs).collect();
-        network.pack(&histories, |item| slots.of(item.0) as u32, &mut self.pass);
-        let mut targets = Vec::new();
-        for (at, window) in windows.iter().enumerate() {
-            let mut previous = None;
-            for position in window.targets() {
-                self.pass.pack.want(at, position - window.start);
-                targets.push((window, previous.replace(position), position));
+        let readings: Vec<_> = lessons.iter().map(|lesson| &lesson.reading).collect();
+        network.pack(&readings, |item| slots.of(item.0) as u32, &mut self.pass);
+        let mut questions = Vec::new();
+        for (at, &lesson) in lessons.iter().enumerate() {
+            for (number, question) in lesson.questions.iter().enumerate() {
+                self.pass.pack.want(at, question.sets, question.query);
+                questions.push((lesson, number));
             }
         }
         network.forward(weights, items, dropout.fork(0), &mut self.pass);
 
+        let mut random = Random::seed_from_u64(dropout.key.into());
         let mut y = std::mem::take(&mut self.pass.y);
-        for (at, (y, targets)) in y.chunks_mut(TILE * network.width).zip(targets.chunks(TILE)).enumerate() {
-            self.softmax.logits.reuse(0);
-            self.softmax.targets.clear();
-            self.softmax.exact_slots.clear();
-            self.softmax.exact_lifts.clear();
-            self.cues.clear();
-            vectorized!(for &(window, previous, position) in targets {
-                self.add_target(shared, window, previous, position);
-            });
+        for (at, (y, questions)) in y.chunks_mut(TILE * network.width).zip(questions.chunks(TILE)).enumerate() {
+            self.softmax.clear();
+            self.repeats.features.reuse(0);
+            self.repeats.places.clear();
+            for &(lesson, number) in questions {
+                self.read_up_to(shared, lesson, number);
+                vectorized!(self.add_softmax(shared, lesson, &lesson.questions[number], &mut random));
+            }
             let dropout = dropout.fork(1 + at);
             network.head.forward(weights, y, dropout, &mut self.head);
+            self.repeats.forward(shared, &mut self.softmax.exact_biases);
             self.loss += self.softmax.backward(y, items, &mut self.d_items);
-            if let Some(recall) = &network.recall {
-                for &(at, cues) in &self.cues {
-                    recall.backward(&mut self.d_weights, cues, self.softmax.exact_lifts[at]);
-                }
-            }
+            self.repeats.backward(shared, &self.softmax.exact_biases, &mut self.d_weights);
             network.head.backward(weights, &mut self.d_weights, y, dropout, &mut self.head);
         }
         self.pass.y = y;
         network.backward(weights, &mut self.d_weights, &mut self.d_items, dropout.fork(0), &mut self.pass);
     }
 
-    /// Adds the step at `position` to the softmax. `previous` is the position of the same window's last target.
+    /// Takes in the user's steps before a lesson's question. Questions must come in order.
+    fn read_up_to(&mut self, shared: &Shared, lesson: &Lesson, number: usize) {
+        let (window, network) = (&lesson.window, shared.network);
+        let has_evidence = matches!(network.repeat, RepeatBias::Network(_));
+        let mut read = |steps: &[Step], is_first: bool| {
+            if is_first {
+                shared.offsets.clone_into(&mut self.unseen);
+                self.evidence.of(&network.timeline, &[]);
+            }
+            if has_evidence {
+                self.evidence.extend(&network.timeline, steps);
+            }
+            if has_evidence || shared.mask_seen {
+                steps.iter().for_each(|step| mask(&mut self.unseen, shared.slots.of(step.item.0)));
+            }
+        };
+        if number == 0 {
+            let reach = if has_evidence { Model::HISTORY_STEPS } else { SEEN_REACH };
+            read(&window.history.steps[window.start.saturating_sub(reach)..window.start], true);
+        }
+        let steps_before = |number: usize| lesson.reading.steps_in(lesson.questions[number].sets);
+        read(&lesson.reading.steps[number.checked_sub(1).map_or(0, steps_before)..steps_before(number)], false);
+    }
+
     #[inline(always)]
-    fn add_target(&mut self, shared: &Shared, window: &Window, previous: Option<usize>, position: usize) {
-        if previous.is_none() {
-            shared.offsets.clone_into(&mut self.unseen);
-            self.recalled.clear();
-        }
-        if shared.mask_seen {
-            let newly_seen = &window.steps[previous.unwrap_or(position.saturating_sub(SEEN_REACH))..position];
-            newly_seen.iter().for_each(|step| mask(&mut self.unseen, shared.slots.of(step.item.0)));
-        }
-        let Loss { logits, targets, exact_slots: slots, exact_lifts: lifts, .. } = &mut self.softmax;
-        let (step, row, first) = (&window.steps[position], logits.len(), slots.len());
+    fn add_softmax(&mut self, shared: &Shared, lesson: &Lesson, question: &Question, random: &mut Random) {
+        let (history, evidence, repeats) = (&lesson.window.history, &self.evidence, &mut self.repeats);
+        let position = lesson.window.start + lesson.reading.steps_in(question.sets);
+        let Loss { logits, targets, exact_slots, exact_biases, exact_weights, exact_shares, .. } = &mut self.softmax;
+        let (row, first) = (logits.len(), exact_slots.len());
         logits.extend_from_slice(&self.unseen);
         let logits = &mut logits[row..];
-        let period = shared.trend.and_then(|trend| {
-            let at = trend.period_of(step)?;
-            forage_math::axpy(logits, 1.0, &shared.period_lifts[at * logits.len()..][..logits.len()]);
-            Some(&trend.periods[at])
+        let period: Option<&Period> = shared.trend.and_then(|trend| {
+            let at = usize::from(history.periods[position]);
+            let period = trend.periods.get(at)?;
+            forage_math::axpy(logits, 1.0, &shared.period_biases[at * logits.len()..][..logits.len()]);
+            Some(period)
         });
-        let mut add_exact = |met: &Step| {
-            let slot = shared.slots.of(met.item.0);
+
+        let user = evidence.user(question.query);
+        let mut add_exact = |item: ItemId, place: Option<usize>, weight: f32, bias: f32| {
+            let (slot, met) = (shared.slots.of(item.0), place.map(|place| &evidence.items()[place]));
+            let trend_bias = period.map_or(0.0, |period| {
+                // The user's own like in this period must not give itself away.
+                let is_counted = weight > 0.0
+                    || met.is_some_and(|met| {
+                        history.periods[position - evidence.steps_since(met)] == history.periods[position]
+                    });
+                if is_counted { period.others_biases[item.index()] } else { period.biases[item.index()] }
+            });
+            if let Some(met) = met {
+                let habits = shared.fold_habits.get(history.fold);
+                let habit = habits.map_or_else(|| shared.profiles[item.index()].habit, |habits| habits[item.index()]);
+                repeats.features.extend_from_slice(&evidence.features(met, habit, &user));
+                repeats.places.push(exact_slots.len());
+            }
             mask(logits, slot);
-            slots.push(slot as u32);
-            let trends =
-                period.map(|period| if met.time < period.start { &period.lifts } else { &period.others_lifts });
-            trends.map_or(0.0, |trends| trends[met.item.index()])
+            exact_slots.push(slot as u32);
+            let shares = if met.is_some() { Shares::of_repeat(question.query) } else { Shares::WHOLE };
+            exact_shares.push(shares);
+            exact_biases.push(shares.popularity * trend_bias + bias);
+            exact_weights.push(weight / shared.total_weight);
         };
-        lifts.push(add_exact(step));
-        if let Some(recall) = &shared.network.recall {
-            for (met, cues) in self.recalled.list(&window.steps[..position]) {
-                let lift = recall.lift(shared.weights, cues);
-                if met.item == step.item {
-                    self.cues.push((first, cues));
-                    lifts[first] += lift;
-                } else {
-                    self.cues.push((lifts.len(), cues));
-                    lifts.push(add_exact(met) + lift);
-                }
+
+        let answers = &lesson.answers[question.answers.clone()];
+        let is_answer = |item: ItemId| answers.binary_search_by_key(&item, |answer| answer.item).is_ok();
+        let fixed_biases = match &shared.network.repeat {
+            RepeatBias::Format1(table) => table.biases(shared.weights, &history.steps[..position]),
+            _ => Vec::new(),
+        };
+        for answer in answers {
+            let fixed = fixed_biases.iter().find(|(item, _)| *item == answer.item.0).map_or(0.0, |&(_, bias)| bias);
+            add_exact(answer.item, evidence.place_of(answer.item), answer.weight, fixed);
+        }
+        for &(item, bias) in fixed_biases.iter().filter(|&&(item, _)| !is_answer(ItemId(item))) {
+            add_exact(ItemId(item), None, 0.0, bias);
+        }
+        // A long history has too many items to score for every question. Those of its last steps are likely next and
+        // are all taken. Of the others, every `stride`-th stands for that many.
+        let (met, visited) = (evidence.items(), evidence.visited());
+        let stride = met.len().div_ceil(DRAWN_PER_ANSWER * (1 + answers.len())).max(1);
+        let first_certain = if stride == 1 { visited.len() } else { visited.len().saturating_sub(CERTAIN_STEPS) };
+        for (at, &place) in visited.iter().enumerate().skip(first_certain) {
+            let item = &met[place as usize];
+            if item.position == at && !is_answer(item.id) {
+                add_exact(item.id, Some(place as usize), 0.0, 0.0);
             }
         }
-        targets.push(Target { exact: first..lifts.len(), weight: step.weight / shared.total_weight });
+        let correction = (stride as f32).ln();
+        for (place, item) in met.iter().enumerate().skip(random.random_range(0..stride)).step_by(stride) {
+            if item.position < first_certain && !is_answer(item.id) {
+                add_exact(item.id, Some(place), 0.0, correction);
+            }
+        }
+        targets.push(Target { exact: first..exact_slots.len(), answers: answers.len() });
+    }
+}
+
+impl RepeatInputs {
+    /// Adds the repeat biases to those of the exact items.
+    fn forward(&mut self, shared: &Shared, exact_biases: &mut [f32]) {
+        let RepeatBias::Network(network) = &shared.network.repeat else { return };
+        take_logs(&mut self.features);
+        self.biases.resize(self.places.len(), 0.0);
+        network.forward(shared.weights, &self.features, &mut self.biases, &mut self.trace);
+        self.places.iter().zip(&self.biases).for_each(|(&place, bias)| exact_biases[place] += bias);
+    }
+
+    fn backward(&mut self, shared: &Shared, d_exact: &[f32], gradients: &mut [f32]) {
+        let RepeatBias::Network(network) = &shared.network.repeat else { return };
+        self.places.iter().zip(&mut self.biases).for_each(|(&place, slope)| *slope = d_exact[place]);
+        network.backward(shared.weights, gradients, &self.features, &self.biases, &mut self.trace);
     }
 }
 

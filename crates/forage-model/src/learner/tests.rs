@@ -7,46 +7,72 @@ use serde_json::json;
 use super::*;
 use crate::metadata::Vocabulary;
 use crate::network::Network;
+use crate::repeat::{RepeatForm, Shares};
+use crate::timeline::{DAY, Timeline};
 use crate::{Encoder, TrainOptions};
 
 const ITEMS: u32 = 30;
+const TIMELINE: Timeline = Timeline { has_sets: true, has_visits: true, end: 100 * DAY, longest_pause: 10 * DAY };
 
 fn histories() -> Vec<Vec<Step>> {
     let mut random = Random::seed_from_u64(1);
     let mut step = |at: u32| Step {
         item: ItemId(random.random_range(0..ITEMS)),
-        session: at / 3,
-        time: i64::from(1 + at * at * 4000),
+        // Sets of two, and visits of three sets.
+        session: 1 + at / 6,
+        time: i64::from(1 + (at / 2).pow(2) * 4000) + DAY * i64::from(at / 6),
         weight: [1.0, 2.0, 0.0, 0.5][at as usize % 4],
         kind: KindId(at as u16 % 3),
     };
-    [150, 2, 21, 9].map(|length| (0..length).map(&mut step).collect()).into()
+    [150, 4, 22, 10].map(|length| (0..length).map(&mut step).collect()).into()
 }
 
-fn windows(histories: &[Vec<Step>]) -> Vec<Window<'_>> {
-    let stretches = histories.iter().zip([4, 1, 17, 1]).map(|(steps, first)| Window::new(steps, first, 60));
-    stretches.chain([Window::opening(&histories[0])]).map(Option::unwrap).collect()
+/// The steps of a history, with their weights as targets and their periods.
+type User = (Vec<Step>, Vec<f32>, Vec<u8>);
+
+fn users(learner: &Learner, longest: usize) -> Vec<User> {
+    let user = |mut steps: Vec<Step>| {
+        steps.truncate(longest);
+        let (mut weights, periods) = (Vec::new(), learner.trend.as_ref().unwrap().periods_of(&steps).collect());
+        target_weights(&steps, learner.model.masks_seen, &mut weights);
+        (steps, weights, periods)
+    };
+    histories().into_iter().map(user).collect()
 }
 
-/// Seen items are either masked or recalled.
+fn windows(users: &[User]) -> Vec<Window<'_>> {
+    let histories = users.iter().map(|(steps, weights, periods)| History { steps, weights, periods, fold: 0 });
+    let window = |(history, first_target)| Window { history, start: 0, first_target, end: history.steps.len() };
+    histories.clone().zip([4, 2, 16, 0]).map(window).chain(histories.take(1).map(Window::opening)).collect()
+}
+
+/// Seen items are either masked or given a repeat bias.
 fn learner(encoder: Encoder, dropout: f32, mask_seen: bool) -> Learner {
     let item = |at: u32| serde_json::from_value(json!({"item": "", "colour": (at % 3).to_string(), "vector": [1, at]}));
     let items: Vec<Item> = (0..ITEMS).map(|at| item(at).unwrap()).collect();
     let mut model = Model::untrained(&items, &TrainOptions { width: Some(10), ..TrainOptions::default() });
     let mut random = Random::seed_from_u64(2);
-    model.network = Arc::new(Network::new(encoder, 10, !mask_seen));
+    model.network =
+        Arc::new(Network::new(encoder, 10, if mask_seen { RepeatForm::None } else { RepeatForm::Network }, TIMELINE));
     (model.weights, model.masks_seen) = (model.network.layout.initial_weights(&mut random), mask_seen);
     for value in model.weights.iter_mut().chain(&mut *model.items.vectors).chain(&mut model.items.biases) {
         *value += random.random_range(-0.3..0.3);
     }
     let vocabulary = Vocabulary::new(items.iter().map(|item| &item.fields));
-    let recipe = Recipe { dropout, memory: 0.98, weight_decay: 0.0, item_decay: 0.0, threads: 2 };
-    let mut learner = Learner::new(model, recipe, Random::seed_from_u64(0))
+    let config = LearnerConfig {
+        dropout,
+        syllabus: Syllabus::new(0.5),
+        memory: 0.98,
+        weight_decay: 0.0,
+        item_decay: 0.0,
+        threads: 2,
+    };
+    let mut learner = Learner::new(model, config, Random::seed_from_u64(0))
         .with_features(ItemFeatures::new(&vocabulary, &items).into(), vocabulary.len());
     learner.features = Table::random(vocabulary.len(), 10, 0.2, &mut random);
-    let mut lifts = || (0..ITEMS).map(|_| random.random_range(-1.0..1.0)).collect();
-    let periods = [0, 900_000].map(|start| Period { start, lifts: lifts(), others_lifts: lifts() });
-    learner.trend = Some(Arc::new(Trend { periods: periods.into(), now: Vec::new() }));
+    let mut biases = || (0..ITEMS).map(|_| random.random_range(-1.0..1.0)).collect();
+    let periods = [0, 900_000].map(|start| Period { start, biases: biases(), others_biases: biases() });
+    learner.trend = Some(Arc::new(Trend::of_periods(periods.into())));
     learner
 }
 
@@ -64,14 +90,14 @@ fn tensors(learner: &mut Learner) -> [&mut [f32]; 5] {
 
 #[test]
 fn gradients_match_finite_differences() {
-    let histories = histories();
-    let windows = windows(&histories);
     let negatives = Negatives::weighted((0..ITEMS).collect(), (1..=ITEMS).map(f64::from).collect(), 20);
     for (encoder, mask_seen) in Encoder::ALL.map(|at| (at, true)).into_iter().chain([(Encoder::Gru, false)]) {
         let mut learner = learner(encoder, 0.2, mask_seen);
+        let users = users(&learner, 150);
+        let lessons = learner.lessons(&windows(&users));
         let loss = |learner: &mut Learner| {
             learner.random = Random::seed_from_u64(3);
-            learner.gradients(&windows, &negatives, 2)
+            learner.gradients(&lessons, &negatives, 2)
         };
         loss(&mut learner);
         let items = unslotted(&learner.shards[0].d_items, &learner.item_slots, ITEMS as usize);
@@ -102,38 +128,46 @@ fn gradients_match_finite_differences() {
     }
 }
 
-/// The weighted mean of each target's cross-entropy, from one served state at a time.
-fn plain_loss(model: &Model, trend: &Trend, windows: &[Window], mask_seen: bool) -> f32 {
+/// The weighted mean of each answer's cross-entropy, from one served state at a time.
+fn plain_loss(model: &Model, trend: &Trend, lessons: &[Lesson]) -> f32 {
     let (mut total, mut weight) = (0.0, 0.0);
-    for (window, at) in windows.iter().flat_map(|window| window.targets().map(move |at| (window, at))) {
-        let (target, mut logits) = (window.steps[at], model.logits(&model.state(&window.steps[window.start..at])));
-        let period = trend.periods.iter().rfind(|period| period.start <= target.time).unwrap();
-        let mut lifts = period.lifts.clone();
-        let is_own = |step: &&Step| step.item == target.item || (!mask_seen && step.time >= period.start);
-        for own in window.steps[..=at].iter().filter(is_own) {
-            lifts[own.item.index()] = period.others_lifts[own.item.index()];
+    for (lesson, question) in lessons.iter().flat_map(|lesson| lesson.questions.iter().map(move |at| (lesson, at))) {
+        let past = &lesson.reading.steps[..lesson.reading.steps_in(question.sets)];
+        let (answers, state) = (&lesson.answers[question.answers.clone()], model.state(past, question.query));
+        let mut logits = model.logits(&state);
+        let period = &trend.periods[usize::from(lesson.window.history.periods[past.len()])];
+        for (item, logit) in (0..).map(ItemId).zip(&mut logits) {
+            let met = past.iter().rfind(|step| step.item == item);
+            let is_own = answers.iter().any(|at| at.item == item) || met.is_some_and(|step| step.time >= period.start);
+            let bias = if is_own { period.others_biases[item.index()] } else { period.biases[item.index()] };
+            *logit += match met {
+                Some(_) if model.masks_seen => f32::NEG_INFINITY,
+                Some(_) => Shares::of_repeat(question.query).popularity * bias,
+                None => bias,
+            };
         }
-        axpy(&mut logits, 1.0, &lifts);
-        model.repeat_biases(&window.steps[..at]).into_iter().for_each(|(item, lift)| logits[item as usize] += lift);
-        for seen in window.steps[..at].iter().filter(|step| mask_seen && step.item != target.item) {
-            logits[seen.item.index()] = f32::NEG_INFINITY;
+        for (item, bias) in model.repeat_biases(past, question.query, &state) {
+            logits[item as usize] += bias;
         }
-        total +=
-            target.weight * (logits.iter().map(|logit| logit.exp()).sum::<f32>().ln() - logits[target.item.index()]);
-        weight += target.weight;
+        let normaliser = logits.iter().map(|logit| logit.exp()).sum::<f32>().ln();
+        for answer in answers {
+            total += answer.weight * (normaliser - logits[answer.item.index()]);
+            weight += answer.weight;
+        }
     }
     total / weight
 }
 
 #[test]
 fn the_packed_loss_is_the_plain_softmax_of_served_states() {
-    let mut histories = histories();
-    histories[0].truncate(60);
-    let windows = windows(&histories);
     for (encoder, mask_seen, tasks) in Encoder::ALL.into_iter().flat_map(|at| [(at, false, 1), (at, true, 2)]) {
         let mut learner = learner(encoder, 0.0, mask_seen);
-        let packed = learner.gradients(&windows, &Negatives::All((0..ITEMS).collect()), tasks);
-        let plain = plain_loss(&learner.snapshot(), learner.trend.as_ref().unwrap(), &windows, mask_seen);
+        // A request reads a whole set as one row, so a set that was dealt into several has no served state to match.
+        learner.config.syllabus.split_chance = 0.0;
+        let users = users(&learner, 60);
+        let lessons = learner.lessons(&windows(&users));
+        let packed = learner.gradients(&lessons, &Negatives::All((0..ITEMS).collect()), tasks);
+        let plain = plain_loss(&learner.snapshot(), learner.trend.as_ref().unwrap(), &lessons);
         assert!((packed - plain).abs() < 1e-4, "{encoder}: {packed} is not {plain}");
     }
 }

@@ -92,13 +92,18 @@ impl Metadata {
         Self { vocabulary, features }
     }
 
-    /// Adds the prediction for `fields` to a row of `table`.
-    pub fn add_to(&self, table: &mut Table, row: usize, fields: &Fields) {
-        vectorized!({
-            table.add(row, 1.0, &self.features, self.vocabulary.intercept());
-            for (feature, weight) in self.vocabulary.features(fields) {
-                table.add(row, weight, &self.features, feature as usize);
-            }
+    /// Adds the prediction for an item without fields to a row of `table`.
+    pub fn add_intercept(&self, table: &mut Table, row: usize) {
+        vectorized!(table.add(row, 1.0, &self.features, self.vocabulary.intercept()));
+    }
+
+    /// Adds a `share` of what `fields` change in that prediction, and returns whether any of them is known.
+    pub fn add_fields(&self, table: &mut Table, row: usize, fields: &Fields, share: f32) -> bool {
+        let mut is_known = false;
+        vectorized!(for (feature, weight) in self.vocabulary.features(fields) {
+            table.add(row, share * weight, &self.features, feature as usize);
+            is_known = true;
         });
+        is_known
     }
 }

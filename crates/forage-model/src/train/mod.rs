@@ -3,6 +3,7 @@
 //! The log's statistics and the effort give one or more candidate settings. Several race for the first quarter of
 //! their epochs, and the one that ranks the held-out likes best trains on from where it stands.
 
+mod log;
 mod run;
 mod statistics;
 mod validation;
@@ -14,14 +15,16 @@ use forage_data::{Item, Sequences};
 use rand::{RngExt, SeedableRng};
 use serde::{Deserialize, Serialize};
 
+use crate::counting::Fallback;
 use crate::learner::Learner;
-use crate::metadata::{ItemFeatures, Metadata, Vocabulary};
-use crate::trend::Trend;
+use crate::metadata::Metadata;
 use crate::{Error, Model, Random, Settings, TrainOptions};
+use log::Log;
+pub(crate) use log::percentile_99;
+pub use log::trusted_histories;
 use run::Run;
-use statistics::Statistics;
 use validation::Split;
-pub use validation::Validation;
+pub use validation::{Contest, Validation};
 
 /// About how much of the work a race is.
 const RACE_SHARE: f64 = 0.4;
@@ -44,34 +47,29 @@ pub struct Progress {
 /// What a training run did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TrainReport {
+    /// The settings of the model that was kept.
     pub settings: Settings,
     /// The time that each epoch took, without its validation.
     pub epoch_seconds: Vec<f64>,
+    /// The mean loss of each epoch.
     pub epoch_losses: Vec<f32>,
-    /// How many events were held out during the first phase.
+    /// How many users had their last visit or like held out during the first phase.
     pub held_out: usize,
     /// One for each epoch of the first phase. The finished model, which has seen those events, is usually better.
     pub validation: Vec<Validation>,
     /// The candidates that raced, if there were several. The fields above are the winner's.
     pub trials: Vec<Trial>,
+    /// How the best epoch of the first phase did beside counting. It is empty if too little could be held out.
+    pub contests: Vec<Contest>,
 }
 
 /// One candidate of a race, and its best epoch in it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
+    /// What was tried.
     pub settings: Settings,
+    /// How it did.
     pub validation: Validation,
-}
-
-/// What every run on a log shares.
-struct Log<'a> {
-    histories: &'a Sequences,
-    options: &'a TrainOptions,
-    statistics: Statistics,
-    split: Split<'a>,
-    trend: Option<Arc<Trend>>,
-    vocabulary: Vocabulary,
-    features: Arc<ItemFeatures>,
 }
 
 /// Trains on the current rayon pool. `items[i]` is `ItemId(i)`; steps of weight 0 are read but never predicted.
@@ -84,30 +82,22 @@ pub fn train(
     progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<(Model, TrainReport), Error> {
     options.check()?;
-    let statistics = Statistics::new(histories, items.len())?;
+    let log = Log::new(histories, items, options)?;
     let mut random = Random::seed_from_u64(options.seed);
-    let vocabulary = Vocabulary::new(statistics.active.iter().map(|&item| &items[item as usize].fields));
-    let log = Log {
-        histories,
-        options,
-        split: Split::new(histories, &statistics, options.repeats, &mut random),
-        statistics,
-        trend: Trend::new(histories, items.len()).map(Arc::new),
-        features: Arc::new(ItemFeatures::new(&vocabulary, items)),
-        vocabulary,
-    };
+    let split = Split::new(&log, &mut random);
     let candidates = log.statistics.candidates(options);
-    let (mut run, raced) = match candidates[0].epochs > 1 && candidates.len() > 1 && log.split.can_judge() {
-        true => (race(&log, &candidates, &mut random, progress)?, RACE_SHARE),
-        false => (Run::new(&log, candidates[0], random), 0.0),
+    let (mut run, raced) = match candidates[0].epochs > 1 && candidates.len() > 1 && split.can_judge() {
+        true => (race(&log, &split, &candidates, &mut random, progress)?, RACE_SHARE),
+        false => (Run::new(&log, &split, candidates[0], random), 0.0),
     };
     run.complete(&mut |own| progress(&Progress { fraction: 1.0 - (1.0 - raced) * (1.0 - own.fraction), ..own }))?;
-    Ok((finish(run.learner, &log, items)?, run.report))
+    Ok((finish(run.learner, &log, items, &run.report.contests)?, run.report))
 }
 
 /// The run that leads after a quarter of its epochs. They take turns, so that only two are ever in memory.
 fn race<'a>(
     log: &'a Log,
+    split: &'a Split,
     candidates: &[Settings],
     random: &mut Random,
     progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
@@ -115,7 +105,7 @@ fn race<'a>(
     let (mut trials, mut leader) = (Vec::<Trial>::new(), None);
     for (at, &settings) in candidates.iter().enumerate() {
         let (mut run, epochs) =
-            (Run::new(log, settings, Random::seed_from_u64(random.random())), settings.epochs.div_ceil(4));
+            (Run::new(log, split, settings, Random::seed_from_u64(random.random())), settings.epochs.div_ceil(4));
         run.steady_phase(epochs, &mut |own| {
             let done = at as f64 + own.fraction * own.epochs as f64 / epochs as f64;
             progress(&Progress { fraction: RACE_SHARE * done / candidates.len() as f64, ..own })
@@ -133,7 +123,7 @@ fn race<'a>(
 }
 
 /// The learner's model, with the items that had no events placed by their metadata, and biases as of the log's end.
-fn finish(learner: Learner, log: &Log, items: &[Item]) -> Result<Model, Error> {
+fn finish(learner: Learner, log: &Log, items: &[Item], contests: &[Contest]) -> Result<Model, Error> {
     let (statistics, step, mut model) = (&log.statistics, learner.steps(), learner.snapshot());
     drop(learner);
     // The last step's update has had no loss computed after it.
@@ -147,11 +137,16 @@ fn finish(learner: Learner, log: &Log, items: &[Item]) -> Result<Model, Error> {
     for (row, item) in items.iter().enumerate().filter(|&(row, _)| statistics.steps[row] == 0) {
         model.items.vector_mut(row).fill(0.0);
         model.items.biases[row] = 0.0;
-        metadata.add_to(&mut model.items, row, &item.fields);
+        metadata.add_intercept(&mut model.items, row);
+        metadata.add_fields(&mut model.items, row, &item.fields, 1.0);
     }
     if let Some(trend) = &log.trend {
         forage_math::axpy(&mut model.items.biases, 1.0, &trend.now);
     }
     model.metadata = Arc::new(metadata);
+    model.profiles = log.profiles(&log.histories());
+    let has_lost = |new_visit| contests.iter().any(|contest| contest.new_visit == new_visit && contest.counting_serves);
+    let sales = model.profiles.iter().map(|profile| profile.sales).collect();
+    model.fallback = Fallback::new(has_lost(true), has_lost(false), sales);
     Ok(model)
 }

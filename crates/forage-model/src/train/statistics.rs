@@ -1,6 +1,6 @@
 //! What a log is like, and the settings that follow from it.
 
-use forage_data::Sequences;
+use forage_data::Step;
 
 use crate::{Effort, Encoder, Error, Settings, TrainOptions};
 
@@ -25,24 +25,20 @@ pub(super) struct Statistics {
     pub targets: usize,
     /// How many of the likes follow another event.
     pub transitions: usize,
-    /// How many likes are of an item that the same user had met before.
-    repeats: usize,
 }
 
 impl Statistics {
-    pub fn new(histories: &Sequences, items: usize) -> Result<Self, Error> {
-        let (mut steps, mut likes, mut last_user) = (vec![0; items], vec![0; items], vec![usize::MAX; items]);
-        let (mut targets, mut transitions, mut repeats) = (0, 0, 0);
-        for (user, history) in histories.iter().enumerate() {
+    pub fn new(histories: &[&[Step]], items: usize) -> Result<Self, Error> {
+        let (mut steps, mut likes) = (vec![0; items], vec![0; items]);
+        let (mut targets, mut transitions) = (0, 0);
+        for history in histories {
             for (position, step) in history.iter().enumerate() {
                 let item = step.item.index();
                 *steps.get_mut(item).ok_or(Error::UnknownItem { item: step.item.0, items })? += 1;
-                let is_repeat = std::mem::replace(&mut last_user[item], user) == user;
                 if step.is_like() {
                     likes[item] += 1;
                     targets += 1;
                     transitions += usize::from(position > 0);
-                    repeats += usize::from(is_repeat);
                 }
             }
         }
@@ -50,7 +46,7 @@ impl Statistics {
         if transitions < MIN_TRANSITIONS || active.len() < 2 {
             return Err(Error::TooSmall { transitions, items: active.len(), needed: MIN_TRANSITIONS });
         }
-        Ok(Self { steps, likes, active, targets, transitions, repeats })
+        Ok(Self { steps, likes, active, targets, transitions })
     }
 
     /// The settings to try. The first is for when the log cannot tell which is best.
@@ -70,19 +66,14 @@ impl Statistics {
     }
 
     fn settings(&self, options: &TrainOptions, encoder: Encoder, width: usize) -> Settings {
-        let (has_repeats, per_item) =
-            (self.repeats * 20 >= self.targets, self.targets as f32 / self.active.len() as f32);
-        // The fewer events an item has, and the wider its vector, the sooner that is memorised.
+        let per_item = self.targets as f32 / self.active.len() as f32;
+        // The fewer events an item has, and the wider its vector, the sooner they are memorised. Dropout, decay and
+        // lookahead all guard against that, and all cost accuracy where events are plenty.
         let wideness = (width as f32 / WIDTH as f32).log2().clamp(0.0, 1.0);
         let dropout = (0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.5) + 0.1 * wideness;
-        // A larger catalogue gains from more negatives, but a long log cannot afford them.
-        let negatives = (self.active.len() / 8).min(LOGITS_PER_EPOCH / self.targets);
-        // Lifts are learned on events that the vectors may have memorised, and then come out too low. Decay guards
-        // against that better than dropout does. What is left to learn is among a few rivals, which must be drawn.
-        let (dropout, item_decay, negatives) = match has_repeats {
-            true => (dropout.min(0.3), (40.0 / per_item).min(2.0), LOGITS_PER_EPOCH / 3 / self.targets),
-            false => (dropout, (10.0 / per_item).min(1.0), negatives),
-        };
+        // More negatives are better, but a long log cannot afford them.
+        let negatives = LOGITS_PER_EPOCH / self.targets;
+        let item_decay = (10.0 / per_item).min(1.0);
         // An event that is only read costs about a third of one that is predicted too.
         let work = (2 * self.targets + self.steps.iter().map(|&steps| steps as usize).sum::<usize>()) / 3;
         let fewest = (EVENTS_PER_LONG_RUN / work).clamp(1, 4);
@@ -97,8 +88,7 @@ impl Statistics {
             batch: options.batch.unwrap_or((self.targets / 64).clamp(128, 2560)),
             learning_rate: 0.005,
             item_decay: item_decay.max(0.05),
-            mask_seen: !options.repeats && !has_repeats,
-            recall: has_repeats,
+            lookahead: (8.0 / per_item).min(0.5),
         };
         match options.effort {
             Effort::Normal => normal,

@@ -1,8 +1,8 @@
-use forage_data::Item;
-use forage_model::{Encoder, Error, Model, TrainOptions};
+use forage_data::{Item, ItemId, KindId, Step};
+use forage_model::{Encoder, Error, Model, Moment, TrainOptions};
 use serde_json::json;
 
-use crate::{RING, blank_items, fit, logits, small, walk, walks};
+use crate::{RING, assert_close, blank_items, fit, logits, served, small, walk, walks};
 
 fn load(bytes: &[u8]) -> Result<Model, Error> {
     Model::from_bytes(bytes, "model.safetensors".as_ref())
@@ -36,5 +36,23 @@ fn damaged_and_newer_files_are_told_apart() {
     let key = br#"version\":"#;
     let mut newer = whole.clone();
     newer[whole.windows(key.len()).position(|bytes| bytes == key).unwrap() + key.len()] = b'9';
-    assert!(matches!(load(&newer), Err(Error::NewerFormat { found: 9, supported: 1, .. })));
+    assert!(matches!(load(&newer), Err(Error::NewerFormat { found: 9, supported: 2, .. })));
+}
+
+#[test]
+fn a_model_of_format_1_gives_the_logits_that_its_release_gave() {
+    let step = |at: u32| Step {
+        item: ItemId(at * at % 24),
+        session: 1 + at / 5,
+        time: i64::from(1 + at / 2) * 1_000_000,
+        weight: f32::from(at % 7 != 6),
+        kind: KindId(at as u16 % 3),
+    };
+    let expected: [Vec<f32>; 3] = serde_json::from_str(include_str!("../fixtures/format1-logits.json")).unwrap();
+    let old = load(include_bytes!("../fixtures/format1.safetensors")).unwrap();
+    for model in [load(&old.to_bytes()).unwrap(), old] {
+        for (length, expected) in [0, 9, 300].into_iter().zip(&expected) {
+            assert_close(&served(&model, &Vec::from_iter((0..length).map(step)), Moment::default()), expected);
+        }
+    }
 }

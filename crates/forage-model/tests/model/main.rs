@@ -5,11 +5,12 @@ mod metadata;
 mod serving;
 mod training;
 mod tuning;
+mod visits;
 
 use std::ops::ControlFlow;
 
 use forage_data::{Item, ItemId, Sequences, Step};
-use forage_model::{Encoder, Error, Model, TrainOptions, TrainReport, train};
+use forage_model::{Encoder, Error, Model, Moment, Prompt, TrainOptions, TrainReport, VisitQuery, train};
 
 const RING: u32 = 40;
 
@@ -43,7 +44,26 @@ fn fit(histories: &Sequences, items: &[Item], options: &TrainOptions) -> Model {
 }
 
 fn logits(model: &Model, history: &[Step]) -> Vec<f32> {
-    model.logits(&model.state(history))
+    model.logits(&state(model, history))
+}
+
+/// The state for the rest of the same visit.
+fn state(model: &Model, history: &[Step]) -> Vec<f32> {
+    model.state(history, VisitQuery::default())
+}
+
+/// The logits that a request at `moment` is ranked by, repeat biases included.
+fn served(model: &Model, history: &[Step], moment: Moment) -> Vec<f32> {
+    let Prompt { query, .. } = model.prompt(history, moment);
+    let state = model.state(history, query);
+    let mut logits = model.logits(&state);
+    model.repeat_biases(history, query, &state).into_iter().for_each(|(item, bias)| logits[item as usize] += bias);
+    logits
+}
+
+#[track_caller]
+fn assert_close(a: &[f32], b: &[f32]) {
+    assert!(a.len() == b.len() && a.iter().zip(b).all(|(a, b)| (a - b).abs() < 1e-4), "{a:?} is not {b:?}");
 }
 
 /// The best item that is not in the history.

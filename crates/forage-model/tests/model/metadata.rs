@@ -1,4 +1,4 @@
-use forage_data::{Item, Sequences};
+use forage_data::{Item, ItemId, Sequences};
 use forage_model::{Encoder, TrainOptions};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -63,4 +63,17 @@ fn odd_fields_give_finite_vectors() {
     let mut model = fit(&fans(), &items, &TrainOptions { epochs: Some(2), ..small(Encoder::Gru) });
     model.add_items(&[item(json!({"huge": "text now", "large": 3, "unheard of": true})), Item::default()]);
     assert!(logits(&model, &clicks([WITH_EVENTS + 1])).iter().all(|logit| logit.is_finite()));
+}
+
+#[test]
+fn fields_that_come_after_an_item_place_it_once() {
+    let describe = |at: u32| item(json!({"genre": format!("genre {}", at % GENRES)}));
+    let items: Vec<Item> = (0..WITH_EVENTS).map(describe).collect();
+    let mut early = fit(&fans(), &items, &TrainOptions { epochs: Some(2), ..small(Encoder::Gru) });
+    let mut late = early.clone();
+    early.add_items(&[describe(1)]);
+    late.add_items(&[Item::default()]);
+    assert_ne!(late.item_vectors(), early.item_vectors());
+    assert_eq!([(); 2].map(|()| late.describe_item(ItemId(WITH_EVENTS), &describe(1).fields)), [true, false]);
+    assert_eq!(late.item_vectors(), early.item_vectors());
 }

@@ -1,11 +1,11 @@
 use std::ops::ControlFlow;
 
 use forage_data::{ItemId, KindId, Sequences, Step};
-use forage_model::{Effort, Encoder, Error, TrainOptions, train};
+use forage_model::{Effort, Encoder, Error, Moment, TrainOptions, train};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use crate::{RING, blank_items, clicks, fit, logits, next, small, try_fit, walk, walks};
+use crate::{RING, blank_items, clicks, fit, logits, next, served, small, try_fit, walk, walks};
 
 #[test]
 fn learns_the_next_item_from_sampled_negatives() {
@@ -72,7 +72,7 @@ fn learns_from_the_events_that_validation_held_out() {
     let histories: Sequences = (0..60).map(|_| walk(0, 13)).collect();
     let options = TrainOptions { repeats: true, ..small(Encoder::Gru) };
     let (model, report) = try_fit(&histories, &blank_items(13), &options).unwrap();
-    assert_eq!((report.held_out, crate::argmax(&logits(&model, &walk(0, 12)))), (60, Some(12)));
+    assert_eq!((report.held_out, crate::argmax(&served(&model, &walk(0, 12), Moment::default()))), (60, Some(12)));
 }
 
 #[test]
@@ -87,7 +87,9 @@ fn favours_what_is_popular_now_only_if_that_changes() {
         (0..3000).map(history).collect()
     };
     let options = TrainOptions { epochs: Some(2), repeats: true, ..small(Encoder::Gru) };
-    let scores = |changing, timed| logits(&fit(&log(changing, timed), &blank_items(11), &options), &clicks([0]));
+    let scores = |changing, timed| {
+        served(&fit(&log(changing, timed), &blank_items(11), &options), &clicks([0]), Moment::default())
+    };
     assert_eq!(crate::argmax(&scores(true, true)), Some(10));
     assert_ne!(crate::argmax(&scores(true, false)), Some(10));
     assert!(scores(false, true).iter().zip(scores(false, false)).all(|(timed, plain)| (timed - plain).abs() < 0.1));
@@ -96,7 +98,7 @@ fn favours_what_is_popular_now_only_if_that_changes() {
 #[test]
 fn stops_early_on_noise_unless_told_how_long_to_train() {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
-    let histories: Sequences = (0..200).map(|_| clicks((0..8).map(|_| random.random_range(0..RING)))).collect();
+    let histories: Sequences = (0..1000).map(|_| clicks((0..8).map(|_| random.random_range(0..RING)))).collect();
     let (_, report) = try_fit(&histories, &blank_items(RING), &small(Encoder::Gru)).unwrap();
     assert!(report.epoch_seconds.len() < report.settings.epochs, "{report:?}");
     for epochs in [1, report.settings.epochs] {

@@ -2,18 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashSet, HashSetExt};
-use forage_data::{EventRules, Millis, Sequences, Step, bare_kind};
+use foldhash::HashSet;
+use forage_data::{EventRules, Step, bare_kind};
 use forage_model::{Effort, Encoder, TrainOptions};
 use serde::{Deserialize, Serialize};
 
 use super::Result;
 use super::settings::check_amount;
-
-/// Seen items may come again where at least this share of likes are repeats.
-const REPEAT_SHARE: f64 = 0.05;
-/// The same event twice running within this time is a double click or a reload.
-const ECHO: Millis = 60_000;
 
 /// The training configuration. It is saved with the model, so that later retraining does the same.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -31,15 +26,6 @@ pub struct Recipe {
     pub repeats: Option<bool>,
     /// How much each event type counts, where it is not the usual: 4 for a purchase, 2 for a cart, 1 for the rest.
     pub weights: BTreeMap<String, f32>,
-}
-
-/// Whether seen items may come again, and the evidence.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Repeats {
-    /// Whether they may.
-    pub allowed: bool,
-    /// The share of likes in which a user did to an item what they had done to it before.
-    pub share: f64,
 }
 
 impl Recipe {
@@ -62,24 +48,6 @@ impl Recipe {
     pub fn weigh(&self, kinds: &[String], steps: &mut [Step]) {
         let weights: Vec<f32> = kinds.iter().map(|kind| self.weight(kind)).collect();
         steps.iter_mut().for_each(|step| step.weight *= weights[step.kind.index()]);
-    }
-
-    pub(crate) fn repeats_in(&self, histories: &Sequences) -> Repeats {
-        let (mut likes, mut repeats, mut done) = (0_usize, 0_usize, HashSet::new());
-        for history in histories.iter() {
-            done.clear();
-            let mut last = None;
-            for step in history.iter().filter(|step| step.is_like()) {
-                // A view and then a purchase of one item is no repeat, hence the type.
-                let deed = (step.item, step.kind);
-                let is_echo = last.is_some_and(|(was, time)| was == deed && time != 0 && step.time - time < ECHO);
-                repeats += usize::from(!done.insert(deed) && !is_echo);
-                likes += 1;
-                last = Some((deed, step.time));
-            }
-        }
-        let share = repeats as f64 / likes.max(1) as f64;
-        Repeats { allowed: self.repeats.unwrap_or(share >= REPEAT_SHARE), share }
     }
 
     pub(crate) fn options(&self, seed: u64, repeats: bool) -> TrainOptions {

@@ -116,7 +116,8 @@ impl Ranker {
         let items = self.catalog.len();
         let profiles = profiles.par_iter().map(|bytes| open("profile", bytes, format1::profile)?.unpack(items));
         let (users, rest): (Vec<Arc<User>>, Vec<_>) = profiles.collect::<Result<Vec<_>>>()?.into_iter().unzip();
-        self.embed_all(&users);
+        let moment = self.moment(None);
+        self.embed_all(&users, |_| moment);
         let for_nobody = Request { user: None, session: None, track: false, ..request.clone() };
         let answer = |(user, (key, feedback)): (&Arc<User>, (UserKey, UserFeedback))| {
             let request = &for_nobody.clone().addressed_to(Some(key));
@@ -124,7 +125,7 @@ impl Ranker {
             let fit = |_| self.fit(plan.policy, user, Evidence { feedback, svd: None });
             let scorer = &self.scorer(plan.policy, user).unwrap_or_else(fit);
             let choice =
-                self.rank(&Query { request, user, scorer, explore: plan.explore, earlier: &[], draw: None })?;
+                self.rank(&Query { request, user, moment, scorer, explore: plan.explore, earlier: &[], draw: None })?;
             Ok(self.answer(&choice, user, plan, None))
         };
         users.par_iter().zip(rest).map(answer).collect()

@@ -8,7 +8,9 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use forage_data::ItemId;
+use forage_model::Moment;
 use forage_policy::click::{Choice, Pick};
+use forage_store::session_number;
 use parking_lot::RwLockReadGuard;
 use policies::Context;
 pub(crate) use policies::{Evidence, Needs, Scorer};
@@ -47,6 +49,8 @@ pub(crate) struct Plan<'a> {
 pub(crate) struct Query<'a> {
     pub request: &'a Request,
     pub user: &'a User,
+    /// When it is asked for, which decides whether it is for a new visit.
+    pub moment: Moment,
     pub scorer: &'a Scorer,
     pub explore: f32,
     /// The items of earlier pages.
@@ -72,6 +76,11 @@ impl Ranker {
         View { repeats: chosen.unwrap_or(model.repeats), items, model, beliefs, filters: self.catalog.filters() }
     }
 
+    /// The present moment, in a session if there is one.
+    pub(crate) fn moment(&self, session: Option<&str>) -> Moment {
+        Moment { time: self.settings.clock.now(), session: session_number(session) }
+    }
+
     /// Checks a request's own settings, and assigns its user to an arm.
     pub(crate) fn plan(&self, request: &Request) -> Result<Plan<'_>> {
         let (settings, key) = (&self.settings, request.key());
@@ -83,7 +92,10 @@ impl Ranker {
         Ok(Plan { policy: request.policy.or(arm.map(|arm| arm.policy)).unwrap_or(settings.policy), explore, arm })
     }
 
-    pub(crate) fn rank(&self, &Query { request, user, scorer, explore, earlier, draw }: &Query) -> Result<Choice> {
+    pub(crate) fn rank(
+        &self,
+        &Query { request, user, moment, scorer, explore, earlier, draw }: &Query,
+    ) -> Result<Choice> {
         // A slate with limits is picked in several rounds, and so has no exact propensities to log.
         let randomises = draw.is_some() && request.limit_per.is_empty();
         // Without a draw the seed depends only on the user, so untracked requests repeat exactly on any thread.
@@ -100,6 +112,7 @@ impl Ranker {
                     view,
                     user,
                     request,
+                    moment,
                     eligibility,
                     n,
                     explore,
@@ -146,16 +159,23 @@ impl Ranker {
     }
 
     /// Works out the embeddings of many users at once, which is several times faster than one by one.
-    pub(crate) fn embed_all(&self, users: &[Arc<User>]) {
+    /// `moment_of` is given a position in `users`.
+    pub(crate) fn embed_all(&self, users: &[Arc<User>], moment_of: impl Fn(usize) -> Moment + Sync) {
         // Each task takes the lock for itself and forks no further. A thread that waited in the pool while holding it
         // could be handed other work that needs it.
-        users.par_chunks(ENCODED_TOGETHER).for_each(|users| {
+        users.par_chunks(ENCODED_TOGETHER).enumerate().for_each(|(task, users)| {
             let serving = self.model.read();
             let (Some(Snapshot { model, .. }), epoch) = (&serving.snapshot, serving.weights_epoch) else { return };
-            let stale: Vec<&Arc<User>> = users.iter().filter(|user| user.embedding.get(epoch).is_none()).collect();
-            let vectors = model.states_here(&stale.iter().map(|user| &*user.history.recent).collect::<Vec<_>>());
-            for (user, vector) in stale.iter().zip(vectors.chunks_exact(model.width())) {
-                user.embedding.set(epoch, UserEmbedding::new(model, &user.history.recent, vector));
+            let prompted = users
+                .iter()
+                .zip(task * ENCODED_TOGETHER..)
+                .map(|(user, at)| (user, model.prompt(&user.history.recent, moment_of(at))));
+            let (stale, prompts): (Vec<_>, Vec<_>) = prompted
+                .filter(|(user, prompt)| user.embedding.get(epoch).is_none_or(|cached| cached.query != prompt.query))
+                .unzip();
+            let vectors = model.states_here(&prompts);
+            for ((user, &prompt), vector) in stale.iter().zip(&prompts).zip(vectors.chunks_exact(model.width())) {
+                user.embedding.set(epoch, UserEmbedding::new(model, prompt, vector));
             }
         });
     }

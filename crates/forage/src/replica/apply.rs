@@ -20,8 +20,10 @@ impl Subscriber for Replica {
             }
             Change::Items(edits) => {
                 self.extend_catalog(store)?;
+                let edited: Vec<_> = edits.iter().map(|&(item, _)| item).collect();
                 let entries = edits.drain(..).map(|(item, record)| Ok((item, NewEntry::parse(record)?)));
                 self.catalog.replace(entries.collect::<Result<Vec<_>>>()?);
+                self.model.describe(&self.catalog.read(), edited);
                 Ok(())
             }
             Change::Erased(erasure) => {

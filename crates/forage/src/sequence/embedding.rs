@@ -1,10 +1,12 @@
 //! What the sequence model makes of one user.
 
-use forage_data::{ItemId, Step};
+use forage_data::ItemId;
 use forage_math::{inline, vectorized};
-use forage_model::Model;
+use forage_model::{Model, Prompt, VisitQuery};
 
 pub(crate) struct UserEmbedding {
+    /// What it answers: the rest of the user's visit, or a new one.
+    pub query: VisitQuery,
     /// The user's vector, whose product with an item's is that item's logit, apart from biases.
     pub vector: Vec<f32>,
     /// What is added to the logits of the items that the user has had before, by ascending item.
@@ -12,11 +14,9 @@ pub(crate) struct UserEmbedding {
 }
 
 impl UserEmbedding {
-    /// `vector` is the model's state after `history`.
-    pub fn new(model: &Model, history: &[Step], vector: &[f32]) -> Self {
-        let mut repeat_biases = model.repeat_biases(history);
-        repeat_biases.sort_unstable_by_key(|&(item, _)| item);
-        Self { vector: vector.to_vec(), repeat_biases }
+    /// `vector` is the model's state for the prompt.
+    pub fn new(model: &Model, Prompt { history, query }: Prompt, vector: &[f32]) -> Self {
+        Self { query, vector: vector.to_vec(), repeat_biases: model.repeat_biases(history, query, vector) }
     }
 
     /// Every item's logit.

@@ -2,7 +2,7 @@
 
 use forage_data::Step;
 use forage_math::{axpy, exp, gemv, softmax};
-use forage_model::Model;
+use forage_model::{Model, Moment, is_established};
 use serde::{Deserialize, Serialize};
 
 use super::UserEmbedding;
@@ -25,16 +25,21 @@ impl Marginal {
     /// How many users to sample.
     pub const USERS: usize = 128;
 
-    /// The mean over these histories and one newcomer.
+    /// The mean over these histories and one newcomer. Every other user is asked about a new visit, and the rest about
+    /// the visit that they are in. For a trained model, one-click sessions are left out, since a bot can make any number.
     pub fn new(model: &Model, histories: &[&[Step]]) -> Self {
-        let histories = [histories, &[&[]]].concat();
-        let vectors = model.states(&histories);
+        let trusted = histories.iter().copied().filter(|history| !model.is_trained() || is_established(history));
+        let prompts = trusted.chain([&[][..]]).enumerate().map(|(at, history)| {
+            model.prompt(history, history.last().filter(|_| at % 2 == 0).map(Moment::from).unwrap_or_default())
+        });
+        let prompts: Vec<_> = prompts.collect();
+        let vectors = model.states(&prompts);
         let (mut normalisers, mut means) = (Vec::new(), vec![0.0; model.item_count()]);
-        for (vector, history) in vectors.chunks_exact(model.width()).zip(&histories) {
-            let seen = history.iter().map(|step| step.item);
-            let mut probabilities = UserEmbedding::new(model, history, vector).capped_logits(model, seen);
+        for (vector, &prompt) in vectors.chunks_exact(model.width()).zip(&prompts) {
+            let seen = prompt.history.iter().map(|step| step.item);
+            let mut probabilities = UserEmbedding::new(model, prompt, vector).capped_logits(model, seen);
             normalisers.push(softmax(&mut probabilities));
-            axpy(&mut means, 1.0 / histories.len() as f32, &probabilities);
+            axpy(&mut means, 1.0 / prompts.len() as f32, &probabilities);
         }
         Self { vectors, normalisers, log_probabilities: means.into_iter().map(finite_log).collect() }
     }

@@ -9,8 +9,8 @@ mod snapshot;
 use std::sync::Arc;
 
 pub(crate) use embedding::UserEmbedding;
-use forage_data::{Step, UserId};
-use forage_model::{Model, RecurrentState};
+use forage_data::{ItemId, UserId};
+use forage_model::{Model, Prompt, RecurrentState};
 use forage_policy::Factors;
 pub(crate) use marginal::Marginal;
 use parking_lot::{RwLock, RwLockReadGuard};
@@ -42,7 +42,7 @@ pub(crate) struct Release {
 #[derive(Clone, Default)]
 pub(crate) struct Serving {
     release: Release,
-    /// Goes up when the model is replaced.
+    /// Goes up when the model is replaced or its items are moved, after which fine-tuning must start from it afresh.
     pub generation: u64,
     /// Goes up when the model is replaced or fine-tuned.
     pub weights_epoch: u64,
@@ -72,9 +72,17 @@ fn cover(snapshot: &mut Option<Snapshot>, items: &Items) {
     }
 }
 
+/// Catches a release up with a catalogue that may have gained items and fields since it was trained.
+fn adopt(release: &mut Release, items: &Items) {
+    cover(&mut release.snapshot, items);
+    if let Some(snapshot) = &mut release.snapshot {
+        snapshot.describe_items(items, (0..items.len() as u32).map(ItemId));
+    }
+}
+
 impl ServingModel {
     pub fn new(mut release: Release, items: &Items) -> Self {
-        cover(&mut release.snapshot, items);
+        adopt(&mut release, items);
         Self { serving: RwLock::new(Serving { release, ..Serving::default() }), states: Cache::new(CACHED_STATES) }
     }
 
@@ -91,10 +99,19 @@ impl ServingModel {
         cover(&mut self.serving.write().release.snapshot, items);
     }
 
+    /// Moves those of the `edited` items that had no fields until now to where their fields place them.
+    pub fn describe(&self, items: &Items, edited: impl IntoIterator<Item = ItemId>) {
+        let serving = &mut *self.serving.write();
+        if serving.release.snapshot.as_mut().is_some_and(|snapshot| snapshot.describe_items(items, edited)) {
+            serving.generation += 1;
+            serving.weights_epoch += 1;
+        }
+    }
+
     /// Puts a release into service. It returns the one before, which is slow to drop and so must outlive any lock.
     #[must_use]
     pub fn replace(&self, mut release: Release, items: &Items) -> Release {
-        cover(&mut release.snapshot, items);
+        adopt(&mut release, items);
         let mut serving = self.serving.write();
         serving.generation += 1;
         serving.weights_epoch += 1;
@@ -127,11 +144,11 @@ impl ServingModel {
     }
 
     /// Encodes a history with `model`, whose weights are of `epoch`, going on from where it last left this user.
-    pub fn embed(&self, model: &Model, epoch: u64, user: Option<UserId>, history: &[Step]) -> UserEmbedding {
+    pub fn embed(&self, model: &Model, epoch: u64, user: Option<UserId>, prompt: Prompt) -> UserEmbedding {
         let earlier = user.and_then(|user| self.states.get(&user)).filter(|(made, _)| *made == epoch);
-        let state = Arc::new(model.resume(earlier.as_ref().map(|(_, state)| &**state), history));
+        let state = Arc::new(model.resume(earlier.as_ref().map(|(_, state)| &**state), prompt.history, prompt.query));
         user.inspect(|&user| self.states.insert(user, (epoch, state.clone())));
-        UserEmbedding::new(model, history, state.state())
+        UserEmbedding::new(model, prompt, state.state())
     }
 
     pub fn erase(&self, user: UserId) {

@@ -1,11 +1,12 @@
 //! A sequence model, with what serving needs to know of it.
 
 use forage_data::{Item, ItemId};
-use forage_math::{Quantised, log_sum_exp, vectorized};
+use forage_math::{Quantised, dot, log_sum_exp, vectorized};
 use forage_model::Model;
 use forage_policy::papers::row_norms;
 
 use super::{LARGE, Marginal, UserEmbedding};
+use crate::catalog::Items;
 
 #[derive(Clone)]
 pub(crate) struct Snapshot {
@@ -53,8 +54,33 @@ impl Snapshot {
     /// Takes in a fine-tuned [`Model::subset`] of these items.
     pub(super) fn absorb(&mut self, subset: &Model, items: &[u32]) {
         self.model.absorb(subset, items);
-        let (vectors, width, rows) = (subset.item_vectors(), subset.width(), items.iter().map(|&item| item as usize));
-        rows.clone().zip(row_norms(vectors, width)).for_each(|(row, norm)| self.norms[row] = norm);
+        self.refresh(items);
+    }
+
+    /// Gives the model the fields of those `edited` items that await them, and says whether any item moved.
+    pub(super) fn describe_items(&mut self, items: &Items, edited: impl IntoIterator<Item = ItemId>) -> bool {
+        let model = &mut self.model;
+        let has_moved = |&item: &ItemId| {
+            let entry = items.entry(item);
+            model.awaits_fields(item)
+                && entry.names().next().is_some()
+                && model.describe_item(item, &entry.to_item().fields)
+        };
+        let moved: Vec<u32> = edited.into_iter().filter(has_moved).map(|item| item.0).collect();
+        if !moved.is_empty() {
+            self.refresh(&moved);
+        }
+        !moved.is_empty()
+    }
+
+    /// Brings what is derived from these items' rows up to date, after the model has changed.
+    fn refresh(&mut self, items: &[u32]) {
+        let (vectors, width, rows) =
+            (self.model.item_vectors(), self.model.width(), items.iter().map(|&item| item as usize));
+        for row in rows.clone() {
+            let vector = &vectors[row * width..][..width];
+            self.norms[row] = dot(vector, vector).sqrt();
+        }
         self.quantise(rows);
         self.file = None;
     }

@@ -6,7 +6,8 @@ mod lookup;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use forage_data::{ItemId, Step, UserId};
+use forage_data::{ItemId, UserId};
+use forage_model::{Case, Moment};
 use forage_policy::Factors;
 use forage_policy::click::Choice;
 pub(crate) use lookup::{events_of, identify, latest_users, users};
@@ -45,26 +46,29 @@ impl Recommender {
             None => Cow::Borrowed(request),
             user => Cow::Owned(request.clone().addressed_to(user)),
         };
-        self.serve(&request, &*replica.users.context(&request)?, &earlier.items)
+        let moment = replica.ranker.moment(request.session.as_deref());
+        self.serve(&request, &*replica.users.context(&request)?, moment, &earlier.items)
     }
 
     pub fn recommend_many(&self, keys: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
         let (users, earlier) = (&self.replica.caught_up()?.users, self.earlier_pages(request)?);
         let for_nobody = Request { user: None, session: None, ..request.clone() };
+        let moment = self.replica.ranker.moment(None);
         let serve = |user: &User, key: &UserKey| {
-            self.serve(&for_nobody.clone().addressed_to(Some(key.clone())), user, &earlier.items)
+            self.serve(&for_nobody.clone().addressed_to(Some(key.clone())), user, moment, &earlier.items)
         };
-        self.in_batches(keys, |key| users.joined([key], &request.history), serve)
+        self.in_batches(keys, |key| users.joined([key], &request.history), |_| moment, serve)
     }
 
-    /// The items that `request` would give after each of these weighted histories. Nothing is recorded.
-    pub fn rank(&self, histories: &[&[Step]], request: &Request) -> Result<Vec<Vec<ItemId>>> {
+    /// The items that `request` would give in each of these cases, whose histories are weighted. Nothing is recorded.
+    pub fn rank(&self, cases: &[Case], request: &Request) -> Result<Vec<Vec<ItemId>>> {
         let plan = self.replica.ranker.plan(request)?;
         let items = |choice: Choice| choice.picks.iter().map(|pick| ItemId(pick.item)).collect();
         self.in_batches(
-            histories,
-            |history| Ok(Arc::new(User::new(None, UserHistory::new(history)))),
-            |user, _| self.choose(request, user, plan, &[]).map(items),
+            cases,
+            |case| Ok(Arc::new(User::new(None, UserHistory::new(&case.history)))),
+            |case| case.moment,
+            |user, case| self.choose(request, user, case.moment, plan, &[]).map(items),
         )
     }
 
@@ -93,17 +97,24 @@ impl Recommender {
         let Replica { storage, users, settings, .. } = &*self.replica;
         let count = storage.read(|store| Ok(store.user_count()?))?;
         let newest: Vec<UserId> = (count.saturating_sub(WARMED)..count).map(|user| UserId(user as u32)).collect();
-        self.in_batches(&newest, |&id| users.get(id), |user, _| self.scorer(settings.policy, user).map(drop)).map(drop)
+        let moment = self.replica.ranker.moment(None);
+        self.in_batches(
+            &newest,
+            |&id| users.get(id),
+            |_| moment,
+            |user, _| self.scorer(settings.policy, user).map(drop),
+        )
+        .map(drop)
     }
 
     fn earlier_pages(&self, request: &Request) -> Result<EarlierPages> {
         request.after.map_or_else(|| Ok(EarlierPages::default()), |last| self.replica.impressions.pages_up_to(last))
     }
 
-    fn serve(&self, request: &Request, user: &User, earlier: &[ItemId]) -> Result<Recommendation> {
+    fn serve(&self, request: &Request, user: &User, moment: Moment, earlier: &[ItemId]) -> Result<Recommendation> {
         let Replica { ranker, impressions, .. } = &*self.replica;
         let plan = ranker.plan(request)?;
-        let choice = self.choose(request, user, plan, earlier)?;
+        let choice = self.choose(request, user, moment, plan, earlier)?;
         let id = impressions.record(request, user, &choice, plan.arm.map(|arm| &*arm.name));
         if request.is_logged() {
             self.replica.flush_slates_if_full();
@@ -111,10 +122,10 @@ impl Recommender {
         Ok(ranker.answer(&choice, user, plan, id))
     }
 
-    fn choose(&self, request: &Request, user: &User, plan: Plan, earlier: &[ItemId]) -> Result<Choice> {
+    fn choose(&self, request: &Request, user: &User, moment: Moment, plan: Plan, earlier: &[ItemId]) -> Result<Choice> {
         let scorer = &self.scorer(plan.policy, user)?;
         let draw = request.is_logged().then(|| self.replica.impressions.next_draw());
-        self.replica.ranker.rank(&Query { request, user, scorer, explore: plan.explore, earlier, draw })
+        self.replica.ranker.rank(&Query { request, user, moment, scorer, explore: plan.explore, earlier, draw })
     }
 
     fn scorer(&self, policy: Policy, user: &User) -> Result<Scorer> {
@@ -149,12 +160,13 @@ impl Recommender {
         &self,
         inputs: &[I],
         find_user: impl Fn(&I) -> Result<Arc<User>> + Sync,
+        moment_of: impl Fn(&I) -> Moment + Sync,
         answer: impl Fn(&User, &I) -> Result<O> + Sync,
     ) -> Result<Vec<O>> {
         let mut outputs = Vec::with_capacity(inputs.len());
         for inputs in inputs.chunks(BATCH) {
             let users: Vec<Arc<User>> = inputs.par_iter().map(&find_user).collect::<Result<_>>()?;
-            self.replica.ranker.embed_all(&users);
+            self.replica.ranker.embed_all(&users, |at| moment_of(&inputs[at]));
             let answers = users.par_iter().zip(inputs).map(|(user, input)| answer(user, input));
             outputs.extend(answers.collect::<Result<Vec<O>>>()?);
         }

@@ -3,12 +3,12 @@
 use std::ops::ControlFlow;
 
 use forage_data::{Item, Sequences, Step};
-use forage_model::{Progress, TrainReport};
+use forage_model::{Progress, TrainOptions, TrainReport, trusted_histories};
 use forage_policy::Factors;
 use forage_policy::click::ItemFactors;
 use serde::Serialize;
 
-use crate::api::{Recipe, Repeats, Result};
+use crate::api::{Recipe, Repeats, Result, Settings};
 use crate::sequence::{LARGE, Marginal, Release, Snapshot};
 
 /// Users are sampled for the SVD down to about this many events.
@@ -31,6 +31,27 @@ pub struct Trained {
     pub repeats: Repeats,
 }
 
+impl Trained {
+    /// What a shop should be told if the model lost to counting on held-out events, in plain words.
+    pub fn warnings(&self) -> Vec<String> {
+        let lost = self.model.iter().flat_map(|model| &model.contests).filter(|contest| contest.counting_serves);
+        let counting = match self.repeats.allowed {
+            true => "each user's most often chosen items, and then the best sellers",
+            false => "the recent best sellers",
+        };
+        let warning = |contest: &forage_model::Contest| {
+            let task =
+                if contest.new_visit { "what users take on their next visit" } else { "the next event of a visit" };
+            let forage_model::Comparison { cases, serving, candidate, .. } = contest.comparison;
+            format!(
+                "The model predicted {task} worse than plain counting did (NDCG@10 of {candidate:.3} against \
+                 {serving:.3}, on {cases} users). Until a later training does better, such requests get {counting}."
+            )
+        };
+        lost.map(warning).collect()
+    }
+}
+
 /// What a training made, before it serves.
 pub(super) struct Candidate {
     pub release: Release,
@@ -43,19 +64,19 @@ pub(super) fn fit(
     histories: &Sequences,
     items: &[Item],
     recipe: &Recipe,
-    seed: u64,
+    settings: &Settings,
     progress: OnProgress,
 ) -> Result<Candidate> {
-    let repeats = recipe.repeats_in(histories);
-    let (model, report) = match forage_model::train(histories, items, &recipe.options(seed, repeats.allowed), progress)
-    {
+    let (seed, trusted) = (settings.seed, trusted_histories(histories));
+    let repeats = Repeats::in_log(trusted.iter().copied(), recipe.repeats);
+    let options = TrainOptions { now: Some(settings.clock.now()), ..recipe.options(seed, repeats.allowed) };
+    let (model, report) = match forage_model::train(histories, items, &options, progress) {
         Err(forage_model::Error::TooSmall { .. }) => (None, None),
         trained => Some(trained?).unzip(),
     };
     let snapshot = model.map(|model| {
-        let active: Vec<&[Step]> = histories.iter().filter(|history| !history.is_empty()).collect();
         let sample: Vec<&[Step]> =
-            active.iter().copied().step_by(active.len().div_ceil(Marginal::USERS).max(1)).collect();
+            trusted.iter().copied().step_by(trusted.len().div_ceil(Marginal::USERS).max(1)).collect();
         let marginal = Marginal::new(&model, &sample);
         Snapshot::new(model, marginal)
     });

@@ -13,8 +13,8 @@ use fit::Candidate;
 pub(crate) use fit::{OnProgress, factorise};
 pub use fit::{Trained, silently};
 use forage_data::Sequences;
+pub use forage_model::Comparison;
 use parking_lot::Mutex;
-pub use promotion::Comparison;
 pub use retraining::Retrained;
 use tuning::{Tuning, has_grown};
 
@@ -81,7 +81,7 @@ impl Trainer {
 
     fn fit(&self, histories: &Sequences, progress: OnProgress) -> Result<Candidate> {
         let Replica { catalog, settings, .. } = &*self.replica;
-        fit::fit(histories, &catalog.to_vec(), &catalog.recipe(), settings.seed, progress)
+        fit::fit(histories, &catalog.to_vec(), &catalog.recipe(), settings, progress)
     }
 
     /// Has a candidate published, and then fits its item factors to the impressions in the log.

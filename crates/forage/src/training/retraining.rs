@@ -1,10 +1,11 @@
 //! Training anew while the model in service goes on serving and being fine-tuned.
 
-use forage_data::{Sequences, Step, UserId};
+use forage_data::{Sequences, UserId};
+use forage_model::Comparison;
 
 use super::Trainer;
 use super::fit::OnProgress;
-use super::promotion::{Comparison, is_case};
+use super::promotion::promotion_case;
 use super::subset::ItemSubset;
 use crate::api::Result;
 use crate::registry::Occasion;
@@ -23,7 +24,8 @@ const DONE: &str = "training.done";
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum Retrained {
-    /// The new model serves. There is no comparison if there was no model before, or nothing to compare them on.
+    /// The new model serves. There is no comparison if there was no model before, or too few new likes from
+    /// established users to compare them on.
     Published(Option<Comparison>),
     /// It predicted worse than the model in service, and was dropped.
     Worse(Comparison),
@@ -87,7 +89,7 @@ impl Trainer {
         let mut subset = ItemSubset::new(items, 0);
         let cases: Vec<_> = cases.iter().map(|case| subset.include(case, items)).collect();
         let serving = (replica.model.read().snapshot.as_ref())
-            .filter(|_| !cases.is_empty())
+            .filter(|_| cases.len() >= Comparison::MIN_CASES)
             .map(|snapshot| snapshot.model.subset(&subset.items));
         drop(no_tuning);
 
@@ -95,9 +97,9 @@ impl Trainer {
         let events = histories.steps().len();
         drop(histories);
 
-        let cases: Vec<&[Step]> = cases.iter().map(|case| &**case).collect();
+        let cases: Vec<_> = cases.iter().filter_map(|history| promotion_case(history, repeats)).collect();
         let models = serving.zip(candidate.release.snapshot.as_ref().map(|new| new.model.subset(&subset.items)));
-        let comparison = models.map(|(serving, new)| Comparison::new(&serving, &new, &cases, repeats));
+        let comparison = models.map(|(serving, new)| Comparison::of_models(&serving, &new, &cases, repeats));
         match comparison {
             // The model in service holds erased data, so it is replaced whatever the comparison says.
             _ if erasures > manifest.erasures => {}
@@ -128,17 +130,21 @@ impl Holdout {
     /// Chooses among the users with `pending` events, since the model in service has not learned those either.
     fn take(histories: &mut Sequences, pending: &NewEvents, repeats: bool) -> Self {
         let most = MOST_CASES.min(histories.steps().len() / EVENTS_A_CASE);
-        let (mut users, mut cases, mut lasts, mut end) = (NewEvents::new(), Sequences::default(), Vec::new(), 0);
+        let (mut users, mut cases, mut hidden, mut start) = (NewEvents::new(), Sequences::default(), Vec::new(), 0);
         for (user, history) in (0..).map(UserId).zip(histories.iter()) {
-            end += history.len();
-            if cases.len() < most && pending.contains_key(&user) && is_case(history, repeats) {
-                users.insert(user, 1);
+            let is_wanted = cases.len() < most && pending.contains_key(&user);
+            if let Some(case) = is_wanted.then(|| promotion_case(history, repeats)).flatten() {
+                users.insert(user, history.len() - case.cut);
                 cases.push(history.iter().copied());
-                lasts.push(end - 1);
+                hidden.push(start + case.cut..start + history.len());
             }
+            start += history.len();
         }
-        // A step without weight is no target, and no step follows these. That spares a copy of the log.
-        lasts.into_iter().for_each(|last| histories.steps_mut()[last].weight = 0.0);
+        if cases.len() < Comparison::MIN_CASES {
+            return Self { users: NewEvents::new(), cases: Sequences::default() };
+        }
+        // A step without weight is no target, and no target follows these. That spares a copy of the log.
+        hidden.into_iter().flatten().for_each(|at| histories.steps_mut()[at].weight = 0.0);
         Self { users, cases }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use forage_data::{Step, UserId};
-use forage_model::{Example, Model, Tuner};
+use forage_data::UserId;
+use forage_model::{Comparison, Example, Model, Tuner};
 
-use super::promotion::{Comparison, is_case};
+use super::promotion::promotion_case;
 use super::subset::ItemSubset;
 use crate::api::Result;
 use crate::registry::Publisher;
@@ -15,7 +15,7 @@ use crate::sequence::{LARGE, Snapshot};
 /// How many users' new events make one step of the optimiser.
 const BATCH: usize = 16;
 /// How many users' new likes are held out to check a trained model's fine-tuning, before it learns from those too.
-const HOLDOUT_USERS: RangeInclusive<usize> = 8..=128;
+const HOLDOUT_USERS: RangeInclusive<usize> = Comparison::MIN_CASES..=128;
 /// By how many standard errors it may fall behind on them. It is checked so often that one would refuse too much.
 const TOLERANCE: f64 = 2.0;
 /// A large catalogue is tuned for this many users at a time, and its subset starts afresh beyond this many items.
@@ -38,13 +38,14 @@ pub(super) fn has_grown(then: u64, now: u64, enough: u64) -> bool {
     now.saturating_sub(then) > (then / 10).min(enough)
 }
 
-/// Takes out up to a quarter of the examples, or none if that would be too few to tell anything.
+/// Takes out up to half of the examples that a model can be judged on, or none if that would be too few to tell.
 fn hold_out<'a>(examples: &mut Vec<Example<'a>>, repeats: bool) -> Vec<Example<'a>> {
-    let most = (examples.len() / 4).min(*HOLDOUT_USERS.end());
-    if most < *HOLDOUT_USERS.start() {
+    let is_case = |example: &Example| promotion_case(example.steps, repeats).is_some();
+    let cases = examples.iter().filter(|example| is_case(example)).take(2 * HOLDOUT_USERS.end()).count();
+    if cases / 2 < *HOLDOUT_USERS.start() {
         return Vec::new();
     }
-    examples.extract_if(.., |example| is_case(example.steps, repeats)).take(most).collect()
+    examples.extract_if(.., |example| is_case(example)).take(cases / 2).collect()
 }
 
 impl Tuning {
@@ -102,8 +103,10 @@ impl Tuning {
         let holdout = if is_trained { hold_out(&mut examples, repeats) } else { Vec::new() };
         let before = (!holdout.is_empty()).then(|| tuner.model());
         examples.chunks(BATCH).try_for_each(|batch| tuner.learn(batch).map(drop))?;
-        let cases: Vec<&[Step]> = holdout.iter().map(|example| example.steps).collect();
-        if before.is_some_and(|before| Comparison::new(&before, &tuner.model(), &cases, repeats).is_worse(TOLERANCE)) {
+        let cases: Vec<_> = holdout.iter().filter_map(|example| promotion_case(example.steps, repeats)).collect();
+        if before
+            .is_some_and(|before| Comparison::of_models(&before, &tuner.model(), &cases, repeats).is_worse(TOLERANCE))
+        {
             return Ok(());
         }
         holdout.chunks(BATCH).try_for_each(|batch| tuner.learn(batch).map(drop))?;

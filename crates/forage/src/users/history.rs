@@ -1,16 +1,15 @@
 //! What one user has done, in the forms that ranking reads.
 
 use forage_data::{ItemId, Step};
+use forage_model::Model;
 
-/// More steps than any encoder reads.
-const RECENT_STEPS: usize = 256;
 /// How many of a user's latest likes speak for them as a friend.
 const RECENT_LIKES: usize = 500;
 
 /// Every list of items is ascending, and has each item once.
 #[derive(Clone, Default)]
 pub(crate) struct UserHistory {
-    /// The latest events, oldest first, weighted by their types.
+    /// As many of the latest events as a model may read, oldest first, weighted by their types.
     pub recent: Vec<Step>,
     /// Every item that they have had an event with.
     pub seen: Vec<ItemId>,
@@ -36,7 +35,7 @@ impl UserHistory {
         last_events.sort_by_key(|&(item, _)| item);
         last_events.dedup_by_key(|&mut (item, _)| item);
         Self {
-            recent: steps[steps.len().saturating_sub(RECENT_STEPS)..].to_vec(),
+            recent: steps[steps.len().saturating_sub(Model::HISTORY_STEPS)..].to_vec(),
             seen: last_events.iter().map(|&(item, _)| item).collect(),
             disliked: last_events.iter().filter(|(_, is_like)| !is_like).map(|&(item, _)| item).collect(),
             likes: sorted_set(newest_first().filter(|step| step.is_like()).take(RECENT_LIKES).map(|step| step.item)),

@@ -84,12 +84,12 @@ fn new_items_stay_reachable_and_tuning_changes_only_a_part() {
     let boosted = request("u0", 100).explore(1.0).track(false).boost(format!("item = '{fresh}'"), 1000.0);
     assert!(names(&engine.recommend(&boosted).unwrap()).contains(&fresh));
 
-    let before = chance(&engine, "u0", &fresh);
     for round in 0..5 {
         let users = (0..60).map(|user| format!("u{}", 100 * (user % 29 + 1) + round % 2));
         engine.observe(&users.map(|user| click(&user, &fresh)).collect::<Vec<_>>()).unwrap();
+        let before = chance(&engine, "u0", &fresh);
         engine.learn().unwrap();
+        assert!(chance(&engine, "u0", &fresh) > before);
     }
-    assert!(chance(&engine, "u0", &fresh) > before);
     assert!(agreement(&engine, &Request::default()).0 >= 0.97);
 }

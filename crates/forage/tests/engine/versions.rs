@@ -42,7 +42,7 @@ fn a_retrained_model_is_published_only_if_it_is_no_worse() {
     engine
         .observe(
             &(0..50)
-                .flat_map(|at| [at, at + 1].map(|to| click(&format!("v{at}"), &format!("i{}", to % ITEMS))))
+                .flat_map(|at| [at, at + 1, at + 2].map(|to| click(&format!("v{at}"), &format!("i{}", to % ITEMS))))
                 .collect::<Vec<_>>(),
         )
         .unwrap();

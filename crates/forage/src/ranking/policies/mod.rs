@@ -8,6 +8,7 @@ mod ren;
 use std::cell::RefCell;
 use std::sync::Arc;
 
+use forage_model::Moment;
 use forage_policy::click::{Choice, Pick, UserPosterior};
 use forage_policy::papers::RenWeights;
 use forage_policy::{Factors, top};
@@ -24,6 +25,7 @@ pub(super) struct Context<'a> {
     pub view: &'a View<'a>,
     pub user: &'a User,
     pub request: &'a Request,
+    pub moment: Moment,
     pub eligibility: &'a Eligibility<'a>,
     /// How many items to pick. In the later rounds of a slate with limits it is less than the request's.
     pub n: usize,
@@ -46,8 +48,9 @@ impl Context<'_> {
     /// What the model in service makes of the user.
     fn embedding(&self, Snapshot { model, .. }: &Snapshot) -> Arc<UserEmbedding> {
         let (User { id, history, embedding, .. }, epoch) = (self.user, self.view.model.weights_epoch);
-        let embed = || embedding.set(epoch, self.ranker.model.embed(model, epoch, *id, &history.recent));
-        embedding.get(epoch).unwrap_or_else(embed)
+        let prompt = model.prompt(&history.recent, self.moment);
+        let embed = || embedding.set(epoch, self.ranker.model.embed(model, epoch, *id, prompt));
+        embedding.get(epoch).filter(|cached| cached.query == prompt.query).unwrap_or_else(embed)
     }
 
     /// The eligible items with the best scores, where `explain` gives any item's parts.
