@@ -61,7 +61,7 @@ fn holdings(store: Store) -> anyhow::Result<Vec<(&'static str, u64)>> {
 pub fn run(command: Command, format: Format) -> anyhow::Result<()> {
     let counts = match command {
         Command::Export { from, out } => {
-            let lines = from.location()?.open_existing()?.export(&out)?;
+            let lines = from.location()?.open_existing()?.export(&out, None)?;
             eprintln!("`forage train {} --dir NEW` reads it back.", out.display());
             vec![
                 ("events", lines.events),

@@ -1,8 +1,7 @@
 //! Copying a whole store into another, whichever database each is in.
 
-use rusqlite::Connection;
-
-use crate::db::{Cell, Db, sqlite, tables};
+use crate::db::{Cell, Db, Row, sqlite};
+use crate::schema::{self, Table, VERSION};
 use crate::{Error, Result, Store, Transaction};
 
 /// Rows are written when this many have been read, or this many bytes.
@@ -12,83 +11,93 @@ const BYTES: usize = 4 << 20;
 impl Store {
     /// An independent copy of all that is committed, without the models.
     pub fn copy_in_memory(&self) -> Result<Self> {
-        self.copy_to_sqlite(Connection::open_in_memory()?)
-    }
-
-    pub(crate) fn copy_to_sqlite(&self, mut db: Connection) -> Result<Self> {
         if let Db::Sqlite(ours) = &self.db {
-            sqlite::copy(ours, &mut db)?;
-            return Self::of_connection(db);
+            let mut db = sqlite::in_memory()?;
+            return sqlite::copy(ours, &mut db).map(|()| Self::on_sqlite(db, None));
         }
-        let mut copy = Self::of_connection(db)?;
-        copy.transaction(|copy| self.snapshot(|| self.copy_tables(copy)))?;
+        let mut copy = Self::in_memory()?;
+        copy.transaction(|tx| self.snapshot(|| self.copy_tables(tx)))?;
         Ok(copy)
     }
 
     /// Copies everything, with the models of these numbers, into a store that is empty. It copies all or nothing.
     pub fn copy_into(&self, copy: &mut Self, models: &[u64]) -> Result<()> {
-        copy.transaction(|copy| {
-            // A server that is running there would go on without what is copied, and save over it.
-            if !copy.is_empty()? || !copy.leads()? {
-                return Err(Error::Occupied(copy.location().map(ToString::to_string).unwrap_or_default()));
-            }
-            copy.remove_models(&copy.model_numbers()?)?;
-            for &number in models {
-                copy.number_model(copy.stage_model(&self.model(number)?.0)?, number)?;
-            }
-            self.snapshot(|| self.copy_tables(copy))
+        self.snapshot(|| {
+            self.check()?;
+            copy.transaction(|tx| {
+                // A server that is running there would go on without what is copied, and save over it.
+                if !tx.is_empty()? || tx.leader()?.is_some() {
+                    return Err(Error::Occupied(tx.location().map(ToString::to_string).unwrap_or_default()));
+                }
+                if tx.is_shared() {
+                    // Reading a large model leaves the database waiting, and nobody else is using it.
+                    tx.execute("SET LOCAL idle_in_transaction_session_timeout = 0", ())?;
+                }
+                tx.remove_models(&tx.model_numbers()?)?;
+                for &number in models {
+                    tx.number_model(tx.stage_model(&self.model(number)?.0)?, number)?;
+                }
+                self.copy_tables(tx)
+            })
         })
     }
 
     fn copy_tables(&self, copy: &Transaction) -> Result<()> {
-        for table in tables().filter(|&table| table != "changes") {
-            copy.execute(&format!("DELETE FROM {table}"), ())?;
-            let mut waiting = Waiting::default();
-            self.scan(&format!("SELECT * FROM {table}"), |row| {
-                waiting.push(row.0);
-                if waiting.rows == ROWS || waiting.bytes.len() >= BYTES { waiting.write(copy, table) } else { Ok(()) }
-            })?;
-            waiting.write(copy, table)?;
+        for table in schema::tables(VERSION) {
+            let mut loader = Loader::new(copy, table)?;
+            self.scan_table(table, |row| loader.push(row.0))?;
+            loader.flush()?;
         }
         Ok(())
     }
+
+    /// Visits a table's rows in the order of its key, in which they load fastest.
+    pub(crate) fn scan_table(&self, table: &Table, visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        let mut key: Vec<_> = table.columns.iter().filter(|column| column.key > 0).collect();
+        key.sort_by_key(|column| column.key);
+        let key = Vec::from_iter(key.iter().map(|column| &*column.name)).join(", ");
+        let columns = Vec::from_iter(table.columns.iter().map(|column| &*column.name)).join(", ");
+        self.scan(
+            &format!("SELECT {columns} FROM {} ORDER BY {}", table.name, if key.is_empty() { "1" } else { &key }),
+            visit,
+        )
+    }
 }
 
-/// Rows that outlive the query that read them.
-#[derive(Default)]
-struct Waiting {
+/// Replaces the rows of a table. They must outlive the query that read them, so they wait here in encoded form.
+pub(crate) struct Loader<'a> {
+    tx: &'a Transaction<'a>,
+    table: &'a Table,
     rows: usize,
-    /// Each cell with its bytes left out, and how many of `bytes` are its own.
-    cells: Vec<(Cell<'static>, usize)>,
-    bytes: Vec<u8>,
+    encoded: Vec<u8>,
 }
 
-impl Waiting {
-    fn push(&mut self, row: &[Cell]) {
-        self.rows += 1;
-        for &cell in row {
-            let (shape, bytes) = match cell {
-                Cell::Null => (Cell::Null, &[][..]),
-                Cell::Integer(number) => (Cell::Integer(number), &[][..]),
-                Cell::Real(number) => (Cell::Real(number), &[][..]),
-                Cell::Text(bytes) => (Cell::Text(&[]), bytes),
-                Cell::Blob(bytes) => (Cell::Blob(&[]), bytes),
-            };
-            self.cells.push((shape, bytes.len()));
-            self.bytes.extend(bytes);
-        }
+impl<'a> Loader<'a> {
+    pub fn new(tx: &'a Transaction, table: &'a Table) -> Result<Self> {
+        tx.execute(&format!("DELETE FROM {}", table.name), ())?;
+        Ok(Self { tx, table, rows: 0, encoded: Vec::new() })
     }
 
-    fn write(&mut self, store: &Store, table: &str) -> Result<()> {
-        let Self { rows, cells, bytes } = std::mem::take(self);
-        let Some(width) = cells.len().checked_div(rows) else { return Ok(()) };
-        let mut rest = &bytes[..];
-        let whole =
-            cells.into_iter().map(|(shape, length)| match (shape, rest.split_off(..length).unwrap_or_default()) {
-                (Cell::Text(_), bytes) => Cell::Text(bytes),
-                (Cell::Blob(_), bytes) => Cell::Blob(bytes),
-                (number, _) => number,
-            });
-        store.insert(table, width, &whole.collect::<Vec<_>>())
+    pub fn push(&mut self, row: &[Cell]) -> Result<()> {
+        if row.len() != self.table.columns.len() {
+            return Err(Error::Damaged("a row"));
+        }
+        for (&cell, column) in row.iter().zip(&self.table.columns) {
+            let cell = match cell {
+                Cell::Blob(bytes) if column.is_text => Cell::Text(bytes),
+                cell => cell,
+            };
+            postcard::to_io(&cell, &mut self.encoded).expect("a vector takes any bytes");
+        }
+        self.rows += 1;
+        if self.rows == ROWS || self.encoded.len() >= BYTES { self.flush() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let cells: Vec<Cell> = crate::packed::decode_all(&self.encoded).collect();
+        self.tx.insert(&self.table.name, self.table.columns.len(), &cells)?;
+        self.rows = 0;
+        self.encoded.clear();
+        Ok(())
     }
 }

@@ -1,7 +1,8 @@
 //! Users' histories.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use forage_data::{Millis, Sequences, Step, UserId};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::db::{Cell, Row, ToCell};
 use crate::names::check_length;
@@ -16,17 +17,44 @@ const FRESH_RUNS: i64 = 1 << 15;
 /// An event as it is stored. Its step's weight is 1 for a like and 0 otherwise.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Stored {
+    /// Whose history it is in.
     pub user: UserId,
+    /// What was done to which item, and when.
     pub step: Step,
+    /// A rating, quantity or other amount.
     pub value: Option<f32>,
 }
 
+/// The id that a client gave an event, by which a retry is recognised.
+#[derive(Clone, Copy, Debug)]
+pub struct EventKey<'a> {
+    /// The id.
+    pub id: &'a str,
+    /// Whose event it is.
+    pub user: UserId,
+    /// The event as it is stored. An impression or a skip has none.
+    pub step: Option<Step>,
+}
+
+impl<'a> From<(&'a str, UserId)> for EventKey<'a> {
+    fn from((id, user): (&'a str, UserId)) -> Self {
+        Self { id, user, step: None }
+    }
+}
+
+/// Tells a user's events apart well enough to find the id of one. It is short, since every id has one.
+fn fingerprint(step: &Step) -> i64 {
+    let parts = [step.time, step.item.0.into(), step.kind.0.into()].map(i64::to_le_bytes);
+    (xxh3_64(parts.as_flattened()) as i32).into()
+}
+
 impl Store {
-    /// Those of these ids that stored events have.
+    /// Those of these ids that stored events have, or that a deleted user's events had.
     pub fn known_keys(&self, keys: &[&str]) -> Result<HashSet<String>> {
-        let (cells, mut known): (Vec<Cell>, _) = (keys.iter().map(ToCell::cell).collect(), HashSet::default());
-        self.in_batches("SELECT key FROM event_keys WHERE key IN (", ")", 1, &cells, |sql, cells| {
-            self.for_each_row(sql, cells, |row| row.get(0).map(|key| _ = known.insert(key)))
+        let mut known: HashSet<String> = self.erased_keys(keys)?.map(String::from).collect();
+        let cells: Vec<Cell> = keys.iter().map(ToCell::cell).collect();
+        self.for_each_row_in("SELECT key FROM event_keys WHERE key IN (", &cells, |row| {
+            row.get(0).map(|key| _ = known.insert(key))
         })?;
         Ok(known)
     }
@@ -45,7 +73,7 @@ impl Store {
         Ok(events)
     }
 
-    fn arrivals(&self, user: UserId) -> Result<Vec<Stored>> {
+    pub(crate) fn arrivals(&self, user: UserId) -> Result<Vec<Stored>> {
         Ok(self.records(user)?.into_iter().map(|Record { step, value }| Stored { user, step, value }).collect())
     }
 
@@ -85,7 +113,8 @@ impl Store {
         })
     }
 
-    fn for_each_run(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+    /// Visits the user and the packed events of every run.
+    pub(crate) fn for_each_run(&self, mut visit: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         self.snapshot(|| {
             self.scan("SELECT user_id, events FROM event_runs ORDER BY id", &mut visit)?;
             self.scan("SELECT user_id, events FROM fresh_runs ORDER BY user_id, id", &mut visit)
@@ -156,20 +185,60 @@ impl Transaction<'_> {
         self.execute("UPDATE totals SET fresh_runs = 0", ()).map(drop)
     }
 
-    /// Notes the ids of new events, each with its user.
-    pub fn add_keys(&self, keys: &[(&str, UserId)]) -> Result<()> {
-        keys.iter().try_for_each(|(key, _)| check_length("an event's", key))?;
-        let cells: Vec<Cell> = keys.iter().flat_map(|(key, user)| [key.cell(), user.0.cell()]).collect();
-        self.insert("event_keys", 2, &cells)
+    /// Notes the ids of new events.
+    pub fn add_keys<'a>(&self, keys: &[impl Copy + Into<EventKey<'a>>]) -> Result<()> {
+        let mut cells = Vec::with_capacity(3 * keys.len());
+        for EventKey { id, user, step } in keys.iter().map(|&key| key.into()) {
+            check_length("an event's", id)?;
+            let event = step.map_or(Cell::Null, |step| Cell::Integer(fingerprint(&step)));
+            cells.extend([id.cell(), Cell::Integer(user.0.into()), event]);
+        }
+        self.insert("event_keys", 3, &cells)
+    }
+
+    /// Removes a user's event ids, and returns them. Those of a merged session are still filed under the session.
+    pub(crate) fn take_keys(&self, user: UserId) -> Result<Vec<String>> {
+        let sql = "DELETE FROM event_keys
+                   WHERE user_id = ?1 OR user_id IN (SELECT session_id FROM logins WHERE user_id = ?1) RETURNING key";
+        self.collect(sql, [user.0], |row| row.get(0))
+    }
+
+    /// Removes the ids of these events, and all the ids of the users who have no events left.
+    pub(crate) fn remove_keys(&self, events: &[Stored], emptied: &[UserId]) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
+        }
+        let gone: HashSet<_> = events.iter().map(|event| (event.user, Some(fingerprint(&event.step)))).collect();
+        let (users, emptied) = (HashSet::from_iter(gone.iter().map(|gone| gone.0)), HashSet::from_iter(emptied));
+        let (mut merged, mut keys) = (HashMap::default(), Vec::new());
+        self.scan("SELECT user_id, session_id FROM logins", |row| {
+            let (user, session) = (UserId(row.get(0)?), UserId(row.get(1)?));
+            merged.extend(users.contains(&user).then_some((session, user)));
+            Ok(())
+        })?;
+        self.scan("SELECT key, user_id, event FROM event_keys", |row| {
+            let user = UserId(row.get(1)?);
+            let user = merged.get(&user).copied().unwrap_or(user);
+            if emptied.contains(&user) || gone.contains(&(user, row.get(2)?)) {
+                keys.push(row.get::<String>(0)?);
+            }
+            Ok(())
+        })?;
+        self.execute_in("DELETE FROM event_keys WHERE key IN (", &Vec::from_iter(keys.iter().map(|key| key.cell())))
     }
 
     /// Removes a user's events, and returns them in order of arrival.
     pub(crate) fn take_events(&self, user: UserId) -> Result<Vec<Stored>> {
         let events = self.arrivals(user)?;
+        self.replace_records(user, &[])?;
+        self.count_events(-(events.len() as i64)).map(|()| events)
+    }
+
+    /// Rewrites a user's history. The caller counts any difference in its length.
+    pub(crate) fn replace_records(&self, user: UserId, records: &[Record]) -> Result<()> {
         self.execute("DELETE FROM event_runs WHERE user_id = ?1", [user.0])?;
         self.execute("DELETE FROM fresh_runs WHERE user_id = ?1", [user.0])?;
-        self.execute("UPDATE totals SET events = events - ?1", [events.len() as i64])?;
-        Ok(events)
+        if records.is_empty() { Ok(()) } else { self.add_records([(user, records)]) }
     }
 
     pub(crate) fn add_records<'a>(&self, users: impl IntoIterator<Item = (UserId, &'a [Record])>) -> Result<()> {
@@ -181,15 +250,14 @@ impl Transaction<'_> {
         self.insert("event_runs", 3, rows.collect::<Vec<_>>().as_flattened())
     }
 
-    pub(crate) fn count_events(&self, added: u64) -> Result<()> {
-        self.execute("UPDATE totals SET events = events + ?1", [added as i64])?;
-        Ok(())
+    pub(crate) fn count_events(&self, added: i64) -> Result<()> {
+        self.execute("UPDATE totals SET events = events + ?1", [added]).map(drop)
     }
 }
 
 /// A hash and not a table, since a session is only ever compared with its neighbours in one history.
 pub fn session_number(session: Option<&str>) -> u32 {
-    session.map_or(0, |name| (xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as u32).max(1))
+    session.map_or(0, |name| (xxh3_64(name.as_bytes()) as u32).max(1))
 }
 
 /// Sorts events that are in order of arrival. One with no time follows all that arrived before it.

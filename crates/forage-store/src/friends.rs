@@ -2,9 +2,16 @@
 
 use forage_data::{Friendship, UserId};
 
-use crate::db::sql_limit;
-use crate::names::Names;
-use crate::{Result, Store, Transaction};
+use crate::db::{Cell, ToCell, sql_limit};
+use crate::{Owner, Result, Store, Transaction};
+
+/// That `user` follows `friend`.
+#[derive(Clone, Copy)]
+pub(crate) struct Edge {
+    pub user: UserId,
+    pub friend: UserId,
+    pub weight: Option<f32>,
+}
 
 impl Store {
     /// Up to `limit` of a user's friends, highest weight first. An edge with no weight ranks as one of weight 1.
@@ -16,18 +23,37 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Adds edges, or replaces their weights. Unknown people become users, and self-loops are dropped. Returns
-    /// each edge's user.
+    /// Adds edges, or replaces their weights, and returns each edge's user. Unknown people become users, unless they
+    /// were deleted and have sent no event since. Their edges are dropped, as self-loops are.
     pub fn put_friends(&self, friendships: &[Friendship]) -> Result<Vec<UserId>> {
+        let ends: Vec<_> =
+            friendships.iter().flat_map(|edge| [&edge.user, &edge.friend]).map(|name| Owner::User(name)).collect();
+        let mut is_gone = Vec::with_capacity(ends.len());
+        for (end, erased) in ends.iter().zip(self.erasure_times(&ends)?) {
+            is_gone.push(erased.is_some() && self.find_user(end.name())?.is_none());
+        }
         let mut users = Vec::new();
-        for edge in friendships.iter().filter(|edge| edge.user != edge.friend) {
-            let (user, friend) = (self.intern(Names::Users, &edge.user)?, self.intern(Names::Users, &edge.friend)?);
-            let sql =
-                "INSERT INTO friends VALUES (?1, ?2, ?3) ON CONFLICT (user_id, friend_id) DO UPDATE SET weight = ?3";
-            self.execute(sql, (user, friend, edge.weight))?;
-            users.push(UserId(user));
+        for (edge, is_gone) in friendships.iter().zip(is_gone.chunks(2)) {
+            if edge.user != edge.friend && is_gone == [false; 2] {
+                let (user, friend) = (self.intern_user(&edge.user)?, self.intern_user(&edge.friend)?);
+                self.put_edges(&[Edge { user, friend, weight: edge.weight }])?;
+                users.push(user);
+            }
         }
         Ok(users)
+    }
+
+    /// Adds or reweighs edges, no two of which have the same ends. Returns how many were not stored just so already.
+    pub(crate) fn put_edges(&self, edges: &[Edge]) -> Result<usize> {
+        let cells: Vec<Cell> =
+            edges.iter().flat_map(|edge| [edge.user.0.cell(), edge.friend.0.cell(), edge.weight.cell()]).collect();
+        let tail = " ON CONFLICT (user_id, friend_id) DO UPDATE SET weight = excluded.weight
+                    WHERE friends.weight IS DISTINCT FROM excluded.weight";
+        let mut changed = 0;
+        self.in_batches("INSERT INTO friends VALUES ", tail, 3, &cells, |sql, cells| {
+            self.execute(sql, cells).map(|rows| changed += rows)
+        })?;
+        Ok(changed)
     }
 
     /// Removes one direction of a friendship, if it is there.

@@ -39,7 +39,7 @@ impl Store {
         self.items(first, usize::MAX)
     }
 
-    /// Up to `limit` of those.
+    /// Up to `limit` of the items from `first` on, in id order.
     pub fn items(&self, first: ItemId, limit: usize) -> Result<Vec<Item>> {
         let parse = |record: ItemRecord| Ok(Item { fields: record.fields()?, id: record.id });
         self.item_records(first, limit)?.into_iter().map(parse).collect()
@@ -53,7 +53,7 @@ impl Store {
 
     /// How many item ids have been given out.
     pub fn item_count(&self) -> Result<usize> {
-        Ok(self.value::<u32>("SELECT id FROM items ORDER BY id DESC LIMIT 1", ())?.map_or(0, |last| last as usize + 1))
+        self.next_number(Names::Items).map(|count| count as usize)
     }
 
     /// An item's fields.
@@ -65,8 +65,7 @@ impl Store {
 
     /// The names of fields that were taken from an item. A filter on one must still work when no item has it.
     pub fn former_fields(&self) -> Result<BTreeSet<String>> {
-        let names = self.setting(FORMER_FIELDS)?.map(|json| serde_json::from_slice(&json));
-        Ok(names.transpose().map_err(|_| Error::Damaged("the names of fields"))?.unwrap_or_default())
+        Ok(self.json_setting(FORMER_FIELDS)?.unwrap_or_default())
     }
 }
 
@@ -90,7 +89,7 @@ impl Transaction<'_> {
         let mut names = self.former_fields()?;
         if !removed.is_subset(&names) && names.len() < MOST_FORMER_FIELDS {
             names.extend(removed);
-            self.set_setting(FORMER_FIELDS, &serde_json::to_vec(&names).expect("it is plain data"))?;
+            self.set_json_setting(FORMER_FIELDS, &names)?;
         }
         Ok(())
     }

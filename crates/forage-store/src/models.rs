@@ -2,14 +2,14 @@
 //!
 //! A model is staged without the write lock, since it may be large, and gets its number inside a transaction.
 
-use std::fs::{DirEntry, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use atomic_write_file::AtomicWriteFile;
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result, Store, Transaction};
+use crate::{Error, Result, Store, Transaction, directory, private};
 
 pub(crate) const FOLDER: &str = "models";
 const PART_BYTES: usize = 4 << 20;
@@ -35,59 +35,63 @@ fn staging_number(time: SystemTime) -> i64 {
     -(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as i64)
 }
 
-fn files(dir: &Path) -> Result<Vec<DirEntry>> {
-    let folder = dir.join(FOLDER);
-    match folder.read_dir() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        entries => entries.and_then(Iterator::collect).map_err(Error::writing(&folder)),
-    }
+fn number_of(name: &str) -> Option<u64> {
+    name.strip_suffix(".safetensors")?.parse().ok()
 }
 
-fn number_of(file: &DirEntry) -> Option<u64> {
-    file.file_name().to_str()?.strip_suffix(".safetensors")?.parse().ok()
+/// The numbers of the model files in a recommender's directory, in no order.
+pub(crate) fn numbers_in(dir: &Path) -> Result<Vec<u64>> {
+    let files = directory::files(&dir.join(FOLDER), |_| true)?;
+    Ok(files.iter().filter_map(|file| number_of(file.file_name()?.to_str()?)).collect())
 }
 
-pub(crate) fn stage_file(dir: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
+pub(crate) fn remove_all_in(dir: &Path) -> Result<()> {
+    let is_ours = |name: &str| number_of(name).is_some() || name.starts_with(".tmp");
+    directory::files(&dir.join(FOLDER), is_ours)?.iter().try_for_each(|file| private::remove(file))
+}
+
+/// The file of a model whose number is known from the start.
+pub(crate) fn create_file(dir: &Path, number: u64) -> Result<AtomicWriteFile> {
+    private::create_dir(&dir.join(FOLDER)).and_then(|()| private::create_file(&path(dir, number)))
+}
+
+fn stage_file(dir: &Path, bytes: &[u8]) -> Result<NamedTempFile> {
     let folder = dir.join(FOLDER);
+    private::create_dir(&folder)?;
     let write = || {
-        std::fs::create_dir_all(&folder)?;
-        // Made by `File`, so that it has the permissions of any other file and not a temporary file's.
-        let mut file = tempfile::Builder::new().make_in(&folder, |path| File::create_new(path))?;
+        let mut file = NamedTempFile::new_in(&folder)?;
         file.write_all(bytes)?;
         file.as_file().sync_all().map(|()| file)
     };
     write().map_err(Error::writing(&folder))
 }
 
-pub(crate) fn number_file(dir: &Path, file: NamedTempFile, number: u64) -> Result<()> {
+fn number_file(dir: &Path, file: NamedTempFile, number: u64) -> Result<()> {
     let path = path(dir, number);
-    let rename = || {
-        file.persist(&path)?;
-        // The rename itself is durable only once the folder is. Windows cannot open one.
-        if cfg!(unix) { File::open(dir.join(FOLDER))?.sync_all() } else { io::Result::Ok(()) }
-    };
-    rename().map_err(Error::writing(&path))
+    let renamed = file.persist(&path).map_err(|failure| failure.error);
+    renamed.and_then(|_| private::sync_dir(&dir.join(FOLDER))).map_err(Error::writing(&path))
 }
 
 impl Store {
-    /// A reader may do this too. A store in memory keeps no models, and must not.
+    /// Stores a model without the write lock, for [`Transaction::keep_model`]. A reader may do this too. A store in
+    /// memory keeps no models, and must not.
     pub fn stage_model(&self, bytes: &[u8]) -> Result<StagedModel> {
         if let Some(dir) = self.dir() {
             return stage_file(dir, bytes).map(|file| StagedModel(Staged::File(file)));
         }
         let number = staging_number(SystemTime::now());
         for (part, bytes) in (0_i64..).zip(bytes.chunks(PART_BYTES)) {
-            self.execute("INSERT INTO models VALUES (?1, ?2, ?3)", (number, part, bytes))?;
+            self.execute("INSERT INTO forage.models VALUES (?1, ?2, ?3)", (number, part, bytes))?;
         }
         Ok(StagedModel(Staged::Rows(number, bytes.len().div_ceil(PART_BYTES))))
     }
 
-    /// Ascending.
+    /// The numbers of the stored models, ascending.
     pub fn model_numbers(&self) -> Result<Vec<u64>> {
         let mut numbers = match self.dir() {
-            Some(dir) => files(dir)?.iter().filter_map(number_of).collect(),
+            Some(dir) => numbers_in(dir)?,
             None if self.is_shared() => {
-                let sql = "SELECT number FROM models WHERE number > 0 AND part = 0";
+                let sql = "SELECT number FROM forage.models WHERE number > 0 AND part = 0";
                 self.collect(sql, (), |row| Ok(row.get::<i64>(0)? as u64))?
             }
             None => Vec::new(),
@@ -102,7 +106,7 @@ impl Store {
         let mut bytes = Vec::new();
         if self.is_shared() {
             self.snapshot(|| {
-                let sql = "SELECT bytes FROM models WHERE number = ?1 AND part = ?2";
+                let sql = "SELECT bytes FROM forage.models WHERE number = ?1 AND part = ?2";
                 for part in 0_i64.. {
                     let Some(more) = self.value::<Vec<u8>>(sql, (number as i64, part))? else { break };
                     bytes.extend(more);
@@ -122,23 +126,17 @@ impl Store {
     pub fn remove_models(&self, numbers: &[u64]) -> Result<()> {
         let long_ago = SystemTime::now() - ABANDONED;
         if self.is_shared() {
-            let sql = "DELETE FROM models WHERE number BETWEEN ?1 AND ?2";
+            let sql = "DELETE FROM forage.models WHERE number BETWEEN ?1 AND ?2";
             let spans = numbers.iter().map(|&number| (number as i64, number as i64));
             return spans.chain([(staging_number(long_ago), 0)]).try_for_each(|span| self.execute(sql, span).map(drop));
         }
-        for file in self.dir().map(files).transpose()?.unwrap_or_default() {
-            let is_old = || file.metadata().and_then(|file| file.modified()).is_ok_and(|time| time < long_ago);
-            let is_abandoned = file.file_name().to_string_lossy().starts_with(".tmp") && is_old();
-            if is_abandoned || number_of(&file).is_some_and(|number| numbers.contains(&number)) {
-                match std::fs::remove_file(file.path()) {
-                    Err(error) if error.kind() != ErrorKind::NotFound => {
-                        return Err(Error::writing(&file.path())(error));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
+        let Some(dir) = self.dir() else { return Ok(()) };
+        let mut files = directory::files(&dir.join(FOLDER), |name| name.starts_with(".tmp"))?;
+        files.retain(|file| file.metadata().and_then(|file| file.modified()).is_ok_and(|time| time < long_ago));
+        files
+            .into_iter()
+            .chain(numbers.iter().map(|&number| path(dir, number)))
+            .try_for_each(|file| private::remove(&file))
     }
 }
 
@@ -153,7 +151,8 @@ impl Transaction<'_> {
         match model {
             Staged::File(file) => number_file(self.dir().expect("it was staged here"), file, number),
             Staged::Rows(staged, parts) => {
-                let found = self.execute("UPDATE models SET number = ?2 WHERE number = ?1", (staged, number as i64))?;
+                let found =
+                    self.execute("UPDATE forage.models SET number = ?2 WHERE number = ?1", (staged, number as i64))?;
                 if found == parts { Ok(()) } else { Err(Error::NoModel(number)) }
             }
         }

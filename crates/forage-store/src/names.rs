@@ -1,12 +1,39 @@
 //! Text ids, and the dense numbers that stand for them.
 
-use forage_data::{ItemId, KindId, MAX_ID_BYTES, UserId};
+use foldhash::HashMap;
+use forage_data::{ItemId, MAX_ID_BYTES, UserId};
+use serde::{Deserialize, Serialize};
 
-use crate::db::Row;
+use crate::db::{Cell, Row, ToCell};
 use crate::{Error, Result, Store, Transaction};
 
+/// Whose history an event goes in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Owner<'a> {
+    /// The user of this name.
+    User(&'a str),
+    /// The stand-in user for the anonymous session of this name.
+    Session(&'a str),
+}
+
+impl<'a> Owner<'a> {
+    /// An event's user or, failing that, its session.
+    pub fn new(user: Option<&'a str>, session: Option<&'a str>) -> Option<Self> {
+        user.map(Self::User).or(session.map(Self::Session))
+    }
+
+    pub(crate) fn name(self) -> &'a str {
+        let (Self::User(name) | Self::Session(name)) = self;
+        name
+    }
+
+    pub(crate) fn names(self) -> Names {
+        if let Self::User(_) = self { Names::Users } else { Names::Sessions }
+    }
+}
+
 /// A set of names that are numbered together.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Names {
     Users,
     /// Numbered with the users, but a session and a user may have the same name.
@@ -16,38 +43,32 @@ pub(crate) enum Names {
 }
 
 impl Names {
-    /// Whose history an event goes in: its user's or, failing that, its session's stand-in's.
-    pub fn owner<'a>(user: Option<&'a str>, session: Option<&'a str>) -> Option<(Self, &'a str)> {
-        user.map(|user| (Self::Users, user)).or(session.map(|session| (Self::Sessions, session)))
+    fn table(self) -> &'static str {
+        match self {
+            Self::Users | Self::Sessions => "users",
+            Self::Items => "items",
+            Self::Kinds => "kinds",
+        }
     }
 
-    fn what(self) -> &'static str {
-        match self {
+    /// Refuses a name that is empty or too long.
+    pub fn check(self, name: &str) -> Result<()> {
+        let whose = match self {
             Self::Users => "a user's",
             Self::Sessions => "a session's",
             Self::Items => "an item's",
             Self::Kinds => "an event type's",
-        }
+        };
+        check_length(whose, name)
     }
 
-    fn find_sql(self) -> &'static str {
-        match self {
-            Self::Users => "SELECT id FROM users WHERE name = ?1 AND is_session = 0",
-            Self::Sessions => "SELECT id FROM users WHERE name = ?1 AND is_session = 1",
-            Self::Items => "SELECT id FROM items WHERE name = ?1",
-            Self::Kinds => "SELECT id FROM kinds WHERE name = ?1",
-        }
-    }
-
-    /// The query for the next number, and the statement that gives it to a name.
-    fn add_sql(self) -> [&'static str; 2] {
-        const NEXT_USER: &str = "SELECT max(id) + 1 FROM users";
-        match self {
-            Self::Users => [NEXT_USER, "INSERT INTO users VALUES (?1, ?2, 0)"],
-            Self::Sessions => [NEXT_USER, "INSERT INTO users VALUES (?1, ?2, 1)"],
-            Self::Items => ["SELECT max(id) + 1 FROM items", "INSERT INTO items VALUES (?1, ?2, NULL)"],
-            Self::Kinds => ["SELECT max(id) + 1 FROM kinds", "INSERT INTO kinds VALUES (?1, ?2)"],
-        }
+    fn new_row(self, number: u32, name: &str) -> impl Iterator<Item = Cell<'_>> {
+        let rest = match self {
+            Self::Users | Self::Sessions => Some(Cell::Integer((self == Self::Sessions).into())),
+            Self::Items => Some(Cell::Null),
+            Self::Kinds => None,
+        };
+        [Cell::Integer(number.into()), name.cell()].into_iter().chain(rest)
     }
 }
 
@@ -65,12 +86,32 @@ pub(crate) fn check_length(what: &'static str, id: &str) -> Result<()> {
 impl Store {
     /// The user of this name. A session of the same name is somebody else.
     pub fn find_user(&self, name: &str) -> Result<Option<UserId>> {
-        Ok(self.value(Names::Users.find_sql(), [name])?.map(UserId))
+        Ok(self.find(Names::Users, name)?.map(UserId))
     }
 
     /// The stand-in user for the session of this name.
     pub fn find_session(&self, name: &str) -> Result<Option<UserId>> {
-        Ok(self.value(Names::Sessions.find_sql(), [name])?.map(UserId))
+        Ok(self.find(Names::Sessions, name)?.map(UserId))
+    }
+
+    /// The item of this name.
+    pub fn find_item(&self, name: &str) -> Result<Option<ItemId>> {
+        Ok(self.find(Names::Items, name)?.map(ItemId))
+    }
+
+    pub(crate) fn find(&self, names: Names, name: &str) -> Result<Option<u32>> {
+        let sql = match names {
+            Names::Users => "SELECT id FROM users WHERE name = ?1 AND is_session = 0",
+            Names::Sessions => "SELECT id FROM users WHERE name = ?1 AND is_session = 1",
+            Names::Items => "SELECT id FROM items WHERE name = ?1",
+            Names::Kinds => "SELECT id FROM kinds WHERE name = ?1",
+        };
+        self.value(sql, [name])
+    }
+
+    /// How many numbers have been given out.
+    pub(crate) fn next_number(&self, names: Names) -> Result<u32> {
+        Ok(self.value(&format!("SELECT max(id) + 1 FROM {}", names.table()), ())?.flatten().unwrap_or(0))
     }
 
     /// The name behind an id, and whether it is a session's. An erased user and a merged session have none.
@@ -81,22 +122,18 @@ impl Store {
 
     /// Every name, and whether it is a session's, in id order.
     pub fn identities(&self) -> Result<Vec<(String, bool)>> {
-        self.collect("SELECT name, is_session FROM users WHERE name IS NOT NULL ORDER BY id", (), read_identity)
+        let sql = "SELECT name, is_session FROM users WHERE name IS NOT NULL ORDER BY id";
+        self.snapshot(|| self.collect(sql, (), read_identity))
     }
 
     /// How many users and sessions there are, without those that were erased or merged.
     pub fn identity_count(&self) -> Result<usize> {
-        Ok(self.value::<u32>("SELECT count(name) FROM users", ())?.unwrap_or(0) as usize)
+        self.snapshot(|| Ok(self.value::<u32>("SELECT count(name) FROM users", ())?.unwrap_or(0) as usize))
     }
 
     /// How many user ids have been given out.
     pub fn user_count(&self) -> Result<usize> {
-        Ok(self.value::<u32>("SELECT id FROM users ORDER BY id DESC LIMIT 1", ())?.map_or(0, |last| last as usize + 1))
-    }
-
-    /// The event types, indexed by [`KindId`].
-    pub fn kinds(&self) -> Result<Vec<String>> {
-        self.collect("SELECT name FROM kinds ORDER BY id", (), |row| row.get(0))
+        self.next_number(Names::Users).map(|count| count as usize)
     }
 }
 
@@ -116,22 +153,37 @@ impl Transaction<'_> {
         self.intern(Names::Items, name).map(ItemId)
     }
 
-    /// The type's number, which is new if the type is.
-    pub fn intern_kind(&self, name: &str) -> Result<KindId> {
-        kind_id(self.intern(Names::Kinds, name)?)
-    }
-
     pub(crate) fn intern(&self, names: Names, name: &str) -> Result<u32> {
-        if let Some(id) = self.value(names.find_sql(), [name])? {
-            return Ok(id);
+        if let Some(number) = self.find(names, name)? {
+            return Ok(number);
         }
-        check_length(names.what(), name)?;
-        let [next, add] = names.add_sql();
-        let id = self.value(next, ())?.flatten().unwrap_or(0);
-        self.execute(add, (id, name)).map(|_| id)
+        names.check(name)?;
+        let number = self.next_number(names)?;
+        let row: Vec<Cell> = names.new_row(number, name).collect();
+        self.insert(names.table(), row.len(), &row).map(|()| number)
     }
-}
 
-pub(crate) fn kind_id(number: u32) -> Result<KindId> {
-    number.try_into().map(KindId).map_err(|_| Error::TooManyKinds)
+    /// The same for many users and sessions, or many items, in a few statements. New ones are numbered in order.
+    pub(crate) fn intern_all(&self, wanted: &[(Names, &str)]) -> Result<Vec<u32>> {
+        let Some(&(sort, _)) = wanted.first() else { return Ok(Vec::new()) };
+        let head = match sort {
+            Names::Items => "SELECT id, name, 0 FROM items WHERE name IN (",
+            _ => "SELECT id, name, is_session FROM users WHERE name IN (",
+        };
+        let mut known: HashMap<(String, bool), u32> = HashMap::default();
+        self.for_each_row_in(head, &Vec::from_iter(wanted.iter().map(|(_, name)| name.cell())), |row| {
+            known.insert((row.get(1)?, row.get::<i64>(2)? == 1), row.get(0)?);
+            Ok(())
+        })?;
+        let (mut next, mut rows) = (self.next_number(sort)?, Vec::new());
+        let number = |&(names, name): &(Names, _)| {
+            *known.entry((String::from(name), names == Names::Sessions)).or_insert_with(|| {
+                rows.extend(names.new_row(next, name));
+                next += 1;
+                next - 1
+            })
+        };
+        let numbers = wanted.iter().map(number).collect();
+        self.insert(sort.table(), 3, &rows).map(|()| numbers)
+    }
 }

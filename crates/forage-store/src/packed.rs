@@ -1,6 +1,7 @@
 //! Lists of fixed-size records in blobs: a version byte, then each record's fields in little-endian order.
 
 use forage_data::{ItemId, KindId, LoggedCandidate, Outcome, Slot, Step};
+use serde::Deserialize;
 
 use crate::db::{Cell, Row};
 use crate::{Error, Result};
@@ -38,7 +39,16 @@ pub(crate) fn unpack<'a, T: Packed>(
     }
 }
 
-pub(crate) fn field<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
+/// The values that this process has written one after another with `postcard`.
+pub(crate) fn decode_all<'a, T: Deserialize<'a>>(mut bytes: &'a [u8]) -> impl Iterator<Item = T> {
+    std::iter::from_fn(move || {
+        let (value, rest) = (!bytes.is_empty()).then(|| postcard::take_from_bytes(bytes).expect("we wrote them"))?;
+        bytes = rest;
+        Some(value)
+    })
+}
+
+fn field<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
     bytes[offset..offset + N].try_into().expect("the slice has N bytes")
 }
 

@@ -97,7 +97,7 @@ impl Transaction<'_> {
         self.execute("UPDATE slates SET slots = ?2 WHERE id = ?1", (id.0, &*pack(&slate.slots))).map(drop)
     }
 
-    /// The same for many.
+    /// Stores what came of the impressions of many slates.
     pub fn update_slates(&self, slates: &[(SlateId, &Slate)]) -> Result<()> {
         if !self.is_shared() {
             return slates.iter().try_for_each(|&(id, slate)| self.update_slate(id, slate));
@@ -115,7 +115,7 @@ impl Transaction<'_> {
     pub fn prune_slates(&self, last: SlateId, token: i64, surplus: SlateId, limit: usize) -> Result<usize> {
         let old = self.prunable_slates(last, token, surplus, limit)?;
         let ids: Vec<Cell> = old.iter().map(|id| Cell::Integer(id.0)).collect();
-        self.in_batches("DELETE FROM slates WHERE id IN (", ")", 1, &ids, |sql, ids| self.execute(sql, ids).map(drop))?;
+        self.execute_in("DELETE FROM slates WHERE id IN (", &ids)?;
         Ok(ids.len())
     }
 }

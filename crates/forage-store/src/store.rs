@@ -1,17 +1,19 @@
-//! Opening a store.
+//! Where a store is, and opening it.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use crate::db::sqlite::{self, CACHE_KIB, FILE_NAME};
+use crate::db::sqlite::{self, CACHE_KIB, Sharing};
 use crate::db::{Address, Db, Postgres};
-use crate::{Error, Result};
+use crate::schema::VERSION;
+use crate::{Error, Result, directory};
 
 /// Where a recommender is kept.
 #[derive(Clone, Debug)]
 pub enum Location {
+    /// A directory on a local disk, with an SQLite database and the model files.
     Dir(PathBuf),
     /// A PostgreSQL database, which any number of replicas may share.
     Database(Address),
@@ -27,43 +29,60 @@ impl fmt::Display for Location {
 }
 
 impl Location {
-    /// Opens the store, creating it if need be.
+    /// Opens the store. It is created if there is none, and upgraded if an older Forage wrote it.
     pub fn open(&self) -> Result<Store> {
-        let address = match self {
-            Self::Dir(dir) => return Store::open(dir),
-            Self::Database(address) => address,
-        };
-        let db = Postgres::new(address);
-        if !db.has_schema()? {
-            db.begin(true)?;
-            // Another process may have got the write lock first.
-            if !db.has_schema()? {
-                db.create_schema()?;
-            }
-            db.commit()?;
+        if let Self::Dir(dir) = self {
+            return directory::open(dir);
         }
-        Ok(Store { db: Db::Postgres(Box::new(db)), location: Some(self.clone()) })
+        let mut store = self.connect()?;
+        if store.schema_version()? < VERSION {
+            store.migrate(VERSION)?;
+        }
+        Ok(store)
     }
 
-    /// Opens the store, and creates nothing.
+    /// Opens the store, and upgrades it if need be, but does not create one.
     pub fn open_existing(&self) -> Result<Store> {
-        let exists = match self {
-            Self::Dir(dir) => Store::exists(dir),
-            Self::Database(address) => Postgres::new(address).has_schema()?,
+        let store = self.connect()?;
+        match store.schema_version()? {
+            0 => Err(Error::Missing(self.to_string())),
+            VERSION => Ok(store),
+            _ => {
+                drop(store);
+                self.open()
+            }
+        }
+    }
+
+    /// Opens the store only for [`Store::back_up`]. Nothing is written and nothing upgraded, so this works on a full
+    /// disk, and beside a server of an older version.
+    pub fn open_for_backup(&self) -> Result<Store> {
+        let store = match (self.connect(), self) {
+            // There is no room for the index through which SQLite's connections share its log.
+            (Err(Error::Full), Self::Dir(dir)) => directory::connect(dir, Sharing::Sole)?,
+            (store, _) => store?,
         };
-        if exists { self.open() } else { Err(Error::Missing(self.to_string())) }
+        if store.schema_version()? == 0 { Err(Error::Missing(self.to_string())) } else { Ok(store) }
     }
 
     /// A further connection to a store that is open, for work that waits for no write.
     pub fn open_reader(&self) -> Result<Store> {
-        if let Self::Database(address) = self {
-            return Ok(Store { db: Db::Postgres(Box::new(Postgres::new(address))), location: Some(self.clone()) });
+        let store = self.connect()?;
+        if !store.is_shared() {
+            // Every write by another connection empties the cache, so a large one would be of no use.
+            store.set_cache(CACHE_KIB / 8)?;
+            store.execute("PRAGMA query_only = true", ())?;
         }
-        let store = self.open_existing()?;
-        // Every write by another connection empties the cache, so a large one would be of no use.
-        store.set_cache(CACHE_KIB / 8)?;
-        store.execute("PRAGMA query_only = true", ())?;
         Ok(store)
+    }
+
+    fn connect(&self) -> Result<Store> {
+        match self {
+            Self::Dir(dir) => directory::connect(dir, Sharing::Shared),
+            Self::Database(address) => {
+                Ok(Store { db: Db::Postgres(Box::new(Postgres::new(address))), location: Some(self.clone()) })
+            }
+        }
     }
 }
 
@@ -75,11 +94,9 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the store in `dir`, creating both if need be.
+    /// Opens the store in `dir`, as [`Location::open`] does.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
-        let dir = dir.as_ref();
-        std::fs::create_dir_all(dir).map_err(Error::writing(dir))?;
-        Ok(Self { db: Db::Sqlite(sqlite::open(&dir.join(FILE_NAME))?), location: Some(Location::Dir(dir.to_owned())) })
+        directory::open(dir.as_ref())
     }
 
     /// Opens the store in `dir`, and creates nothing.
@@ -100,31 +117,26 @@ impl Store {
             Ok(value) => return Ok((store, value)),
             Err(error) => error,
         };
-        // SQLite leaves write-ahead mode only for the sole connection, so no other process loses the file.
-        if is_new
-            && store.is_empty().unwrap_or(false)
-            && store.value::<String>("PRAGMA journal_mode = DELETE", ()).is_ok()
-        {
-            drop(store);
+        if is_new && store.is_empty().unwrap_or(false) {
             // What went wrong first is what the caller needs to hear.
-            let _ = std::fs::remove_file(dir.join(FILE_NAME))
-                .and_then(|()| new_dirs.into_iter().try_for_each(std::fs::remove_dir));
+            let _ = directory::remove_unused(store, dir, &new_dirs);
         }
         Err(error)
     }
 
     /// A store that lasts as long as the value.
     pub fn in_memory() -> Result<Self> {
-        Self::of_connection(Connection::open_in_memory()?)
+        let mut store = Self::on_sqlite(sqlite::in_memory()?, None);
+        store.migrate(VERSION).map(|()| store)
     }
 
-    pub(crate) fn of_connection(db: Connection) -> Result<Self> {
-        Ok(Self { db: Db::Sqlite(sqlite::prepare(db, Path::new(FILE_NAME))?), location: None })
+    pub(crate) fn on_sqlite(db: Connection, location: Option<Location>) -> Self {
+        Self { db: Db::Sqlite(db), location }
     }
 
     /// Whether `dir` holds a store.
     pub fn exists(dir: impl AsRef<Path>) -> bool {
-        dir.as_ref().join(FILE_NAME).is_file()
+        dir.as_ref().join(directory::DATABASE).is_file()
     }
 
     /// Whether it has never had a user or an item.
@@ -149,5 +161,10 @@ impl Store {
 
     pub(crate) fn set_cache(&self, kib: i64) -> Result<()> {
         if let Db::Sqlite(db) = &self.db { sqlite::set_cache(db, kib) } else { Ok(()) }
+    }
+
+    /// The last step in making an SQLite file. The mode is kept in the file.
+    pub(crate) fn start_write_ahead_log(&self) -> Result<()> {
+        self.value::<String>("PRAGMA journal_mode = WAL", ()).map(drop)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::time::Duration;
 
-use crate::db::Db;
+use crate::db::{Access, Db, sqlite};
 use crate::{Error, Result, Store};
 
 /// The store's one write lock. Its writes are made together or not at all, and its reads see them.
@@ -20,10 +21,39 @@ impl Deref for Transaction<'_> {
     }
 }
 
+impl Transaction<'_> {
+    /// Whether another connection is waiting to write.
+    pub(crate) fn is_awaited(&self) -> Result<bool> {
+        match &self.db {
+            Db::Sqlite(_) => Ok(self.dir().is_some_and(sqlite::is_awaited)),
+            Db::Postgres(db) => db.is_awaited(),
+        }
+    }
+
+    /// Commits what has been written so far, lets others write for the time of `pause`, and goes on as a new transaction.
+    pub(crate) fn commit_and_resume(&self, pause: Duration) -> Result<()> {
+        let incarnation = || if let Db::Postgres(db) = &self.db { db.incarnation().map(Some) } else { Ok(None) };
+        let before = incarnation()?;
+        self.end(Ok::<_, Error>(()))?;
+        std::thread::sleep(pause);
+        self.begin(Access::Write)?;
+        // After a failover, the numbers that the caller has given out may stand for other names.
+        if incarnation()? == before { Ok(()) } else { Err(Error::OutOfStep) }
+    }
+}
+
 impl Store {
     /// Runs `work` as one durable transaction, which is undone if it fails. No other connection writes meanwhile.
     pub fn transaction<T, E: From<Error>>(&mut self, work: impl FnOnce(&Transaction) -> Result<T, E>) -> Result<T, E> {
-        self.begin(true)?;
+        self.write(Access::Write, work)
+    }
+
+    pub(crate) fn write<T, E: From<Error>>(
+        &mut self,
+        access: Access,
+        work: impl FnOnce(&Transaction) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.begin(access)?;
         self.finish(|| work(&Transaction(self)))
     }
 
@@ -32,7 +62,7 @@ impl Store {
         if self.in_transaction() {
             return read();
         }
-        self.begin(false)?;
+        self.begin(Access::Read)?;
         self.finish(read)
     }
 
@@ -55,11 +85,11 @@ impl Store {
         }
     }
 
-    fn begin(&self, writes: bool) -> Result<()> {
+    fn begin(&self, access: Access) -> Result<()> {
         match &self.db {
-            // IMMEDIATE, because a reader that turns writer fails at once instead of waiting for its turn.
-            Db::Sqlite(_) => self.execute(if writes { "BEGIN IMMEDIATE" } else { "BEGIN" }, ()).map(drop),
-            Db::Postgres(db) => db.begin(writes),
+            Db::Sqlite(_) if access == Access::Read => self.execute("BEGIN", ()).map(drop),
+            Db::Sqlite(db) => sqlite::begin_write(db, self.dir()),
+            Db::Postgres(db) => db.begin(access),
         }
     }
 

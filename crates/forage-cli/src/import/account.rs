@@ -12,7 +12,7 @@ pub fn of(file: &FileReport) -> String {
     let reading = &file.reading;
     let export = reading.export.map(|name| format!("{name}, ")).unwrap_or_default();
     let mut lines = vec![format!("{}: {export}{}", file.path, reading.format)];
-    lines.extend(columns(&reading.columns));
+    lines.extend(columns(&reading.columns).into_iter().filter(|line| !line.is_empty()));
     lines.extend(reading.notes.iter().cloned());
     lines.push(outcome(file.content, reading, &file.counts));
     lines.extend(reading.warnings.iter().map(|warning| format!("warning: {warning}")));
@@ -89,6 +89,7 @@ fn outcome(content: Content, reading: &Reading, counts: &Counts) -> String {
         (counts.updated, "of those updated"),
         (counts.slates, "new slates"),
         (counts.slates_already_present, "slates already present"),
+        (counts.erased, "left out because their user was deleted"),
         (reading.ignored, if content == Content::Friends { "rows with no friend" } else { "rows not about an item" }),
         (reading.skipped, "skipped"),
     ];

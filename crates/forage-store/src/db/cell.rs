@@ -1,15 +1,23 @@
 //! Values on their way into and out of either database.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug)]
+/// Backups hold these, so the variants must keep their order.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Cell<'a> {
     Null,
     Integer(i64),
     Real(f64),
     /// UTF-8.
-    Text(&'a [u8]),
-    Blob(&'a [u8]),
+    Text(#[serde(serialize_with = "as_bytes")] &'a [u8]),
+    Blob(#[serde(serialize_with = "as_bytes")] &'a [u8]),
+}
+
+/// Serde would write a slice one byte at a time.
+pub(crate) fn as_bytes<S: serde::Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytes)
 }
 
 pub(crate) trait ToCell {

@@ -1,22 +1,20 @@
 //! What SQLite and PostgreSQL have in common, so that each query is written once.
 //!
-//! Queries name their parameters `?1`, `?2` and so on, and keep to the SQL that both understand.
+//! Queries name their parameters `?1`, `?2` and so on, and keep to the SQL that both understand. A table is named
+//! directly after `FROM`, `JOIN`, `INTO` or `UPDATE`, which is where PostgreSQL's side adds the schema's name.
 
-mod address;
 mod cell;
 mod postgres;
 pub(crate) mod sqlite;
 
 use std::fmt::Write;
 
-pub(crate) use self::postgres::{LEAD, Postgres};
-pub use address::Address;
-pub(crate) use cell::{Cell, FromCell, Params, Row, ToCell};
+pub use self::postgres::Address;
+pub(crate) use self::postgres::{INCARNATION, Postgres};
+pub(crate) use cell::{Cell, FromCell, Params, Row, ToCell, as_bytes};
 
 use crate::{Result, Store};
 
-const SCHEMA: &str = include_str!("../schema.sql");
-const SCHEMA_VERSION: i32 = 1;
 /// How many rows one statement takes. Few sizes mean few statements to prepare.
 const BATCHES: [usize; 4] = [512, 64, 8, 1];
 
@@ -28,9 +26,13 @@ pub(crate) enum Db {
     Postgres(Box<Postgres>),
 }
 
-/// The name of every table.
-pub(crate) fn tables() -> impl Iterator<Item = &'static str> {
-    SCHEMA.lines().filter_map(|line| line.strip_prefix("CREATE TABLE ")?.split(' ').next())
+/// What a transaction is for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    /// A write that does not need the schema to be the current one.
+    Migrate,
 }
 
 impl Store {
@@ -90,6 +92,21 @@ impl Store {
         self.in_batches(&format!("INSERT INTO {table} VALUES "), "", width, cells, |sql, cells| {
             self.execute(sql, cells).map(drop)
         })
+    }
+
+    /// Visits the rows of a query that ends in `IN (`, for a list of any length.
+    pub(crate) fn for_each_row_in(
+        &self,
+        head: &str,
+        list: &[Cell],
+        mut visit: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        self.in_batches(head, ")", 1, list, |sql, cells| self.for_each_row(sql, cells, &mut visit))
+    }
+
+    /// Runs a statement that ends in `IN (`, for a list of any length.
+    pub(crate) fn execute_in(&self, head: &str, list: &[Cell]) -> Result<()> {
+        self.in_batches(head, ")", 1, list, |sql, cells| self.execute(sql, cells).map(drop))
     }
 
     /// Runs a statement that has a list of bracketed rows between `head` and `tail`, until all `cells` are used.

@@ -1,18 +1,24 @@
 //! Adds a file's events to users' histories, leaving out those that are there.
 
-use forage_data::UserId;
+use forage_data::{Step, UserId};
+use serde::{Deserialize, Serialize};
 
 use super::Counts;
+use super::numbering::{Numbering, Person};
 use super::overlap::{Matches, Untimed, pair_up};
-use super::spill::{Spill, Staged};
+use super::pace::Paced;
+use super::spill::Scratch;
+use super::staging::{StagedEvent, StagedFile};
+use crate::Result;
 use crate::packed::Record;
-use crate::{Result, Transaction};
 
 /// A file's first events may be the store's last by chance, but hardly this many of them.
 const SHORTEST_OVERLAP: u32 = 3;
+/// New events are written when there are this many.
+const BATCH: usize = 1 << 13;
 
 /// How a file's events are recognised in the store.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum Repeats {
     /// By user, time, item, type and value.
     Timed,
@@ -22,39 +28,111 @@ enum Repeats {
     Leading(u32),
 }
 
+/// A user's place in the order in which a file is merged.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+struct Turn {
+    part: usize,
+    person: Person,
+}
+
+/// How far the merge of a file without times has got. It is stored, because after an interruption the events that
+/// were merged could not be told from real repeats.
+#[derive(Serialize, Deserialize)]
+struct Bookmark {
+    repeats: Repeats,
+    done: Option<Turn>,
+}
+
+/// One of the file's events, with the store's numbers.
+#[derive(Clone, Copy)]
+struct Incoming {
+    person: Person,
+    /// Its place among the file's events.
+    order: u32,
+    record: Record,
+}
+
 pub(super) struct Merge<'a> {
-    pub store: &'a Transaction<'a>,
-    pub events: &'a Spill,
-    pub has_times: bool,
-    pub min_rating: Option<f32>,
+    pub tx: &'a Paced<'a>,
+    pub scratch: &'a Scratch,
+    pub numbering: &'a Numbering<'a>,
+    pub file: &'a StagedFile,
     /// Whether the threshold applies to events that are stored already, as one that the user has chosen does.
     pub rejudges: bool,
 }
 
 impl Merge<'_> {
-    pub fn run(&self, counts: &mut Counts) -> Result<()> {
-        let is_first = self.store.event_count()? == 0;
-        let repeats = if self.has_times || is_first { Repeats::Timed } else { self.untimed_repeats()? };
-        self.events.for_each_user(|user, events| {
-            for event in events.iter_mut().filter(|event| event.is_rated) {
-                event.record.step.weight = (event.record.value >= self.min_rating).into();
+    pub fn run(&self) -> Result<Counts> {
+        let Self { tx, numbering, file, .. } = *self;
+        let is_first = tx.event_count()? == 0;
+        let key = (!file.has_times).then(|| format!("import.bookmark.{:x}", file.checksum));
+        let Bookmark { repeats, done } = match key.as_deref().map(|key| tx.json_setting(key)).transpose()?.flatten() {
+            Some(bookmark) => bookmark,
+            None if file.has_times || is_first => Bookmark { repeats: Repeats::Timed, done: None },
+            None => Bookmark { repeats: self.untimed_repeats()?, done: None },
+        };
+
+        let (mut counts, mut batch) = (Counts::default(), Batch::default());
+        self.for_each_person(|turn, events| {
+            let kept: Vec<Incoming> = events
+                .iter()
+                .filter(|event| !numbering.is_erased(turn.person, event.record.step.time))
+                .copied()
+                .collect();
+            match if kept.is_empty() { None } else { numbering.owner(turn.person)? } {
+                None => counts.erased += kept.len() as u64,
+                Some(_) if Some(turn) <= done => counts.already_present += kept.len() as u64,
+                Some(user) => {
+                    let stored = if is_first && !tx.has_given_way() { Vec::new() } else { tx.records(user)? };
+                    let matches = repeats.find(&stored, &kept);
+                    batch.add(user, self.new_records(user, stored, &kept, matches, &mut counts)?);
+                }
             }
-            let stored = if is_first { Vec::new() } else { self.store.records(user)? };
-            let matches = repeats.find(&stored, events);
-            self.add(user, stored, events, matches, counts)
+            counts.erased += (events.len() - kept.len()) as u64;
+            let is_due = tx.is_due();
+            if is_due || batch.events >= BATCH {
+                batch.write(tx)?;
+            }
+            if is_due {
+                let done = Some(turn).filter(|&turn| Some(turn) > done).or(done);
+                key.as_deref().map(|key| tx.set_json_setting(key, &Bookmark { repeats, done })).transpose()?;
+                tx.give_way()?;
+            }
+            Ok(())
         })?;
-        self.store.count_events(counts.stored)
+        batch.write(tx)?;
+        key.map(|key| tx.remove_setting(&key)).transpose()?;
+        Ok(counts)
+    }
+
+    /// Visits each user's events, in the file's order.
+    fn for_each_person(&self, mut visit: impl FnMut(Turn, &[Incoming]) -> Result<()>) -> Result<()> {
+        let (numbering, min_rating) = (self.numbering, self.file.report.reading.min_rating);
+        let resolve = |StagedEvent { user, item, kind, session, time, value, is_liked, order }| {
+            let weight = is_liked.unwrap_or(value >= min_rating).into();
+            let step = Step { item: numbering.item(item), kind: numbering.kind(kind), session, time, weight };
+            Incoming { person: numbering.person(user), order, record: Record { step, value } }
+        };
+        for (part, events) in self.file.by_user.parts(self.scratch).enumerate() {
+            let mut events: Vec<Incoming> = events?.into_iter().map(resolve).collect();
+            events.sort_unstable_by_key(|event| (event.person, event.order));
+            for events in events.chunk_by(|a, b| a.person == b.person) {
+                visit(Turn { part, person: events[0].person }, events)?;
+            }
+        }
+        Ok(())
     }
 
     fn untimed_repeats(&self) -> Result<Repeats> {
         let (mut returning, mut repeating, mut first_new) = (0u64, 0u64, u32::MAX);
-        self.events.for_each_user(|user, events| {
-            let stored = self.store.records(user)?;
+        self.for_each_person(|turn, events| {
+            let Some(user) = self.numbering.users(&[turn.person])?[0] else { return Ok(()) };
+            let stored = self.tx.records(user)?;
             let overlap = compare(&stored, events);
             returning += u64::from(stored.iter().any(|record| record.step.time == 0));
             repeating += u64::from(overlap.matches.iter().any(Option::is_some));
             first_new = first_new.min(events.get(overlap.run).map_or(u32::MAX, |event| event.order));
-            Ok(())
+            self.tx.give_way()
         })?;
         Ok(if repeating * 10 >= returning * 9 {
             Repeats::Untimed
@@ -63,16 +141,17 @@ impl Merge<'_> {
         })
     }
 
-    fn add(
+    /// Updates the `stored` events that the file repeats with another value, and returns the events that are new.
+    fn new_records(
         &self,
         user: UserId,
         mut stored: Vec<Record>,
-        events: &[Staged],
+        events: &[Incoming],
         matches: Matches,
         counts: &mut Counts,
-    ) -> Result<()> {
+    ) -> Result<Vec<Record>> {
         let (mut fresh, updated_before) = (Vec::with_capacity(events.len()), counts.updated);
-        for (&Staged { record, .. }, found) in events.iter().zip(matches) {
+        for (&Incoming { record, .. }, found) in events.iter().zip(matches) {
             let Some(old) = found.map(|place| &mut stored[place]) else {
                 fresh.push(record);
                 continue;
@@ -85,17 +164,36 @@ impl Merge<'_> {
             }
         }
         if counts.updated > updated_before {
-            self.store.execute("DELETE FROM event_runs WHERE user_id = ?1", [user.0])?;
-            self.store.add_records([(user, &stored[..])])?;
+            self.tx.replace_records(user, &stored)?;
         }
         counts.stored += fresh.len() as u64;
         counts.not_liked += fresh.iter().filter(|record| !record.step.is_like()).count() as u64;
-        self.store.add_records([(user, &fresh[..])])
+        Ok(fresh)
+    }
+}
+
+/// The new events of several users, which are written together.
+#[derive(Default)]
+struct Batch {
+    users: Vec<(UserId, Vec<Record>)>,
+    events: usize,
+}
+
+impl Batch {
+    fn add(&mut self, user: UserId, records: Vec<Record>) {
+        self.events += records.len();
+        self.users.push((user, records));
+    }
+
+    fn write(&mut self, tx: &Paced) -> Result<()> {
+        let Self { users, events } = std::mem::take(self);
+        tx.add_records(users.iter().map(|(user, records)| (*user, &records[..])))?;
+        tx.count_events(events as i64)
     }
 }
 
 impl Repeats {
-    fn find(self, stored: &[Record], events: &[Staged]) -> Matches {
+    fn find(self, stored: &[Record], events: &[Incoming]) -> Matches {
         let key = |Record { step, value }: Record| (step.time, step.item, step.kind, value.map(f32::to_bits));
         match self {
             _ if stored.is_empty() => vec![None; events.len()],
@@ -111,6 +209,6 @@ impl Repeats {
     }
 }
 
-fn compare(stored: &[Record], events: &[Staged]) -> Untimed {
+fn compare(stored: &[Record], events: &[Incoming]) -> Untimed {
     Untimed::compare(stored.iter().map(|record| record.step), events.iter().map(|event| event.record.step))
 }

@@ -1,98 +1,114 @@
-//! Groups a file's events by user, holding only a small part of them in memory.
+//! Keeps what was read from the files on disk until it is stored, so that an import's memory is bounded.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::path::PathBuf;
 
-use forage_data::UserId;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use crate::packed::{Packed, Record, field};
+use crate::packed::decode_all;
 use crate::{Error, Result};
 
-/// Users are dealt into this many parts, and one part is sorted at a time.
-const PARTS: usize = 256;
-const CHUNK_BYTES: usize = 1024 * Staged::SIZE;
+const CHUNK_BYTES: usize = 32 << 10;
 
-/// An event that has been read but not yet stored.
-#[derive(Clone, Copy)]
-pub(super) struct Staged {
-    pub record: Record,
-    pub user: UserId,
-    /// Its place among the file's events.
-    pub order: u32,
-    /// Whether the rating threshold decides if it is a like.
-    pub is_rated: bool,
+/// The one file that all of an import's streams share. It has no name, so a kill leaves nothing behind.
+pub(super) struct Scratch {
+    dir: PathBuf,
+    file: File,
+    length: u64,
 }
 
-impl Packed for Staged {
-    const SIZE: usize = Record::SIZE + 9;
-    const WHAT: &str = "events";
-
-    fn pack(&self, out: &mut Vec<u8>) {
-        out.extend(self.user.0.to_le_bytes());
-        out.extend(self.order.to_le_bytes());
-        out.push(self.is_rated.into());
-        self.record.pack(out);
+impl Scratch {
+    pub fn new(dir: PathBuf) -> Result<Self> {
+        Ok(Self { file: tempfile::tempfile_in(&dir).map_err(Error::writing(&dir))?, dir, length: 0 })
     }
 
-    fn unpack(bytes: &[u8]) -> Self {
-        let (user, order) = (UserId(u32::from_le_bytes(field(bytes, 0))), u32::from_le_bytes(field(bytes, 4)));
-        Self { user, order, is_rated: bytes[8] != 0, record: Record::unpack(&bytes[9..]) }
+    /// Nothing may be written once reading has begun.
+    fn write(&mut self, bytes: &[u8]) -> Result<Range<u64>> {
+        self.file.write_all(bytes).map_err(Error::writing(&self.dir))?;
+        self.length += bytes.len() as u64;
+        Ok(self.length - bytes.len() as u64..self.length)
+    }
+
+    fn read(&self, place: &Range<u64>) -> Result<Vec<u8>> {
+        let (mut file, mut bytes) = (&self.file, vec![0; (place.end - place.start) as usize]);
+        let read = file.seek(SeekFrom::Start(place.start)).and_then(|_| file.read_exact(&mut bytes));
+        read.map(|()| bytes).map_err(Error::reading(&self.dir))
     }
 }
 
+/// Values in the order in which they were pushed.
 #[derive(Clone, Default)]
-struct Part {
-    /// Which of the file's chunks are this part's.
-    chunks: Vec<u32>,
+pub(super) struct Stream {
+    chunks: Vec<Range<u64>>,
     tail: Vec<u8>,
 }
 
-pub(super) struct Spill {
-    dir: PathBuf,
-    file: File,
-    chunk_count: u32,
-    parts: Vec<Part>,
+impl Stream {
+    #[inline]
+    pub fn push(&mut self, scratch: &mut Scratch, value: &impl Serialize) -> Result<()> {
+        self.tail = postcard::to_extend(value, std::mem::take(&mut self.tail)).expect("a vector takes any bytes");
+        if self.tail.len() >= CHUNK_BYTES {
+            self.chunks.push(scratch.write(&self.tail)?);
+            self.tail.clear();
+        }
+        Ok(())
+    }
+
+    /// Writes the rest and frees the buffer. Only then can it be read.
+    pub fn finish(&mut self, scratch: &mut Scratch) -> Result<()> {
+        if !self.tail.is_empty() {
+            self.chunks.push(scratch.write(&self.tail)?);
+        }
+        self.tail = Vec::new();
+        Ok(())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
+    /// The values, a few at a time, for [`decode_all`].
+    pub fn chunks(&self, scratch: &Scratch) -> impl Iterator<Item = Result<Vec<u8>>> {
+        self.chunks.iter().map(|place| scratch.read(place))
+    }
+
+    pub fn for_each<T: DeserializeOwned>(
+        &self,
+        scratch: &Scratch,
+        mut visit: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        self.chunks(scratch).try_for_each(|chunk| decode_all(&chunk?).try_for_each(&mut visit))
+    }
 }
 
-impl Spill {
-    pub fn new(dir: PathBuf) -> Result<Self> {
-        let file = tempfile::tempfile_in(&dir).map_err(Error::writing(&dir))?;
-        Ok(Self { dir, file, chunk_count: 0, parts: vec![Part::default(); PARTS] })
-    }
+/// Values dealt into 256 parts by user, so that they can be grouped by user with one part in memory at a time.
+pub(super) struct ByUser(Vec<Stream>);
 
+impl Default for ByUser {
+    fn default() -> Self {
+        Self(vec![Stream::default(); 1 << u8::BITS])
+    }
+}
+
+impl ByUser {
     #[inline]
-    pub fn push(&mut self, event: Staged) -> Result<()> {
-        let part = &mut self.parts[event.user.index() % PARTS];
-        event.pack(&mut part.tail);
-        if part.tail.len() == CHUNK_BYTES {
-            self.file.write_all(&part.tail).map_err(Error::writing(&self.dir))?;
-            part.tail.clear();
-            part.chunks.push(self.chunk_count);
-            self.chunk_count += 1;
-        }
-        Ok(())
+    pub fn push(&mut self, scratch: &mut Scratch, part: u8, value: &impl Serialize) -> Result<()> {
+        self.0[usize::from(part)].push(scratch, value)
     }
 
-    /// Visits each user's events, in the file's order. Nothing may be pushed afterwards.
-    pub fn for_each_user(&self, mut visit: impl FnMut(UserId, &mut [Staged]) -> Result<()>) -> Result<()> {
-        for part in &self.parts {
-            let mut events = self.load(part).map_err(Error::writing(&self.dir))?;
-            events.sort_unstable_by_key(|event| (u64::from(event.user.0) << 32) | u64::from(event.order));
-            events.chunk_by_mut(|a, b| a.user == b.user).try_for_each(|events| visit(events[0].user, events))?;
-        }
-        Ok(())
+    pub fn finish(&mut self, scratch: &mut Scratch) -> Result<()> {
+        self.0.iter_mut().try_for_each(|part| part.finish(scratch))
     }
 
-    fn load(&self, part: &Part) -> io::Result<Vec<Staged>> {
-        let mut events = Vec::with_capacity((part.chunks.len() * CHUNK_BYTES + part.tail.len()) / Staged::SIZE);
-        let (mut file, mut bytes) = (&self.file, [0; CHUNK_BYTES]);
-        for &chunk in &part.chunks {
-            file.seek(SeekFrom::Start(u64::from(chunk) * CHUNK_BYTES as u64))?;
-            file.read_exact(&mut bytes)?;
-            events.extend(bytes.chunks_exact(Staged::SIZE).map(Staged::unpack));
-        }
-        events.extend(part.tail.chunks_exact(Staged::SIZE).map(Staged::unpack));
-        Ok(events)
+    /// Each part's values, in the order in which they were pushed.
+    pub fn parts<T: DeserializeOwned>(&self, scratch: &Scratch) -> impl Iterator<Item = Result<Vec<T>>> {
+        self.0.iter().map(|part| {
+            let mut values = Vec::new();
+            part.chunks(scratch).try_for_each(|chunk| chunk.map(|chunk| values.extend(decode_all::<T>(&chunk))))?;
+            Ok(values)
+        })
     }
 }

@@ -1,13 +1,15 @@
 use std::fmt::Write;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use forage_data::{ItemId, Outcome, ReadOptions, UserId};
 use forage_store::{Error, ImportReport, Sources, Store};
 use proptest::collection::vec;
 use serde_json::json;
 
-use crate::{history, stores};
+use crate::{append, history, lasting_stores, stores};
 
-fn import_all(store: &mut Store, texts: [&[&str]; 3], options: &ReadOptions) -> Result<ImportReport, Error> {
+pub fn import_all(store: &mut Store, texts: [&[&str]; 3], options: &ReadOptions) -> Result<ImportReport, Error> {
     let dir = tempfile::tempdir().unwrap();
     let save = |text: &&str| {
         let path = tempfile::NamedTempFile::new_in(&dir).unwrap().keep().unwrap().1;
@@ -15,10 +17,10 @@ fn import_all(store: &mut Store, texts: [&[&str]; 3], options: &ReadOptions) -> 
         path.into()
     };
     let [events, items, friends] = texts.map(|texts| texts.iter().map(save).collect());
-    store.import(&Sources { events, items, friends }, options, |_, _| std::ops::ControlFlow::Continue(()))
+    store.import(&Sources { events, items, friends, ..Sources::default() }, options, |_, _| ControlFlow::Continue(()))
 }
 
-fn import(store: &mut Store, events: &str) -> ImportReport {
+pub fn import(store: &mut Store, events: &str) -> ImportReport {
     import_all(store, [&[events], &[], &[]], &ReadOptions::default()).unwrap()
 }
 
@@ -166,12 +168,83 @@ fn a_variants_blank_cells_clear_nothing() {
 }
 
 #[test]
-fn a_backup_is_not_restored_under_the_remains_of_a_store() {
+fn a_catalogue_that_replaces_hides_what_it_lacks_until_that_comes_back() {
     let dir = tempfile::tempdir().unwrap();
-    let (backup, remains) = (dir.path().join("backup"), dir.path().join("forage.db-wal"));
-    Store::in_memory().unwrap().back_up(&[], &backup).unwrap();
-    std::fs::write(&remains, "").unwrap();
-    Store::restore(&backup, dir.path()).unwrap_err();
-    std::fs::remove_file(remains).unwrap();
-    Store::restore(&backup, dir.path()).unwrap();
+    for mut store in stores() {
+        let mut load = |ids: &str, replace_items| {
+            let (path, rows) = (dir.path().join("items.csv"), ids.chars().map(|id| format!("{id},Tea\n")));
+            std::fs::write(&path, format!("id,title\n{}", rows.collect::<String>())).unwrap();
+            let sources = Sources { items: vec![path.into()], replace_items, ..Sources::default() };
+            let report = store.import(&sources, &Default::default(), |_, _| ControlFlow::Continue(())).unwrap();
+            let shown =
+                store.items_from(ItemId(0)).unwrap().into_iter().filter(|item| !forage_data::is_hidden(&item.fields));
+            (report.missing_items, shown.map(|item| item.id).collect::<String>())
+        };
+        let steps = [load("abc", false), load("a", false), load("a", true), load("ac", false)];
+        assert_eq!(steps, [(0, "abc".into()), (2, "abc".into()), (2, "a".into()), (0, "ac".into())]);
+    }
+}
+
+#[test]
+fn others_write_while_a_file_is_read_and_a_user_deleted_meanwhile_stays_deleted() {
+    let dir = tempfile::tempdir().unwrap();
+    let log = dir.path().join("log.csv");
+    std::fs::write(&log, "user,item,time\nu,a,1700000000\nv,a,1700000000\n").unwrap();
+    for mut store in lasting_stores(&dir) {
+        let mut other = store.location().unwrap().open().unwrap();
+        let report = store.import(&Sources::new(&[&log], &[], &[]), &Default::default(), |_, _| {
+            other.transaction(|tx| tx.erase_stranger(forage_store::Owner::User("u"))).unwrap();
+            ControlFlow::Continue(())
+        });
+        assert_eq!(report.unwrap().files[0].counts.erased, 1);
+        assert_eq!(store.identities().unwrap(), [("v".to_owned(), false)]);
+    }
+}
+
+/// The second day's file has no times and repeats the first day's items, so only the bookmark tells what is stored.
+#[test]
+fn an_import_gives_way_to_live_writes_and_is_finished_by_running_it_again() {
+    const USERS: usize = 150_000;
+    let day = |items: &str| {
+        let rows = (0..USERS).flat_map(|user| items.chars().map(move |item| format!("{user},{item}\n")));
+        format!("user,item\n{}", rows.collect::<String>())
+    };
+    let dir = tempfile::tempdir().unwrap();
+    let mut store = Store::open(&dir).unwrap();
+    import(&mut store, &day("ab"));
+    let (second_day, is_done) = (day("ac"), AtomicBool::new(false));
+    let outcome = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut live = Store::open(&dir).unwrap();
+            let mut written = 2 * USERS;
+            while !is_done.load(Relaxed) && live.event_count().unwrap() == written {
+                append(&mut live, &[("live", "a", 1)]).unwrap();
+                written += 1;
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
+            // A part has been committed. This makes the import's next write fail, as a full disk would.
+            let db = rusqlite::Connection::open(dir.path().join("forage.db")).unwrap();
+            let sql =
+                "CREATE TRIGGER fault BEFORE UPDATE OF imported_files ON totals BEGIN SELECT raise(FAIL, ''); END;
+                       CREATE TRIGGER full BEFORE INSERT ON event_runs BEGIN SELECT raise(FAIL, ''); END";
+            let queue = std::fs::File::open(dir.path().join("forage.db-queue")).unwrap();
+            queue.lock_shared().unwrap();
+            db.busy_timeout(std::time::Duration::ZERO).unwrap();
+            while db.execute_batch("BEGIN IMMEDIATE").is_err() {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            }
+            db.execute_batch(&format!("{sql}; COMMIT")).unwrap();
+        });
+        let outcome = import_all(&mut store, [&[&second_day], &[], &[]], &Default::default());
+        is_done.store(true, Relaxed);
+        outcome
+    });
+    assert!(matches!(outcome, Err(Error::PartlyImported(_))), "{outcome:?}");
+    store.check().unwrap();
+
+    let db = rusqlite::Connection::open(dir.path().join("forage.db")).unwrap();
+    db.execute_batch("DROP TRIGGER fault; DROP TRIGGER full").unwrap();
+    let report = import(&mut store, &second_day);
+    assert!(report.already_present > 0 && report.events + report.already_present == 2 * USERS as u64);
+    assert!(store.sequences().unwrap().iter().take(USERS).all(|history| history.len() == 4));
 }

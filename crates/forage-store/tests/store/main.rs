@@ -1,8 +1,14 @@
 //! The store through its public interface, on both databases.
 
+mod backup;
+mod erasure;
+mod export;
+mod files;
 mod import;
+mod kinds;
 mod postgres;
 mod shared;
+mod upgrade;
 
 use forage_data::{Friendship, Item, ItemId, LoggedCandidate, Outcome, Slate, Slot, Step, UserId};
 use forage_store::{Error, Location, SlateId, Store, Stored, Transaction};
@@ -12,6 +18,39 @@ use postgres::POSTGRES;
 fn stores() -> Vec<Store> {
     let shared = POSTGRES.iter().map(|server| Location::Database(server.database().parse().unwrap()).open());
     [Store::in_memory()].into_iter().chain(shared).map(Result::unwrap).collect()
+}
+
+/// The same with the first in `dir`, so that both can be opened again.
+fn lasting_stores(dir: &tempfile::TempDir) -> Vec<Store> {
+    [Store::open(dir.path().join("shop")).unwrap()].into_iter().chain(stores().into_iter().skip(1)).collect()
+}
+
+/// A copy of a file or folder of the first release's, in a new folder.
+fn fixture(name: &str) -> tempfile::TempDir {
+    let (dir, fixtures) =
+        (tempfile::tempdir().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/fixtures/format-1"));
+    assert!(
+        std::process::Command::new("cp")
+            .arg("-R")
+            .arg(format!("{fixtures}/{name}"))
+            .arg(dir.path())
+            .status()
+            .unwrap()
+            .success()
+    );
+    dir
+}
+
+/// All that a store holds of users, items and slates, in a form that can be compared.
+fn contents(store: &Store) -> String {
+    let users = (0..store.user_count().unwrap() as u32).map(UserId);
+    let users = users.map(|user| {
+        (store.identity(user), store.events_of(user), store.friends_of(user, 99), store.user_attributes(user))
+    });
+    format!(
+        "{:?}",
+        (Vec::from_iter(users), store.items_from(ItemId(0)), store.kinds(), store.slates_after(None, usize::MAX))
+    )
 }
 
 /// Stores clicks, each of a user on an item at a time.
@@ -93,45 +132,6 @@ fn a_panic_undoes_its_transaction_and_later_ones_commit() {
     assert_eq!(history(&Store::open(&dir).unwrap(), "u"), "b");
 }
 
-/// With enough users for the indexes to be rebalanced many times, which is what strews copies of a name about.
-#[test]
-fn an_erased_user_leaves_no_trace_in_the_files() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut store = Store::open(&dir).unwrap();
-    let name = |user: u32| {
-        format!("{}-{:08x}", ["gone", "kept"][user as usize % 2], user.wrapping_mul(0x9e37_79b9).swap_bytes())
-    };
-    let filled = store.transaction(|tx| {
-        (0..4000).try_for_each(|user| {
-            add_clicks(tx, &[(&name(user), "a", 0)])?;
-            tx.add_keys(&[(&format!("{}/1", name(user)), UserId(user))])
-        })
-    });
-    filled.unwrap();
-    store.transaction(|tx| (0..4000).step_by(2).try_for_each(|user| tx.erase_user(UserId(user)).map(drop))).unwrap();
-    store.empty_log().unwrap();
-
-    let bytes: Vec<u8> =
-        dir.path().read_dir().unwrap().flat_map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
-    let count = |word: &[u8]| bytes.windows(word.len()).filter(|window| *window == word).count();
-    assert!(count(b"kept-") >= 2000);
-    assert_eq!((count(b"gone-"), store.event_count().unwrap()), (0, 2000));
-}
-
-#[test]
-fn a_missing_newer_or_damaged_store_is_named_as_such() {
-    let dir = tempfile::tempdir().unwrap();
-    assert!(matches!(Store::open_existing(&dir), Err(Error::Missing(_))));
-    assert_eq!(dir.path().read_dir().unwrap().count(), 0);
-
-    drop(Store::open(&dir).unwrap());
-    let path = dir.path().join("forage.db");
-    rusqlite::Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
-    assert!(matches!(Store::open(&dir), Err(Error::Newer { found: 99, .. })));
-    std::fs::write(&path, "not a database ".repeat(100)).unwrap();
-    assert!(matches!(Store::open(&dir), Err(Error::NotAStore(_))));
-}
-
 #[test]
 fn a_copy_is_independent() {
     let dir = tempfile::tempdir().unwrap();
@@ -201,36 +201,5 @@ fn slates_come_back_as_they_were_written_until_they_are_pruned() {
         assert_eq!(store.find_slate(78).unwrap().as_ref(), Some(&newest[0]));
         assert_eq!(store.transaction(|tx| tx.prune_slates(id(77), 99, SlateId(0), 99)).unwrap(), 78);
         assert_eq!(store.slates_after(None, 9).unwrap(), newest);
-    }
-}
-
-#[test]
-fn a_merged_session_is_erased_with_its_user_and_frees_its_ids() {
-    for mut store in stores() {
-        append(&mut store, &[("kept", "a", 1), ("u", "a", 1)]).unwrap();
-        let (user, session) = (UserId(1), store.transaction(|tx| tx.intern_session("s")).unwrap());
-        store
-            .transaction(|tx| tx.append(&[Stored { user: session, step: Step::click(ItemId(0)), value: None }]))
-            .unwrap();
-        store.transaction(|tx| tx.add_keys(&[("one", session), ("two", UserId(0))])).unwrap();
-        store.transaction(|tx| tx.add_slates([&slate(1, Outcome::Pending)])).unwrap();
-        store
-            .transaction(|tx| tx.put_friends(&[Friendship { user: "kept".into(), friend: "u".into(), weight: None }]))
-            .unwrap();
-        assert_eq!(
-            (
-                store.transaction(|tx| tx.merge_session(session, user)).unwrap(),
-                store.known_keys(&["one", "no"]).unwrap().len()
-            ),
-            (1, 1)
-        );
-
-        let erased = store.transaction(|tx| tx.erase_user(user)).unwrap();
-        assert_eq!((erased.events.len(), erased.slates.len(), erased.followers), (2, 1, vec![UserId(0)]));
-        assert_eq!(Vec::from_iter(store.known_keys(&["one", "two"]).unwrap()), ["two"]);
-        assert_eq!(
-            (store.identity_count().unwrap(), store.event_count().unwrap(), store.erasure_count().unwrap()),
-            (1, 1, 1)
-        );
     }
 }

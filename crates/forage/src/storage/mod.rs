@@ -17,7 +17,7 @@ pub(crate) use change::{Activity, Change, Conversion, Erasure, Login, Served};
 use feed::Feed;
 pub(crate) use feed::{Position, Subscriber};
 use forage_data::{MINUTE, Millis};
-use forage_store::{Error as StoreError, Location, Pool, Store, Transaction};
+use forage_store::{Error as StoreError, Lease, Location, Pool, Store, Transaction};
 pub use lock::DirLock;
 use parking_lot::{Mutex, MutexGuard};
 
@@ -35,7 +35,7 @@ pub(crate) struct Storage {
     writer: Mutex<Store>,
     feed: Feed,
     /// On PostgreSQL, the connection by which this replica leads.
-    lease: Option<Mutex<Store>>,
+    lease: Option<Mutex<Lease>>,
     /// While the database is away, when a request is next to try it. Otherwise 0.
     next_probe: AtomicI64,
 }
@@ -44,7 +44,7 @@ impl Storage {
     /// `applied` is the number of the last change in the feed that memory already has.
     pub fn new(store: Store, applied: i64) -> Result<Self> {
         let location = store.location().cloned();
-        let lease = location.as_ref().filter(|_| store.is_shared()).map(Location::open_reader).transpose()?;
+        let lease = location.as_ref().filter(|_| store.is_shared()).map(Lease::new).transpose()?;
         let feed = Feed::default();
         feed.lock().applied = applied;
         Ok(Self {
@@ -134,13 +134,15 @@ impl Storage {
     /// Whether this is the replica that is to fine-tune, train and save. The first to ask leads until it loses its
     /// connection, so each should ask every second or so.
     pub fn leads(&self) -> Result<bool> {
-        self.lease.as_ref().map_or(Ok(true), |lease| Ok(lease.lock().leads()?))
+        self.lease.as_ref().map_or(Ok(true), |lease| Ok(lease.lock().renew()?))
     }
 
     /// Removes the old changes from the feed. The leader does this now and then.
     pub fn prune_feed(&self) -> Result<()> {
-        let Some(lease) = &self.lease else { return Ok(()) };
-        Ok(lease.lock().transaction(|tx| tx.prune_changes(now() - FEED_KEPT_FOR))?)
+        if !self.is_shared() {
+            return Ok(());
+        }
+        Ok(self.writer.lock().transaction(|tx| tx.prune_changes(now() - FEED_KEPT_FOR))?)
     }
 }
 

@@ -1,5 +1,3 @@
--- This is SQLite's spelling. For PostgreSQL only the names of types change.
-
 -- Ids are dense and never reused, so rows of these three tables are never deleted.
 CREATE TABLE users (id INTEGER PRIMARY KEY, name TEXT, is_session INTEGER NOT NULL, UNIQUE (name, is_session));
 CREATE TABLE items (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, fields TEXT);

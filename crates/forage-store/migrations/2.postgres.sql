@@ -1,0 +1,22 @@
+-- Once a table is in a publication, PostgreSQL refuses to update it unless it has a key.
+ALTER TABLE totals ADD COLUMN id BIGINT NOT NULL DEFAULT 1 PRIMARY KEY;
+ALTER TABLE version ADD PRIMARY KEY (number);
+
+-- These are explained in 2.sqlite.sql.
+CREATE TABLE tombstones (digest BIGINT PRIMARY KEY, time BIGINT);
+ALTER TABLE logins ADD COLUMN digest BIGINT;
+ALTER TABLE event_keys ADD COLUMN event BIGINT;
+CREATE TABLE user_attributes (user_id BIGINT PRIMARY KEY, fields BYTEA NOT NULL);
+
+-- Which replica leads, and until when.
+CREATE TABLE lease (id BIGINT PRIMARY KEY, holder BIGINT NOT NULL, expires TIMESTAMPTZ NOT NULL);
+INSERT INTO lease VALUES (1, 0, '-infinity');
+
+-- A running replica of schema 1 never looks at the version again, but it reads `changes` before every write. It takes
+-- this error for a database that is away, so it refuses writes with 503 and serves from memory until it is replaced.
+ALTER TABLE changes RENAME TO feed;
+CREATE FUNCTION refuse_schema_1() RETURNS BIGINT LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE 'a newer Forage has upgraded it; upgrade this replica too' USING ERRCODE = 'cannot_connect_now';
+END $$;
+CREATE VIEW changes AS SELECT refuse_schema_1() AS id, 0::BIGINT AS time, ''::BYTEA AS change;
