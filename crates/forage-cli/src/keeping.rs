@@ -58,20 +58,27 @@ fn holdings(store: Store) -> anyhow::Result<Vec<(&'static str, u64)>> {
     Ok(vec![("events", status.events as u64), ("items", status.items as u64)])
 }
 
+fn warn_of(lost_versions: &[u64]) {
+    for version in lost_versions {
+        eprintln!("The model of version {version} is damaged or missing, and was left out. Only a rollback needs it.");
+    }
+}
+
 pub fn run(command: Command, format: Format) -> anyhow::Result<()> {
     let counts = match command {
         Command::Export { from, out } => {
-            let lines = from.location()?.open_existing()?.export(&out, None)?;
+            let lines = forage::export(&from.location()?.open_existing()?, &out)?;
             eprintln!("`forage train {} --dir NEW` reads it back.", out.display());
             vec![
                 ("events", lines.events),
                 ("impressions", lines.impressions),
                 ("items", lines.items),
                 ("friends", lines.friends),
+                ("users", lines.users),
             ]
         }
         Command::Backup { from, file } => {
-            forage::back_up(&from.location()?.open_existing()?, &file)?;
+            warn_of(&forage::back_up(&from.location()?.open_for_backup()?, &file)?);
             vec![("bytes", file.metadata()?.len())]
         }
         Command::Restore { file, dir } => {
@@ -87,7 +94,7 @@ pub fn run(command: Command, format: Format) -> anyhow::Result<()> {
             let (from, database) = (Store::open_existing(&dir)?, Location::Database(database.parse()?));
             // A server would go on acknowledging events that the copy lacks.
             let _no_server = forage::DirLock::new(&dir)?;
-            forage::copy(&from, &mut database.open()?)?;
+            warn_of(&forage::copy(&from, &mut database.open()?)?);
             holdings(database.open()?)?
         }
     };

@@ -57,7 +57,7 @@ impl From<StoreError> for Failure {
             Missing(_) => Self::new::<PyFileNotFoundError>(error),
             Occupied(_) => Self::new::<PyFileExistsError>(error),
             Busy => Self::new::<PyTimeoutError>(error),
-            Unreachable(_) => Self::new::<PyConnectionError>(error),
+            Unreachable(_) | OutOfStep => Self::new::<PyConnectionError>(error),
             BadAddress(_) | IdLength { .. } | Nobody | TooManyKinds | TooManyEvents | NothingToImport { .. } => {
                 Self::new::<PyValueError>(error)
             }

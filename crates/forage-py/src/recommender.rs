@@ -150,7 +150,7 @@ impl Engine {
     }
 
     fn back_up(&self, py: Python, file: PathBuf) -> Result<()> {
-        py.detach(|| Ok(forage::back_up(&self.saved_store()?, &file)?))
+        py.detach(|| Ok(forage::back_up(&self.saved_store()?, &file).map(drop)?))
     }
 
     /// Calls `write` with each batch of users' profiles, and returns the model.

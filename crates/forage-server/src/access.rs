@@ -21,7 +21,7 @@ pub(crate) enum Role {
 
 pub(crate) fn admit(config: &Config, headers: &HeaderMap, needed: Role) -> Answer<()> {
     if config.is_keyless() {
-        return refuse_other_sites(headers);
+        return refuse_forwarded(headers).and_then(|()| refuse_other_sites(headers));
     }
     let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let key = match credentials {
@@ -50,6 +50,19 @@ pub(crate) fn admit(config: &Config, headers: &HeaderMap, needed: Role) -> Answe
 fn password(login: &str) -> Option<Vec<u8>> {
     let mut login = BASE64_STANDARD.decode(login).ok()?;
     Some(login.split_off(login.iter().position(|&byte| byte == b':')? + 1))
+}
+
+/// A proxy on this machine connects from loopback on behalf of anybody, and may rewrite `Host` to match.
+fn refuse_forwarded(headers: &HeaderMap) -> Answer<()> {
+    const MARKS: [&str; 5] = ["forwarded", "via", "x-real-ip", "cf-connecting-ip", "true-client-ip"];
+    let is_mark = |name: &&str| MARKS.contains(name) || name.starts_with("x-forwarded-");
+    headers.keys().map(|name| name.as_str()).find(is_mark).map_or(Ok(()), |name| {
+        let detail = format!(
+            "a server without keys serves only this machine's programs, and {name} shows that a proxy forwarded this \
+             request; set FORAGE_APP_KEYS and FORAGE_OPERATOR_KEYS"
+        );
+        Err(Problem::new(StatusCode::FORBIDDEN, detail).in_field(name))
+    })
 }
 
 /// A browser runs any site's scripts against loopback. It names that site in `Origin`, unless the site has pointed

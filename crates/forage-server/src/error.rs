@@ -39,6 +39,9 @@ pub enum Error {
     /// One of its threads panicked.
     #[error("the {0} thread failed, so the server stopped")]
     Crashed(&'static str),
+    /// A later release has upgraded the database.
+    #[error("the server stopped")]
+    Superseded(#[source] forage::Error),
     /// The last save, on stopping, failed.
     #[error("cannot save what was learned since the last save; no event is lost")]
     Save(#[source] forage::Error),

@@ -92,6 +92,8 @@ impl Metrics {
             ("trained_timestamp_seconds", "When it was last trained or rolled back", status.trained_at / 1000),
             ("unforgotten_users", "Deleted users whom the weights still hold", status.unforgotten_users as i64),
             ("clicks_stopped", "1 while no clicks arrive and skips are paused", status.clicks_have_stopped.into()),
+            ("model_damaged", "1 while an earlier version stands in for the model", status.is_model_damaged.into()),
+            ("database_away", "1 while PostgreSQL cannot be reached", status.is_database_away.into()),
         ] {
             now.register(name, help, ConstGauge::new(value));
         }

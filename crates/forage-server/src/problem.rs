@@ -68,13 +68,18 @@ impl From<Error> for Problem {
             Error::Entry(BadEntry { index, field, problem }) => Self::invalid(format!("[{index}].{field}"), problem),
             Error::Unknown { field, .. } => with(StatusCode::NOT_FOUND).in_field(*field),
             Error::NoVersion { .. } => with(StatusCode::CONFLICT).in_field("to"),
-            Error::Store(StoreError::TooManyKinds) => with(StatusCode::UNPROCESSABLE_ENTITY).in_field("type"),
-            Error::Store(StoreError::Busy) => with(StatusCode::SERVICE_UNAVAILABLE),
+            Error::Store(StoreError::Busy | StoreError::OutOfStep) => with(StatusCode::SERVICE_UNAVAILABLE),
+            _ if error.is_newer() => Self::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "a newer Forage has upgraded the database; try another replica",
+            ),
             Error::Store(StoreError::Unreachable(_)) => Self::new(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the database cannot be reached; try again, with the same ids, since a write may have been made",
             ),
-            Error::Store(StoreError::IdLength { .. }) => with(StatusCode::UNPROCESSABLE_ENTITY),
+            Error::Store(StoreError::IdLength { .. } | StoreError::TooManyAttributes(_)) => {
+                with(StatusCode::UNPROCESSABLE_ENTITY)
+            }
             Error::Store(StoreError::Full) => with(StatusCode::INSUFFICIENT_STORAGE),
             _ => Self::internal(&error),
         }

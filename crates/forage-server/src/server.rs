@@ -132,6 +132,7 @@ impl Server {
         });
         learning.into_iter().try_for_each(Background::stop).map_err(|error| match error {
             forage::Error::Crashed(name) => Error::Crashed(name),
+            error if error.is_newer() => Error::Superseded(error),
             error => Error::Save(error),
         })?;
         if let Some(name) = crashed.first() {

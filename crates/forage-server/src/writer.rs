@@ -1,6 +1,6 @@
 //! Group commit: the events that arrive during one wait for the disk all share the next.
 
-use forage::{Engine, Error, EventBatch, Receipt, StoreError};
+use forage::{Engine, EventBatch, Receipt};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
@@ -68,10 +68,6 @@ pub(crate) fn write_events(inbox: &Inbox, engine: &Engine, metrics: &Metrics) {
         let batches: Vec<&EventBatch> = group.iter().map(|delivery| &delivery.events).collect();
         let answers: Vec<Answer<Receipt>> = match engine.observe_together(&batches) {
             Ok(receipts) => receipts.into_iter().map(Ok).collect(),
-            // The one fault of a sender's that is not found on reading, and it must not cost the others their events.
-            Err(Error::Store(StoreError::TooManyKinds)) => {
-                batches.iter().map(|events| Ok(engine.observe_together(&[events])?.remove(0))).collect()
-            }
             Err(error) => {
                 metrics.failed_writes.inc();
                 vec![Err(error.into()); group.len()]

@@ -20,3 +20,5 @@ BEGIN
     RAISE 'a newer Forage has upgraded it; upgrade this replica too' USING ERRCODE = 'cannot_connect_now';
 END $$;
 CREATE VIEW changes AS SELECT refuse_schema_1() AS id, 0::BIGINT AS time, ''::BYTEA AS change;
+-- Changes are encoded differently from here on. An empty one stands for one that is no longer known.
+UPDATE feed SET change = '';

@@ -1,5 +1,6 @@
--- Only PostgreSQL has replicas, and so a feed of changes.
-DROP TABLE changes;
+-- A directory has no replicas. Its feed holds only what the other tables cannot tell an engine that starts after a kill.
+ALTER TABLE changes RENAME TO feed;
+DELETE FROM feed;
 
 -- The key that PostgreSQL needs. Both databases have the same columns, so that rows can be copied between them.
 ALTER TABLE totals ADD COLUMN id INTEGER NOT NULL DEFAULT 1;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::db::sqlite::{self, Sharing};
 use crate::schema::VERSION;
-use crate::{Error, Location, Result, Store, models, private};
+use crate::{Error, Location, Result, Store, models, private, skipped_rows};
 
 pub(crate) const DATABASE: &str = "forage.db";
 pub(crate) const WRITE_AHEAD_LOG: &str = "forage.db-wal";
@@ -53,7 +53,8 @@ fn upgrade(dir: &Path) -> Result<()> {
     connect(dir, Sharing::Sole)?.migrate(VERSION)?;
     // The first release left these readable by everybody. Only their owner can change that, and some may be absent.
     let files = [DATABASE, WRITE_AHEAD_LOG, LOG_INDEX, models::FOLDER].map(|name| dir.join(name));
-    files.iter().for_each(|file| _ = private::close_to_others(file));
+    let lists = self::files(dir, skipped_rows::is_list)?;
+    files.iter().chain(&lists).for_each(|file| _ = private::close_to_others(file));
     Ok(())
 }
 

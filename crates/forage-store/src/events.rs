@@ -36,12 +36,6 @@ pub struct EventKey<'a> {
     pub step: Option<Step>,
 }
 
-impl<'a> From<(&'a str, UserId)> for EventKey<'a> {
-    fn from((id, user): (&'a str, UserId)) -> Self {
-        Self { id, user, step: None }
-    }
-}
-
 /// Tells a user's events apart well enough to find the id of one. It is short, since every id has one.
 fn fingerprint(step: &Step) -> i64 {
     let parts = [step.time, step.item.0.into(), step.kind.0.into()].map(i64::to_le_bytes);
@@ -186,9 +180,9 @@ impl Transaction<'_> {
     }
 
     /// Notes the ids of new events.
-    pub fn add_keys<'a>(&self, keys: &[impl Copy + Into<EventKey<'a>>]) -> Result<()> {
+    pub fn add_keys(&self, keys: &[EventKey]) -> Result<()> {
         let mut cells = Vec::with_capacity(3 * keys.len());
-        for EventKey { id, user, step } in keys.iter().map(|&key| key.into()) {
+        for &EventKey { id, user, step } in keys {
             check_length("an event's", id)?;
             let event = step.map_or(Cell::Null, |step| Cell::Integer(fingerprint(&step)));
             cells.extend([id.cell(), Cell::Integer(user.0.into()), event]);

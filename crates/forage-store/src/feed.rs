@@ -1,4 +1,5 @@
-//! The feed through which replicas on PostgreSQL hear of one another's writes, and notice that it has been set back.
+//! The feed of changes. Through it an engine hears of what was written since its state was saved and of what other
+//! processes write, and notices that PostgreSQL has been set back.
 
 use forage_data::Millis;
 
@@ -16,12 +17,11 @@ pub struct FeedPosition {
 }
 
 impl Store {
-    /// The place after the newest change. A store that is not shared has no feed, and never moves from the default.
+    /// The place after the newest change.
     pub fn feed_end(&self) -> Result<FeedPosition> {
-        let Db::Postgres(db) = &self.db else { return Ok(FeedPosition::default()) };
         self.snapshot(|| {
-            let incarnation = db.incarnation()?;
-            let newest = self.collect("SELECT id, time FROM forage.feed ORDER BY id DESC LIMIT 1", (), |row| {
+            let incarnation = if let Db::Postgres(db) = &self.db { db.incarnation()? } else { 0 };
+            let newest = self.collect("SELECT id, time FROM feed ORDER BY id DESC LIMIT 1", (), |row| {
                 Ok(FeedPosition { number: row.get(0)?, time: row.get(1)?, incarnation })
             });
             Ok(newest?.pop().unwrap_or(FeedPosition { incarnation, ..FeedPosition::default() }))
@@ -32,79 +32,66 @@ impl Store {
     pub fn feed_since(&self, number: i64) -> Result<FeedPosition> {
         self.snapshot(|| {
             let end = self.feed_end()?;
-            if !self.is_shared() || number >= end.number {
-                return Ok(end);
-            }
-            let sql = "SELECT min(id) - 1 FROM forage.feed WHERE id > ?1 AND length(change) > 0";
+            let sql = "SELECT min(id) - 1 FROM feed WHERE id > ?1 AND length(change) > 0";
             let Some(number) = self.value::<Option<i64>>(sql, [number])?.flatten() else { return Ok(end) };
-            let time = self.value("SELECT time FROM forage.feed WHERE id = ?1", [number])?.unwrap_or(0);
+            let time = self.value("SELECT time FROM feed WHERE id = ?1", [number])?.unwrap_or(0);
             Ok(FeedPosition { number, time, ..end })
         })
     }
 
-    /// The first `limit` changes after `position`, each with the place that follows it.
+    /// The first `limit` changes after `position`, each with the place that follows it. One that has been pruned is
+    /// either absent or empty.
     ///
-    /// It fails with [`Error::OutOfStep`] if the database may have lost writes since `position` was read from it, or
-    /// no longer has the next change, and with [`Error::Newer`] if a later Forage has upgraded it.
+    /// It fails with [`Error::OutOfStep`] if the database may have lost writes since `position` was read from it, and
+    /// with [`Error::Newer`] if a later Forage has upgraded it.
     pub fn feed_after(&self, position: FeedPosition, limit: usize) -> Result<Vec<(FeedPosition, Vec<u8>)>> {
-        let Db::Postgres(db) = &self.db else { return Ok(Vec::new()) };
-        // One statement, because every request waits for it. The change at `position` is read only for its time.
-        let sql = format!(
-            "SELECT number, {INCARNATION}, id, time, change FROM forage.version LEFT JOIN
-             (SELECT id, time, CASE WHEN id > ?1 THEN change END AS change FROM forage.feed
-              WHERE id >= ?1 ORDER BY id LIMIT ?2 + 1) AS page ON true ORDER BY id"
-        );
-        let (mut version, mut is_in_step, mut changes) = (None, true, Vec::new());
-        let mut is_anchored = position.number == 0;
-        self.for_each_row(&sql, (position.number, sql_limit(limit)), |row| {
-            version = row.get(0)?;
-            is_in_step &= position.incarnation == row.get::<i64>(1)?;
-            let Some(number) = row.get::<Option<i64>>(2)? else { return Ok(()) };
-            let (place, change) =
-                (FeedPosition { number, time: row.get(3)?, ..position }, row.get::<Option<Vec<u8>>>(4)?);
-            is_anchored = true;
-            is_in_step &= match &change {
-                None => place == position,
-                Some(change) => number == position.number + 1 + changes.len() as i64 && !change.is_empty(),
-            };
-            changes.extend(change.map(|change| (place, change)));
-            Ok(())
-        })?;
-        db.require_current(version)?;
-        changes.truncate(limit);
-        if is_in_step && is_anchored { Ok(changes) } else { Err(Error::OutOfStep) }
-    }
-
-    /// The first `limit` changes after number `last`, each with its number.
-    pub fn changes_after(&self, last: i64, limit: usize) -> Result<Vec<(i64, Vec<u8>)>> {
-        if !self.is_shared() {
-            return Ok(Vec::new());
+        // The change at `position` is read only for its time.
+        const PAGE: &str = "SELECT id, time, CASE WHEN id > ?1 THEN change END AS change FROM feed
+                            WHERE id >= ?1 ORDER BY id LIMIT ?2 + 1";
+        let (params, mut changes) = ((position.number, sql_limit(limit)), Vec::new());
+        let place = |number, time| FeedPosition { number, time, ..position };
+        if let Db::Postgres(db) = &self.db {
+            // One statement, because every request waits for it.
+            let sql = format!(
+                "SELECT id, time, change, number, {INCARNATION} FROM forage.version
+                 LEFT JOIN ({PAGE}) AS page ON true ORDER BY id"
+            );
+            let (mut version, mut incarnation) = (None, 0);
+            self.for_each_row(&sql, params, |row| {
+                (version, incarnation) = (row.get(3)?, row.get(4)?);
+                let Some(number) = row.get(0)? else { return Ok(()) };
+                changes.push((place(number, row.get(1)?), row.get::<Option<Vec<u8>>>(2)?));
+                Ok(())
+            })?;
+            db.require_current(version)?;
+            if incarnation != position.incarnation {
+                return Err(Error::OutOfStep);
+            }
+        } else {
+            changes = self.collect(PAGE, params, |row| Ok((place(row.get(0)?, row.get(1)?), row.get(2)?)))?;
         }
-        let sql = "SELECT id, change FROM forage.feed WHERE id > ?1 ORDER BY id LIMIT ?2 + 0";
-        self.collect(sql, (last, sql_limit(limit)), |row| Ok((row.get(0)?, row.get(1)?)))
-    }
-
-    /// The number of the newest change, or 0.
-    pub fn last_change(&self) -> Result<i64> {
-        Ok(self.feed_end()?.number)
+        match changes.first() {
+            None if position.number > 0 => Err(Error::OutOfStep),
+            Some((first, None)) if *first != position => Err(Error::OutOfStep),
+            _ => Ok(changes.into_iter().filter_map(|(place, change)| Some((place, change?))).take(limit).collect()),
+        }
     }
 }
 
 impl Transaction<'_> {
-    /// Adds a change, which must not be empty, to the feed of a shared store.
+    /// Adds a change, which must not be empty, to the feed.
     pub fn announce(&self, time: Millis, change: &[u8]) -> Result<()> {
-        let sql = "INSERT INTO forage.feed VALUES (coalesce((SELECT max(id) FROM forage.feed), 0) + 1, ?1, ?2)";
+        let sql = "INSERT INTO feed VALUES (coalesce((SELECT max(id) FROM feed), 0) + 1, ?1, ?2)";
         self.execute(sql, (time, change)).map(drop)
     }
 
     /// Removes the changes made before `time`. The newest is only emptied, since the next is numbered from it.
     pub fn prune_changes(&self, time: Millis) -> Result<()> {
-        let newest = "(SELECT max(id) FROM forage.feed)";
-        let first_kept =
-            format!("coalesce((SELECT id FROM forage.feed WHERE time >= ?1 ORDER BY id LIMIT 1), {newest})");
-        self.execute(&format!("DELETE FROM forage.feed WHERE id < {first_kept}"), [time])?;
-        let sql = format!("UPDATE forage.feed SET change = '' WHERE id = {newest} AND time < ?1 AND change <> ''");
-        self.execute(&sql, [time]).map(drop)
+        let newest = "(SELECT max(id) FROM feed)";
+        let first_kept = format!("coalesce((SELECT id FROM feed WHERE time >= ?1 ORDER BY id LIMIT 1), {newest})");
+        self.execute(&format!("DELETE FROM feed WHERE id < {first_kept}"), [time])?;
+        let sql = format!("UPDATE feed SET change = ?2 WHERE id = {newest} AND time < ?1 AND length(change) > 0");
+        self.execute(&sql, (time, &[0_u8; 0][..])).map(drop)
     }
 
     /// A number that no other replica has been given.

@@ -63,7 +63,7 @@ fn describe() -> rusqlite::Result<Vec<Vec<Table>>> {
     };
     let version = |migration: &Migration| {
         db.execute_batch(migration.sqlite)?;
-        // The feed of changes says nothing about a copy.
+        // The feed of schema 1 is in an encoding that no later version reads.
         let mut names = db.prepare("SELECT name FROM sqlite_schema WHERE type = 'table' AND name <> 'changes'")?;
         names.query_map([], |row| row.get(0))?.map(|name| table(name?)).collect()
     };

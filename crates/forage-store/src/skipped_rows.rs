@@ -20,6 +20,11 @@ pub(crate) fn path(dir: &Path, number: u64) -> PathBuf {
     dir.join(format!("{PREFIX}{number}{SUFFIX}"))
 }
 
+/// Whether a file of this name is such a list.
+pub(crate) fn is_list(name: &str) -> bool {
+    name.starts_with(PREFIX) && name.ends_with(SUFFIX)
+}
+
 /// One line, so that erasing a user removes all of their row.
 pub(crate) fn line(BadRow { line, reason, text }: &BadRow) -> String {
     format!("line {line}: {reason}: {text}").replace(['\r', '\n'], " ")
@@ -50,7 +55,7 @@ impl Unlisted<'_> {
 
     /// Drops their lines from every list in `dir`.
     pub fn erase_in(&self, dir: &Path) -> Result<()> {
-        for path in directory::files(dir, |name| name.starts_with(PREFIX) && name.ends_with(SUFFIX))? {
+        for path in directory::files(dir, is_list)? {
             let (mut kept, mut has_changed) = (BufWriter::new(private::create_file(&path)?), false);
             for line in BufReader::new(File::open(&path).map_err(Error::reading(&path))?).lines() {
                 match line.map_err(Error::reading(&path))? {

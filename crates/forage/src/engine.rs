@@ -85,13 +85,13 @@ impl Engine {
     /// Saves the fine-tuned model and what slates have taught. Events need no saving, and training and background
     /// learning save by themselves. If another process has trained meanwhile, its model is left as it is.
     pub fn save(&self) -> Result<()> {
-        self.parts().registry.publisher().save(Occasion::Tuned).map(drop)
+        self.current.with(|parts| parts.registry.publisher().save(Occasion::Tuned).map(drop))
     }
 
     /// Takes in what other processes have imported, trained or rolled back, and says whether there was any. Background
     /// learning does this by itself.
     pub fn refresh(&self) -> Result<bool> {
-        self.parts().refresh()
+        self.current.with(Parts::refresh)
     }
 
     /// How it serves.
@@ -122,14 +122,18 @@ impl Engine {
     /// [`observe`](Self::observe) or [`feedback`](Self::feedback), and the rest will count as skipped.
     ///
     /// It fails with [`Error::Invalid`](crate::Error::Invalid) for a bad filter or setting, and with
-    /// [`Error::Unknown`](crate::Error::Unknown) if `after` names no slate. An unknown user is a newcomer.
+    /// [`Error::Unknown`](crate::Error::Unknown) if `after` names no slate. An unknown user is a newcomer, and
+    /// while PostgreSQL cannot be reached so is one who is not in memory.
     pub fn recommend(&self, request: &Request) -> Result<Recommendation> {
-        self.parts().recommender.recommend(request)
+        match self.current.with(|parts| parts.recommender.recommend(request)) {
+            Err(error) if error.is_passing() => self.parts().recommender.recommend_from_memory(request),
+            answer => answer,
+        }
     }
 
     /// What `request` gives each of these users or sessions, on all threads and faster than one by one.
     pub fn recommend_many(&self, users: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
-        self.parts().recommender.recommend_many(users, request)
+        self.current.with(|parts| parts.recommender.recommend_many(users, request))
     }
 
     /// The items that `request` would give in each of these held-out cases, whose histories are weighted.
@@ -140,18 +144,18 @@ impl Engine {
     /// The items nearest to `item` in the model, each with its cosine, among those that `request` allows. Its user is
     /// not consulted. Until there is a model they are the most liked, each with its share of the likes.
     pub fn similar(&self, item: &str, request: &Request) -> Result<Vec<(String, f32)>> {
-        self.parts().recommender.similar(item, request)
+        self.current.with(|parts| parts.recommender.similar(item, request))
     }
 
     /// Whether `request` has no filter or boost that must first be judged against the catalogue, which may take seconds.
     /// A server asks this to keep such work off the threads that answer everybody else.
     pub fn is_quick(&self, request: &Request) -> bool {
-        self.parts().replica.ranker.has_rules_ready(request)
+        self.current.peek().replica.ranker.has_rules_ready(request)
     }
 
     /// How many items `request` could be given.
     pub fn eligible_count(&self, request: &Request) -> Result<usize> {
-        self.parts().recommender.eligible_count(request)
+        self.current.with(|parts| parts.recommender.eligible_count(request))
     }
 
     /// The settings, the catalogue and all that was learned, for [`Ranker::new`](crate::Ranker::new). It holds no events.
@@ -162,7 +166,7 @@ impl Engine {
     /// A user's profile, for [`Ranker::recommend`](crate::Ranker::recommend). Export the model afterwards, so that it
     /// has all of their items.
     pub fn export_user(&self, user: &UserKey) -> Result<Vec<u8>> {
-        portable::export_user(&self.parts().replica, user)
+        self.current.with(|parts| portable::export_user(&parts.replica, user))
     }
 }
 
@@ -170,7 +174,8 @@ impl Engine {
 impl Engine {
     /// Stores files as `forage import` does: all of them or none, and no event twice.
     pub fn import(&self, files: &Import) -> Result<ImportReport> {
-        ingest::import(&self.parts().replica, files)
+        let report = ingest::import(&self.parts().replica, files)?;
+        self.current.with(|parts| parts.replica.take_in_imports()).map(|_| report)
     }
 
     /// Stores all of the events or none, and returns how many were not there already.
@@ -186,12 +191,13 @@ impl Engine {
     /// says what was odd about them.
     pub fn observe_together(&self, batches: &[&EventBatch]) -> Result<Vec<Receipt>> {
         self.scheduler.note_batch(batches.iter().map(|events| events.len()).sum());
-        ingest::observe(&self.parts().replica, batches)
+        self.current.with(|parts| ingest::observe(&parts.replica, batches))
     }
 
     /// Answers a whole recommendation at once: these items were clicked, in this order, and the others skipped.
     pub fn feedback(&self, id: RecommendationId, clicked: &[impl AsRef<str>]) -> Result<()> {
-        ingest::feedback(&self.parts().replica, id, &Vec::from_iter(clicked.iter().map(AsRef::as_ref)))
+        self.current
+            .with(|parts| ingest::feedback(&parts.replica, id, &Vec::from_iter(clicked.iter().map(AsRef::as_ref))))
     }
 
     /// Adds items, or replaces their fields. A new item can be recommended at once, unless its field `hidden` is true.
@@ -202,8 +208,8 @@ impl Engine {
 
     /// Puts or patches items that are made one at a time, so that a large batch is never in memory whole. If any is an
     /// error, none is changed.
-    pub fn edit_items(&self, items: impl Iterator<Item = Result<Item>>, edit: Edit) -> Result<()> {
-        ingest::edit_items(&self.parts().replica, items, edit)
+    pub fn edit_items(&self, mut items: impl Iterator<Item = Result<Item>>, edit: Edit) -> Result<()> {
+        self.current.with(|parts| ingest::edit_items(&parts.replica, &mut items, edit))
     }
 
     /// Changes only the fields given, and removes those that are null. If any item is unknown, none is changed.
@@ -213,7 +219,7 @@ impl Engine {
 
     /// Erases an item's fields and hides it, until it is put again. Histories keep it, since it says what users like.
     pub fn delete_item(&self, id: &str) -> Result<()> {
-        ingest::delete_item(&self.parts().replica, id)
+        self.current.with(|parts| ingest::delete_item(&parts.replica, id))
     }
 
     /// An item and its fields.
@@ -228,44 +234,44 @@ impl Engine {
 
     /// Adds directed edges between users, or replaces their weights.
     pub fn put_friends(&self, friendships: &[Friendship]) -> Result<()> {
-        ingest::put_friends(&self.parts().replica, friendships)
+        self.current.with(|parts| ingest::put_friends(&parts.replica, friendships))
     }
 
     /// Removes the edge from `user` to `friend`, if there is one.
     pub fn remove_friend(&self, user: &str, friend: &str) -> Result<()> {
-        ingest::remove_friend(&self.parts().replica, user, friend)
+        self.current.with(|parts| ingest::remove_friend(&parts.replica, user, friend))
     }
 
     /// The weight that each of a user's friends has earned, under `isr` if that is the engine's policy and otherwise
     /// under the default. It tells what the user has in common with each, so it is for the operator's eyes only.
     pub fn trust(&self, user: &str) -> Result<Vec<(String, f32)>> {
-        self.parts().recommender.trust(user)
+        self.current.with(|parts| parts.recommender.trust(user))
     }
 
     /// Every user and anonymous session, in the order in which they were first met.
     pub fn users(&self) -> Result<Vec<UserKey>> {
-        serving::users(&self.parts().replica)
+        self.current.with(|parts| serving::users(&parts.replica))
     }
 
     /// The last `limit` of those, newest first.
     pub fn latest_users(&self, limit: usize) -> Result<Vec<UserKey>> {
-        serving::latest_users(&self.parts().replica, limit)
+        self.current.with(|parts| serving::latest_users(&parts.replica, limit))
     }
 
     /// The user with this id, or else the session, since a log may have only those.
     pub fn identify(&self, id: &str) -> Result<Option<UserKey>> {
-        serving::identify(&self.parts().replica, id)
+        self.current.with(|parts| serving::identify(&parts.replica, id))
     }
 
     /// Up to `limit` of the events of a user or session, from where `cursor` left off.
     pub fn events_of(&self, user: &UserKey, cursor: Option<usize>, limit: usize) -> Result<History> {
-        serving::events_of(&self.parts().replica, user, cursor, limit)
+        self.current.with(|parts| serving::events_of(&parts.replica, user, cursor, limit))
     }
 
     /// Erases the events, impressions and edges of a user or session from the store and its files. They leave the
     /// weights with the next training, which also removes every earlier model.
     pub fn delete_user(&self, user: &UserKey) -> Result<()> {
-        ingest::delete_user(&self.parts().replica, user)
+        self.current.with(|parts| ingest::delete_user(&parts.replica, user))
     }
 }
 
@@ -319,7 +325,7 @@ impl Engine {
     /// One step of background learning: writes the tracked slates, turns those that have gone unanswered for too long
     /// at the time `now` into skips, learns from them, and removes those too old to keep.
     pub fn settle(&self, now: Millis) -> Result<()> {
-        self.parts().replica.close_expired_slates(now, Some(now))
+        self.current.with(|parts| parts.replica.close_expired_slates(now, Some(now)))
     }
 
     /// One step of background learning: fine-tunes on the events and answers since the last call, and serves the
@@ -347,7 +353,7 @@ impl Engine {
     /// Serves a kept version as it was trained, and returns its number. By default it is the one before the version
     /// in service. Events, and what slates have taught, stay.
     pub fn roll_back(&self, to: Option<u64>) -> Result<u64> {
-        self.parts().registry.publisher().roll_back(to)
+        self.current.with(|parts| parts.registry.publisher().roll_back(to))
     }
 }
 

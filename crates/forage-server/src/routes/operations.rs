@@ -18,13 +18,14 @@ pub(crate) async fn health() -> &'static str {
 
 /// Whether to send it requests
 ///
-/// It is ready once it has loaded, for as long as it can read its store and is not stopping.
+/// It is ready from when it has loaded until it is stopping. That holds while the database is away too, since it goes
+/// on recommending and no other replica could do better.
 #[utoipa::path(get, path = "/readyz", tag = "health", responses((status = OK, description = "Ready", body = String)))]
 pub(super) async fn readiness(State(service): Shared) -> Answer<&'static str> {
     if service.is_stopping() {
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the server is stopping"));
     }
-    service.reading(Engine::status).map(|_| "ok\n")
+    Ok("ok\n")
 }
 
 /// Metrics for Prometheus
@@ -51,6 +52,10 @@ pub(super) struct Status {
     unforgotten_users: u64,
     /// True while no clicks arrive at all, and skips are paused.
     clicks_stopped: bool,
+    /// True while an earlier version serves because the saved model is damaged.
+    model_damaged: bool,
+    /// True while PostgreSQL cannot be reached, and writes are refused.
+    database_away: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -77,6 +82,8 @@ pub(super) async fn status(State(service): Shared) -> Answer<Json<Status>> {
         leader: status.is_leader,
         unforgotten_users: status.unforgotten_users,
         clicks_stopped: status.clicks_have_stopped,
+        model_damaged: status.is_model_damaged,
+        database_away: status.is_database_away,
     }))
 }
 

@@ -60,7 +60,7 @@ fn a_backup_that_is_cut_short_changed_or_newer_restores_nothing() {
         std::fs::write(&backup, bytes).unwrap();
         let refusal = format!("{:?}", Store::restore(&backup, &back).unwrap_err());
         assert_eq!(refusal.contains("format 3, of a newer Forage"), bytes == newer);
-        assert_eq!(back.read_dir().unwrap().count(), 0);
+        assert_eq!(back.read_dir().into_iter().flatten().count(), 0);
     }
 }
 

@@ -6,6 +6,10 @@ use serde_json::json;
 use super::*;
 use crate::import::import;
 
+fn key(id: &str, user: UserId) -> EventKey<'_> {
+    EventKey { id, user, step: None }
+}
+
 /// With enough users for the indexes to be rebalanced many times, which is what strews copies of a name about.
 #[test]
 fn an_erased_user_leaves_no_trace_in_the_files() {
@@ -17,7 +21,7 @@ fn an_erased_user_leaves_no_trace_in_the_files() {
     let filled = store.transaction(|tx| {
         (0..4000).try_for_each(|user| {
             add_clicks(tx, &[(&name(user), "a", 0)])?;
-            tx.add_keys(&[(&*format!("{}/1", name(user)), UserId(user))])
+            tx.add_keys(&[key(&format!("{}/1", name(user)), UserId(user))])
         })
     });
     filled.unwrap();
@@ -39,7 +43,7 @@ fn a_merged_session_is_erased_with_its_user_and_a_retry_of_either_is_known() {
         store
             .transaction(|tx| tx.append(&[Stored { user: session, step: Step::click(ItemId(0)), value: None }]))
             .unwrap();
-        store.transaction(|tx| tx.add_keys(&[("one", session), ("two", UserId(0))])).unwrap();
+        store.transaction(|tx| tx.add_keys(&[key("one", session), key("two", UserId(0))])).unwrap();
         store.transaction(|tx| tx.add_slates([&slate(1, Outcome::Pending)])).unwrap();
         store
             .transaction(|tx| tx.put_friends(&[Friendship { user: "kept".into(), friend: "u".into(), weight: None }]))

@@ -14,8 +14,10 @@ use std::time::Duration;
 
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65_534;
-/// A server lasts until its standard input is written to or closed, so no test can leave it running.
-const WATCH: &str = r#">log 2>&1 & read -r why; kill -QUIT $!; wait; [ "$why" = keep ] || rm -r "$PWD""#;
+/// A server lasts until its standard input is written to or closed, so no test can leave it running. SIGQUIT stops
+/// PostgreSQL at once, and SIGTERM is for the versions of PgBouncer that ignore it.
+const WATCH: &str =
+    r#">log 2>&1 & read -r why; kill -QUIT $!; kill $! 2>>log; wait; [ "$why" = keep ] || rm -r "$PWD""#;
 const CERTIFY: &str = "key='-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes'
     openssl req -x509 $key -subj /CN=Tests -keyout ca.key -out ca.crt &&
     openssl req -x509 $key -subj /CN=localhost -CA ca.crt -CAkey ca.key -keyout data/server.key -out data/server.crt \
@@ -116,6 +118,13 @@ impl Postgres {
         if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
     }
 
+    /// A script that puts a database back as it is now, in one transaction.
+    pub fn dump(&self, url: &str) -> String {
+        let output = self.shell(&format!("pg_dump --clean '{url}'")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        format!("BEGIN;\n{}COMMIT;\n", String::from_utf8(output.stdout).unwrap())
+    }
+
     /// A second server that follows this one by asynchronous streaming replication.
     pub fn standby(&self) -> Self {
         let mut standby = Self::new(self.path.clone());
@@ -134,11 +143,20 @@ impl Postgres {
 
     /// PgBouncer in transaction mode, with this many connections to each database.
     pub fn pgbouncer(&self, connections: usize) -> Option<Self> {
+        self.pooler(self.port, connections)
+    }
+
+    /// The same in front of whichever server a relay leads to.
+    pub fn pgbouncer_through(&self, relay: &Relay, connections: usize) -> Option<Self> {
+        self.pooler(relay.port, connections)
+    }
+
+    fn pooler(&self, port: u16, connections: usize) -> Option<Self> {
         let mut pooler = Self::new(format!("{}:{}", self.path, folder_of("pgbouncer")?.display()));
         let settings = format!(
             "[databases]\n* = host=127.0.0.1 port={} user=tester\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {}\n\
-             unix_socket_dir =\nauth_type = any\npool_mode = transaction\ndefault_pool_size = {connections}\n",
-            self.port, pooler.port
+             unix_socket_dir =\nauth_type = any\npool_mode = transaction\nserver_login_retry = 0\ndefault_pool_size = {connections}\n",
+            port, pooler.port
         );
         std::fs::write(pooler.dir.join("pgbouncer.ini"), settings).unwrap();
         pooler.launch("pgbouncer pgbouncer.ini");

@@ -68,17 +68,19 @@ fn a_reader_of_the_feed_misses_nothing_while_many_write() {
 }
 
 #[test]
-fn a_reader_is_out_of_step_only_if_a_change_that_it_lacks_was_pruned() {
-    let Some(mut store) = stores().into_iter().nth(1) else { return };
-    let places = [10, 20, 30].map(|time| store.transaction(|tx| tx.announce(time, b"x").and(tx.feed_end())).unwrap());
-    let mut lacking = |before| {
-        store.transaction(|tx| tx.prune_changes(before)).unwrap();
-        let counts = places.map(|place| store.feed_after(place, 9).ok().map(|changes| changes.len()));
-        (counts, store.feed_since(0).unwrap().number)
-    };
-    assert_eq!(lacking(15), ([Some(2), Some(1), Some(0)], 1));
-    assert_eq!(lacking(25), ([None, Some(1), Some(0)], 2));
-    assert_eq!(lacking(35), ([None, None, Some(0)], 3));
+fn pruning_leaves_a_gap_only_for_a_reader_that_lacks_a_pruned_change() {
+    for mut store in stores() {
+        let places =
+            [10, 20, 30].map(|time| store.transaction(|tx| tx.announce(time, b"x").and(tx.feed_end())).unwrap());
+        let mut readable = |before| {
+            store.transaction(|tx| tx.prune_changes(before)).unwrap();
+            let kept = |place| store.feed_after(place, 9).unwrap().iter().filter(|entry| entry.1 == b"x").count();
+            (places.map(kept), store.feed_since(0).unwrap().number)
+        };
+        assert_eq!(readable(15), ([2, 1, 0], 1));
+        assert_eq!(readable(25), ([1, 1, 0], 2));
+        assert_eq!(readable(35), ([0, 0, 0], 3));
+    }
 }
 
 #[test]

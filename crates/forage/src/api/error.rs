@@ -64,6 +64,20 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the database is away or busy, so that the same call may well succeed a little later.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Store(error) if error.is_passing())
+    }
+
+    /// Whether a later release of Forage has written to the store, so that this one can do no more with it.
+    pub fn is_newer(&self) -> bool {
+        use forage_model::Error::NewerFormat;
+        matches!(
+            self,
+            Self::Newer { .. } | Self::Store(forage_store::Error::Newer { .. }) | Self::Model(NewerFormat { .. })
+        )
+    }
+
     pub(crate) fn invalid(field: &'static str, problem: impl Into<String>) -> Self {
         Self::Invalid { field, problem: problem.into() }
     }

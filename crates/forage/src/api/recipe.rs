@@ -44,6 +44,13 @@ impl Recipe {
         Self { repeats: self.repeats.or(earlier.repeats), ..self }
     }
 
+    /// What the last export that `store` has imported says about training.
+    pub(crate) fn imported_into(store: &forage_store::Store) -> Result<Self> {
+        let recipe = store.imported_recipe()?.map(serde_json::from_value).transpose();
+        let wrong = |error| super::Error::invalid("recipe", format!("of the export is wrong: {error}"));
+        Ok(recipe.map_err(wrong)?.unwrap_or_default())
+    }
+
     /// Applies [`weight`](Self::weight) to stored steps, whose types are named by `kinds`.
     pub fn weigh(&self, kinds: &[String], steps: &mut [Step]) {
         let weights: Vec<f32> = kinds.iter().map(|kind| self.weight(kind)).collect();

@@ -37,6 +37,10 @@ pub struct Status {
     pub pending_users: usize,
     /// Whether there is a sequence model. Without one, slates go by popularity.
     pub has_model: bool,
+    /// Whether the saved model is damaged or missing, so that an earlier version serves until the next training.
+    pub is_model_damaged: bool,
+    /// Whether PostgreSQL cannot be reached. Writes fail meanwhile, and slates are chosen from what is in memory.
+    pub is_database_away: bool,
     /// The version that the model in service was tuned from. `None` if it started from nothing.
     pub version: Option<u64>,
     /// The versions that a rollback can go to, oldest first.

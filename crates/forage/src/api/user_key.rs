@@ -1,7 +1,7 @@
 //! How callers name a user.
 
 use forage_data::{MAX_ID_BYTES, UserId, parse_id};
-use forage_store::{Store, Transaction};
+use forage_store::{Owner, Store, Transaction};
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Result};
@@ -49,6 +49,13 @@ impl UserKey {
         let (field, id) = (self.field(), self.text());
         let problem = || Error::invalid(field, format!("must be 1 to {MAX_ID_BYTES} bytes long, not {}", id.len()));
         (1..=MAX_ID_BYTES).contains(&id.len()).then_some(()).ok_or_else(problem)
+    }
+
+    pub(crate) fn owner(&self) -> Owner<'_> {
+        match self {
+            Self::User(id) => Owner::User(id),
+            Self::Session(id) => Owner::Session(id),
+        }
     }
 
     pub(crate) fn find(&self, store: &Store) -> Result<Option<UserId>> {

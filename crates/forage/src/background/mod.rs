@@ -14,15 +14,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use forage_data::{MINUTE, Millis};
-use forage_store::Error as StoreError;
 use parking_lot::Mutex;
 use retention::RetentionClock;
 use rules::{Attempt, is_training_due, is_tuning_due};
 pub use threads::Background;
 use tracing::{info, warn};
 
-use crate::api::{Clock, Error, Result, Status};
-use crate::parts::Current;
+use crate::api::{Clock, Result, Status};
+use crate::parts::{Current, Parts};
 use crate::registry::Occasion;
 use crate::training::Retrained;
 
@@ -127,9 +126,8 @@ impl Scheduler {
     }
 
     pub fn request_training(&self) -> Result<()> {
-        let parts = self.parts.get();
-        if parts.replica.storage.is_shared() {
-            return parts.trainer.request_training();
+        if self.parts.get().replica.storage.is_shared() {
+            return self.parts.with(|parts| parts.trainer.request_training());
         }
         self.is_requested.store(true, Relaxed);
         Ok(())
@@ -157,29 +155,35 @@ impl Scheduler {
     pub fn run_due(&self) -> Result<()> {
         self.elect()?;
         self.close_slates()?;
-        self.parts.get().refresh()?;
+        self.parts.with(Parts::refresh)?;
         self.retrain(&|| true)?;
         self.tune()
     }
 
     /// Writes impressions, turns the unanswered into skips, and prunes the log.
     fn close_slates(&self) -> Result<()> {
-        let (replica, now) = (&self.parts.get().replica, self.clock.now());
-        let aged_to = match &mut *self.retention.lock() {
-            Some(clock) => clock.follow(now),
-            unset => unset.insert(replica.storage.read(|store| RetentionClock::resume(store, now))?).follow(now),
-        };
-        replica.close_expired_slates(now, Some(aged_to))
+        let now = self.clock.now();
+        self.parts.with(|Parts { replica, .. }| {
+            let aged_to = match &mut *self.retention.lock() {
+                Some(clock) => clock.follow(now),
+                unset => unset.insert(replica.storage.read(|store| RetentionClock::resume(store, now))?).follow(now),
+            };
+            replica.close_expired_slates(now, Some(aged_to))?;
+            if self.is_leader.load(Relaxed) { replica.storage.prune_feed_if_due(&**replica) } else { Ok(()) }
+        })
     }
 
     /// Finds out whether this replica leads. One that cannot reach the database does not.
     pub fn elect(&self) -> Result<bool> {
-        let storage = &self.parts.get().replica.storage;
-        let leads = storage.leads().unwrap_or(false);
+        // Catching up is what finds out that a database that was away is back.
+        let outcome = self
+            .parts
+            .with(|Parts { replica, .. }| replica.storage.catch_up(&**replica).and_then(|()| replica.storage.leads()));
+        let leads = matches!(outcome, Ok(true));
         if self.is_leader.swap(leads, Relaxed) != leads {
             info!(leads, "{}", if leads { "this replica now trains" } else { "this replica no longer trains" });
         }
-        if leads { storage.prune_feed().map(|()| true) } else { Ok(false) }
+        outcome.or_else(|error| if error.is_passing() { Ok(false) } else { Err(error) })
     }
 
     /// Fine-tunes and saves, if either is due.
@@ -208,7 +212,7 @@ impl Scheduler {
         let (saved_at, saved) = *state.saved.get_or_insert((self.clock.now(), progress));
         let interval =
             (SAVE_INTERVAL_FACTOR * state.save_took).max(if storage.is_shared() { SHARE_EVERY } else { SAVE_EVERY });
-        if storage.location().is_some() && saved != progress && self.since(saved_at) >= interval {
+        if storage.location().is_some() && saved != progress && self.since(saved_at) >= interval && self.elect()? {
             // A save that fails waits its turn again too.
             let (started, now) = (Instant::now(), self.clock.now());
             state.saved = Some((now, saved));
@@ -230,7 +234,7 @@ impl Scheduler {
             self.holds_events.store(false, Relaxed);
             if goes_on() && self.is_leader.load(Relaxed) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
-        let is_cut_off = matches!(outcome, Err(Error::Store(StoreError::Unreachable(_))));
+        let is_cut_off = outcome.as_ref().is_err_and(|error| error.is_passing());
         if is_cut_off || outcome.is_err() && !self.is_leader.load(Relaxed) {
             // It was not refused, so it is still due.
             state.attempt = Attempt::default();
@@ -254,8 +258,8 @@ impl Scheduler {
             let may_retry = state.failed_at.is_none_or(|time| self.since(time) >= RETRY_AFTER);
             let is_requested = self.is_requested.load(Relaxed)
                 || parts.replica.storage.is_shared() && may_retry && parts.trainer.is_training_requested()?;
-            let is_due =
-                is_training_due(&status, state.attempt, self.clock.now(), parts.replica.settings.retrain_every);
+            let is_due = status.is_model_damaged && state.attempt.time == 0
+                || is_training_due(&status, state.attempt, self.clock.now(), parts.replica.settings.retrain_every);
             if !(is_requested || is_due && !self.is_loading()) {
                 return Ok(None);
             }

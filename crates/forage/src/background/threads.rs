@@ -11,6 +11,7 @@ use tracing::{error, info};
 
 use super::Scheduler;
 use crate::api::{Error, Result};
+use crate::parts::Parts;
 use crate::registry::Occasion;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -35,6 +36,8 @@ struct Worker {
     threads: usize,
     is_stopping: Mutex<bool>,
     woken: Condvar,
+    /// Set when a later release has upgraded the store, at which the threads end.
+    superseded: Mutex<Option<Error>>,
 }
 
 type Task = fn(&Worker);
@@ -43,7 +46,13 @@ impl Background {
     pub(crate) fn start(scheduler: Arc<Scheduler>, threads: usize) -> Result<Self> {
         let replica = scheduler.parts.get().replica.clone();
         replica.set_background(true)?;
-        let worker = Arc::new(Worker { scheduler, threads, is_stopping: Mutex::default(), woken: Condvar::new() });
+        let worker = Arc::new(Worker {
+            scheduler,
+            threads,
+            is_stopping: Mutex::default(),
+            woken: Condvar::new(),
+            superseded: Mutex::default(),
+        });
         let tasks: [(&str, Task); 3] =
             [("settle", Worker::close_slates), ("tune", Worker::tune), ("retrain", Worker::retrain)];
         let elect = replica.storage.is_shared().then_some(("elect", Worker::elect as Task));
@@ -54,7 +63,8 @@ impl Background {
         Ok(Self { threads: tasks.into_iter().chain(elect).map(spawn).collect(), worker })
     }
 
-    /// Whether one of the threads has panicked, so that the engine no longer learns as it should.
+    /// Whether one of the threads has ended, by a panic or because a later release has upgraded the store. The engine
+    /// then no longer learns as it should, and [`stop`](Self::stop) says why.
     pub fn has_crashed(&self) -> bool {
         self.threads.iter().any(|(_, thread)| thread.is_finished())
     }
@@ -73,6 +83,9 @@ impl Background {
             self.threads.drain(..).filter_map(|(name, thread)| thread.join().err().map(|_| name)).collect();
         let (scheduler, parts) = (&self.worker.scheduler, self.worker.scheduler.parts.get());
         parts.replica.set_background(false)?;
+        if let Some(error) = self.worker.superseded.lock().take() {
+            return Err(error);
+        }
         match crashed.first() {
             // Memory may be half changed, and must not replace the last good save.
             Some(name) => Err(Error::Crashed(name)),
@@ -97,19 +110,24 @@ impl Worker {
     }
 
     fn elect(&self) {
-        self.repeat("prune", ELECT_EVERY, || self.scheduler.elect().map(drop));
+        self.repeat("elect", ELECT_EVERY, || self.scheduler.elect().map(drop));
     }
 
     /// Follows what other processes do to the store, keeps the users' cache warm, fine-tunes and saves.
     fn tune(&self) {
         let mut is_warm = false;
         let step = || {
+            let has_news = self.scheduler.parts.with(Parts::refresh)?;
             let parts = self.scheduler.parts.get();
-            if parts.refresh()? {
+            if has_news {
                 info!(version = parts.registry.manifest().serving, "took in what another process imported or trained");
                 is_warm = false;
             }
             if !std::mem::replace(&mut is_warm, true) {
+                if parts.registry.has_stand_in() {
+                    let version = parts.registry.manifest().serving;
+                    error!(version, "the saved model is damaged or missing; another serves until the next training");
+                }
                 parts.recommender.warm_up()?;
             }
             self.scheduler.tune()
@@ -129,6 +147,10 @@ impl Worker {
             let result = step();
             let mut is_stopping = self.is_stopping.lock();
             if let Some(failure) = result.err().filter(|_| !*is_stopping) {
+                if failure.is_newer() {
+                    *self.superseded.lock() = Some(failure);
+                    return;
+                }
                 *self.scheduler.counts.lock().failures.entry(task).or_default() += 1;
                 if complained.is_none_or(|time| time.elapsed() >= COMPLAIN_EVERY) {
                     error!(task, error = &failure as &dyn std::error::Error, "background work failed");

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 use forage_data::{DEFAULT_KIND, ItemId, KindId, Slate, Step, UserId};
-use forage_store::{Error as StoreError, Stored, Transaction};
+use forage_store::{Stored, Transaction};
 
-use crate::api::{Error, Result, UserKey};
+use crate::api::{Result, UserKey};
 use crate::replica::Replica;
 use crate::storage::{Activity, Change, Login};
 
@@ -45,7 +45,7 @@ pub(super) fn commit<T>(replica: &Replica, work: impl FnOnce(&mut Batch) -> Resu
         if reached_commit {
             // After a failed commit they may be stored or not, so they must not be written again.
             replica.impressions.count_lost(slates.len());
-        } else if matches!(error, Error::Store(StoreError::Busy)) {
+        } else if error.is_passing() {
             replica.impressions.put_back(slates);
         } else {
             // The slates are not at fault. Their own failure is counted, and the sender needs to hear the batch's.

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use forage_data::{Event, EventRules, MINUTE, Meaning, Millis, OddTime, Outcome, Step, UserId, odd_time};
-use forage_store::session_number;
+use forage_store::{EventKey, Owner, Store, session_number};
 
 use super::attribution::{Found, Resolved};
 use super::batch::{Batch, commit};
@@ -22,17 +22,20 @@ pub(crate) fn observe(replica: &Replica, batches: &[&EventBatch]) -> Result<Vec<
         keys.try_for_each(|key| replica.users.id(&key).map(drop))?;
     }
     let receipts = commit(replica, |batch| {
-        let (chosen_min_rating, imported_min_rating) = (replica.settings.min_rating, batch.tx.min_rating()?);
-        let rules = EventRules { chosen_min_rating, imported_min_rating, ..EventRules::default() };
+        let mut rules = batch.tx.event_rules()?;
+        rules.chosen_min_rating = replica.settings.min_rating.or(rules.chosen_min_rating);
+        let mut erased = predate_deletion(batch.tx, &Vec::from_iter(events()))?.into_iter();
         let known = batch.tx.known_keys(&events().filter_map(|event| event.id.as_deref()).collect::<Vec<_>>())?;
         let mut taken: HashSet<&str> = known.iter().map(String::as_str).collect();
         let (mut ids, mut receipts) = (Vec::new(), Vec::from_iter(batches.iter().map(|sent| sent.receipt.clone())));
         for (sent, receipt) in batches.iter().zip(&mut receipts) {
             for (index, event) in &sent.events {
-                if event.id.as_ref().is_some_and(|id| !taken.insert(id)) {
+                if erased.next() == Some(true) || event.id.as_ref().is_some_and(|id| !taken.insert(id)) {
                     receipt.duplicates += 1;
-                } else if let Some(user) = (Arrival { event, index: *index, now, receipt }).store(batch, &rules)? {
-                    ids.extend(event.id.as_deref().map(|id| (id, user)));
+                } else if let Some((user, step)) =
+                    (Arrival { event, index: *index, now, receipt }).store(batch, &rules)?
+                {
+                    ids.extend(event.id.as_deref().map(|id| EventKey { id, user, step }));
                     receipt.stored += 1;
                 }
             }
@@ -42,6 +45,15 @@ pub(crate) fn observe(replica: &Replica, batches: &[&EventBatch]) -> Result<Vec<
     })?;
     replica.metrics.count_warnings(receipts.iter().flat_map(|receipt| &receipt.warnings));
     Ok(receipts)
+}
+
+/// Whether each event is dated before its user was deleted. It is then a retry, and must not bring them back.
+fn predate_deletion(store: &Store, events: &[&Event]) -> Result<Vec<bool>> {
+    let dated = || events.iter().filter(|event| event.time.is_some());
+    let owners =
+        Vec::from_iter(dated().filter_map(|event| Owner::new(event.user.as_deref(), event.session.as_deref())));
+    let mut deletions = store.erasure_times(&owners)?.into_iter();
+    Ok(events.iter().map(|event| event.time.is_some() && event.time <= deletions.next().flatten()).collect())
 }
 
 /// One new event, and the receipt that hears what is odd about it.
@@ -57,8 +69,8 @@ impl Arrival<'_> {
         self.receipt.warn(kind, self.index, detail);
     }
 
-    /// Returns whose event it is, unless it means nothing and so was not stored.
-    fn store(mut self, batch: &mut Batch, rules: &EventRules) -> Result<Option<UserId>> {
+    /// Returns whose event it is and its step in their history, unless it means nothing and so was not stored.
+    fn store(mut self, batch: &mut Batch, rules: &EventRules) -> Result<Option<(UserId, Option<Step>)>> {
         let event @ Event { kind: type_name, .. } = self.event;
         let meaning = rules.meaning(type_name);
         let key = UserKey::of(&event.user, &event.session).expect("a batch has no event without an owner");
@@ -82,7 +94,7 @@ impl Arrival<'_> {
         if let Some(outcome) = meaning.shown_as() {
             let refusal = batch.report(resolved, outcome)?;
             refusal.inspect(|why| self.warn_of_slate(why));
-            return Ok(Some(user));
+            return Ok(Some((user, None)));
         }
         batch.end_external_slate()?;
 
@@ -102,7 +114,7 @@ impl Arrival<'_> {
             Found::Impression(_) | Found::Nothing => {}
             Found::Refused(why) => self.warn_of_slate(why),
         }
-        Ok(Some(user))
+        Ok(Some((user, Some(step))))
     }
 
     fn warn_of_slate(&mut self, why: &str) {

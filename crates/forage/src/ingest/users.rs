@@ -37,8 +37,11 @@ pub(crate) fn delete_user(replica: &Replica, key: &UserKey) -> Result<()> {
     replica.flush_slates(&mut writer)?;
     replica.impressions.anonymise(key);
     writer.commit(|tx| {
-        let erasure = key.find(tx)?.map(|user| tx.erase_user(user).map(|erased| Erasure::new(user, erased)));
-        Ok(((), Change::Erased(erasure.transpose()?.unwrap_or_default())))
+        let erasure = match key.find(tx)? {
+            Some(user) => Erasure::new(user, tx.erase_user(user)?),
+            None => tx.erase_stranger(key.owner()).map(|()| Erasure::default())?,
+        };
+        Ok(((), Change::Erased(erasure)))
     })?;
     // This is done for a name that is already gone too, so that a call that failed here can be repeated.
     for _ in 0..LOG_ATTEMPTS {

@@ -1,10 +1,13 @@
 //! Opening a store, and wiring every owner to it.
 
-use std::sync::Arc;
+mod current;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub(crate) use current::Current;
 use forage_data::ItemId;
-use forage_store::{Location, Store};
-use parking_lot::RwLock;
+use forage_store::{FeedPosition, Location, Store};
 
 use crate::analytics::ServingMetrics;
 use crate::api::{Result, Settings, Status};
@@ -23,19 +26,8 @@ pub(crate) struct Parts {
     pub recommender: Recommender,
     pub registry: Arc<ModelRegistry>,
     pub trainer: Trainer,
-}
-
-/// The parts in use. A call takes them once, and finishes with those even if they are replaced meanwhile.
-pub(crate) struct Current(RwLock<Arc<Parts>>);
-
-impl Current {
-    pub fn new(parts: Parts) -> Self {
-        Self(RwLock::new(parts.into()))
-    }
-
-    pub fn get(&self) -> Arc<Parts> {
-        self.0.read().clone()
-    }
+    /// The store's count of erasures when it was last read.
+    erasures: AtomicU64,
 }
 
 impl Parts {
@@ -43,6 +35,13 @@ impl Parts {
     pub fn open(store: Store, settings: Settings) -> Result<Self> {
         let parts = Self::load(store, Checkpoint::load, settings)?;
         parts.replica.count_unsaved_events().map(|()| parts)
+    }
+
+    /// The same store as it is now, to take the place of these parts.
+    fn reopen(&self) -> Result<Self> {
+        let location = self.replica.storage.location().expect("a store in memory is never set back");
+        let parts = Self::open(location.open_existing()?, self.replica.settings.clone())?;
+        parts.replica.succeed(&self.replica).map(|()| parts)
     }
 
     /// The same without the model, and without counting what is new, since a training or a rollback does both afresh.
@@ -60,18 +59,19 @@ impl Parts {
         let catalog = Arc::new(Catalog::new(replica.catalog.read().clone(), types));
         let model = Arc::new(replica.model.fork());
         let ranker = Ranker { settings, catalog, learner: replica.learner.fork(model.clone()).into(), model };
-        Self::wire(writer.copy_in_memory()?, 0, ranker, replica.metrics.to_saved(), Manifest::read(&writer)?)
+        let (store, metrics) = (writer.copy_in_memory()?, replica.metrics.to_saved());
+        Self::wire(store, FeedPosition::default(), ranker, metrics, Manifest::read(&writer)?)
     }
 
     fn load(store: Store, load: fn(&Store) -> Result<Checkpoint>, settings: Settings) -> Result<Self> {
         settings.check()?;
         // This is read first, so that whatever is written while the rest is read comes later in the feed.
-        let newest_change = store.last_change()?;
+        let newest = store.feed_end()?;
         let mut items = Items::default();
         items.add_field_names(store.former_fields()?);
         items.reserve(store.item_count()?);
         // A large model and a large catalogue take about as long, so they are read at the same time.
-        let Checkpoint { manifest, release, state } = std::thread::scope(|scope| {
+        let Checkpoint { manifest, release, state, stand_in } = std::thread::scope(|scope| {
             let aside = |location: Location| scope.spawn(move || load(&location.open_reader()?));
             let loading = store.location().cloned().map(aside);
             read_items(&store, &mut items)?;
@@ -80,22 +80,36 @@ impl Parts {
         // The model may know of items that came meanwhile.
         read_items(&store, &mut items)?;
 
-        // What was answered since the last save is only in the feed, and is replayed if the feed still has all of it.
-        let next = store.changes_after(state.applied, 1)?;
-        let has_all = next.first().is_some_and(|(number, change)| *number == state.applied + 1 && !change.is_empty());
-        let applied = if has_all { state.applied.min(newest_change) } else { newest_change };
+        // What was answered since the last save is only in the feed, and is replayed from there.
+        let applied = std::cmp::min_by_key(newest, store.feed_since(state.applied)?, |place| place.number);
+        // This fails if the database was set back while it was being read.
+        store.feed_after(newest, 0)?;
 
         let model = Arc::new(ServingModel::new(release, &items));
         let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), items.len()));
         let catalog = Arc::new(Catalog::new(items, EventTypes::new(store.kinds()?, state.recipe)));
-        Self::wire(store, applied, Ranker { settings, catalog, model, learner }, state.metrics, manifest)
+        let parts = Self::wire(store, applied, Ranker { settings, catalog, model, learner }, state.metrics, manifest)?;
+        stand_in.map(|stand_in| parts.registry.publisher().publish_stand_in(stand_in)).transpose()?;
+        Ok(parts)
     }
 
-    fn wire(store: Store, applied: i64, ranker: Ranker, metrics: ServingMetrics, manifest: Manifest) -> Result<Self> {
+    fn wire(
+        store: Store,
+        applied: FeedPosition,
+        ranker: Ranker,
+        metrics: ServingMetrics,
+        manifest: Manifest,
+    ) -> Result<Self> {
         let replica = Arc::new(Replica::new(store, applied, ranker, metrics)?);
         let registry = Arc::new(ModelRegistry::new(replica.clone(), manifest));
         let trainer = Trainer::new(replica.clone(), registry.clone());
-        Ok(Self { recommender: Recommender::new(replica.clone()), replica, registry, trainer })
+        Ok(Self {
+            recommender: Recommender::new(replica.clone()),
+            replica,
+            registry,
+            trainer,
+            erasures: AtomicU64::default(),
+        })
     }
 
     /// Takes in what other processes have imported, trained or rolled back, and says whether there was any.
@@ -107,7 +121,13 @@ impl Parts {
     /// All of the status but what the schedule knows.
     pub fn status(&self) -> Result<Status> {
         let Replica { storage, catalog, model, learner, impressions, pending, metrics, .. } = &*self.replica;
-        let (erasures, manifest) = (storage.read(|store| Ok(store.erasure_count()?))?, self.registry.manifest());
+        match storage.read(|store| Ok(store.erasure_count()?)) {
+            Ok(erasures) => self.erasures.store(erasures, Relaxed),
+            // It is needed most while the database is away.
+            Err(error) if error.is_passing() => {}
+            Err(error) => return Err(error),
+        }
+        let (erasures, manifest) = (self.erasures.load(Relaxed), self.registry.manifest());
         let (items, warnings) = (catalog.len(), metrics.warnings());
         let has_model = model.read().snapshot.is_some();
         let beliefs = learner.read();
@@ -118,6 +138,8 @@ impl Parts {
             pending_events: pending.event_count(),
             pending_users: pending.user_count(),
             has_model,
+            is_model_damaged: self.registry.has_stand_in(),
+            is_database_away: storage.link.is_away(),
             version: manifest.serving,
             versions: manifest.versions,
             trained_at: manifest.time,

@@ -26,7 +26,7 @@ pub(crate) struct LearnedState<'a> {
     pub marginal: Option<Cow<'a, Marginal>>,
     pub beliefs: Cow<'a, Beliefs>,
     pub metrics: ServingMetrics,
-    /// The number of the last change in the replicas' feed that `beliefs` and `metrics` include.
+    /// The number of the last change in the feed that `beliefs` and `metrics` include.
     pub applied: i64,
 }
 
@@ -57,9 +57,10 @@ impl<'a> LearnedState<'a> {
 
 /// The state as it was last saved, or an empty one if it never was.
 pub(super) fn read(store: &Store) -> Result<LearnedState<'static>> {
-    store
-        .setting(KEY)?
-        .map_or_else(|| Ok(LearnedState::default()), |bytes| envelope::open(&bytes, format1::learned_state))
+    match store.setting(KEY)? {
+        Some(bytes) => envelope::open(&bytes, format1::learned_state),
+        None => Ok(LearnedState { recipe: Recipe::imported_into(store)?, ..LearnedState::default() }),
+    }
 }
 
 /// `sealed` is a [`LearnedState`] in its envelope.

@@ -6,7 +6,7 @@ use forage_data::Millis;
 use forage_store::{Error as StoreError, Store, Transaction};
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Error, Result, Version};
+use crate::api::{Error, Result, Version, now};
 
 /// The name of its setting in the store.
 const KEY: &str = "lineage";
@@ -60,6 +60,15 @@ impl Manifest {
         store.setting(KEY)?.map_or_else(|| Ok(Self::default()), parse)
     }
 
+    /// The same, but one that is damaged gives way to an empty one, so that a training can replace it.
+    pub(super) fn read_or_restart(store: &Store) -> Result<Self> {
+        match Self::read(store) {
+            // Its revision must differ from whichever a running server has.
+            Err(Error::Damaged) => Ok(Self { revision: now() as u64, ..Self::default() }),
+            manifest => manifest,
+        }
+    }
+
     pub(super) fn write(&self, tx: &Transaction) -> Result<()> {
         Ok(tx.set_setting(KEY, &serde_json::to_vec(self).expect("it is plain data"))?)
     }
@@ -85,6 +94,14 @@ impl Manifest {
             self.versions.iter().rev().find(is_wanted).and_then(|version| Some((version.number, version.file?)));
         let kept = self.versions.iter().filter(|version| version.file.is_some()).map(|version| version.number);
         found.ok_or_else(|| Error::NoVersion { wanted: to, kept: kept.collect() })
+    }
+
+    /// The versions that could stand in for the model in service, best first, each with its file. Those that were
+    /// rolled back from come last.
+    pub(super) fn fallbacks(&self) -> impl Iterator<Item = (u64, u64)> {
+        let (earlier, later) =
+            self.versions.split_at(self.versions.partition_point(|version| Some(version.number) <= self.serving));
+        earlier.iter().rev().chain(later).filter_map(|version| Some((version.number, version.file?)))
     }
 
     /// Records a save whose model, if there is one, is in this `file`.

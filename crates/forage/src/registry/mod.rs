@@ -3,6 +3,7 @@
 //! The model is a numbered file. The learned state and the manifest are values in the store, written after that file
 //! and in one transaction. So a save that is cut short leaves the previous one whole.
 
+mod copies;
 pub(crate) mod envelope;
 pub(crate) mod format1;
 mod learned;
@@ -10,20 +11,24 @@ mod load;
 mod manifest;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub use copies::{back_up, copy, export};
 use forage_data::{Step, UserId};
 use forage_model::Model;
 use forage_policy::click::ItemFactors;
 use forage_store::Error as StoreError;
 pub(crate) use learned::LearnedState;
 pub(crate) use load::Checkpoint;
-pub use load::{back_up, copy, stored_recipe};
+use load::StandIn;
+pub use load::stored_recipe;
 pub(crate) use manifest::{Manifest, Occasion};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::api::Result;
 use crate::replica::Replica;
 use crate::sequence::{Marginal, Release, Snapshot};
+use crate::storage::prune_feed;
 
 pub(crate) struct ModelRegistry {
     replica: Arc<Replica>,
@@ -31,15 +36,26 @@ pub(crate) struct ModelRegistry {
     publishing: Mutex<()>,
     /// The manifest as this engine last read or wrote it.
     manifest: Mutex<Manifest>,
+    /// Whether an earlier version serves because the saved model could not be read.
+    has_stand_in: AtomicBool,
 }
 
 impl ModelRegistry {
     pub fn new(replica: Arc<Replica>, manifest: Manifest) -> Self {
-        Self { replica, publishing: Mutex::default(), manifest: Mutex::new(manifest) }
+        Self {
+            replica,
+            publishing: Mutex::default(),
+            manifest: Mutex::new(manifest),
+            has_stand_in: AtomicBool::default(),
+        }
     }
 
     pub fn manifest(&self) -> Manifest {
         self.manifest.lock().clone()
+    }
+
+    pub fn has_stand_in(&self) -> bool {
+        self.has_stand_in.load(Relaxed)
     }
 
     /// The manifest in the store, which another process may have changed.
@@ -67,6 +83,7 @@ impl Publisher<'_> {
         let previous = model.replace(release, &catalog.read());
         item_factors.into_iter().for_each(|factors| learner.set_item_factors(factors));
         learner.refresh_priors();
+        self.registry.has_stand_in.store(false, Relaxed);
         drop(previous);
     }
 
@@ -78,6 +95,15 @@ impl Publisher<'_> {
             Release { snapshot: None, is_trained, repeats: serving.repeats, svd: serving.svd.clone() }
         };
         self.publish(Release { snapshot: Some(Snapshot::new(model, marginal)), ..release }, None);
+        Ok(())
+    }
+
+    /// Serves an earlier version in place of a model that could not be read. It saves nothing, since the caller may
+    /// only be allowed to read.
+    pub fn publish_stand_in(&self, StandIn { version, model }: StandIn) -> Result<()> {
+        self.publish_weights(model, true)?;
+        self.registry.manifest.lock().serving = Some(version);
+        self.registry.has_stand_in.store(true, Relaxed);
         Ok(())
     }
 
@@ -108,7 +134,10 @@ impl Publisher<'_> {
     /// has trained or rolled back meanwhile and the occasion yields to that.
     pub fn save(&self, occasion: Occasion) -> Result<bool> {
         let Replica { storage, catalog, model, learner, metrics, settings, .. } = self.replica;
-        let (kept, is_durable) = (self.registry.stored_manifest()?.files(), storage.location().is_some());
+        // Only a training may replace a manifest that is damaged, since it needs nothing of the earlier models.
+        let read_manifest =
+            if let Occasion::Trained { .. } = occasion { Manifest::read_or_restart } else { Manifest::read };
+        let (kept, is_durable) = (storage.read(read_manifest)?.files(), storage.location().is_some());
         // While no write is made, no new item queues for the model's lock, and so no request queues behind one.
         let no_writes = self.replica.writer();
         let (mut file, bytes) = match model.read().snapshot.as_ref().filter(|_| is_durable) {
@@ -128,14 +157,14 @@ impl Publisher<'_> {
             let (serving, beliefs) = (model.read(), learner.read());
             envelope::seal(&LearnedState {
                 metrics,
-                applied: position.applied,
+                applied: position.applied.number,
                 ..LearnedState::of(recipe, &serving, &beliefs)
             })
         });
-        let (ours, has_model) = (self.registry.manifest().revision, model.read().snapshot.is_some());
+        let (ours, has_model) = (self.registry.manifest(), model.read().snapshot.is_some());
         let written = writer.transaction(|tx| {
-            let mut manifest = Manifest::read(tx)?;
-            if manifest.revision != ours && occasion.yields() {
+            let mut manifest = read_manifest(tx)?;
+            if manifest.revision != ours.revision && occasion.yields() {
                 return Ok(None);
             }
             let older = tx.model_numbers()?;
@@ -144,9 +173,12 @@ impl Publisher<'_> {
                 (None, Some(file)) if !manifest.files().contains(&file) => return Err(StoreError::NoModel(file).into()),
                 _ => {}
             }
+            // These differ while a stand-in serves.
+            manifest.serving = ours.serving;
             manifest.record(occasion, has_model, file, settings.clock.now());
             sealed.map(|sealed| learned::write(tx, &sealed)).transpose()?;
             manifest.write(tx)?;
+            prune_feed(tx)?;
             Ok(Some((manifest, older)))
         })?;
         let Some((manifest, mut unused)) = written else { return Ok(false) };
@@ -178,7 +210,7 @@ impl Publisher<'_> {
         if !(is_new_version || is_shared && stored.file != ours.file) {
             return Ok(false);
         }
-        let Checkpoint { manifest, mut release, state } = replica.storage.read(|store| {
+        let Checkpoint { manifest, mut release, state, stand_in } = replica.storage.read(|store| {
             let checkpoint = Checkpoint::load(store)?;
             replica.extend_catalog(store).map(|()| checkpoint)
         })?;
@@ -188,8 +220,13 @@ impl Publisher<'_> {
             replica.recount()?;
         }
         release.svd = replica.model.read().svd.clone().filter(|_| !is_new_version);
-        self.publish(release, Some(state.beliefs.into_owned().item_factors));
-        replica.pending.take();
+        let item_factors = state.beliefs.into_owned().item_factors;
+        // The model in service is nearer to a damaged one than any kept version is.
+        if stand_in.is_none() {
+            self.publish(release, Some(item_factors));
+            replica.pending.take();
+        }
+        self.registry.has_stand_in.store(stand_in.is_some(), Relaxed);
         *self.registry.manifest.lock() = manifest;
         Ok(is_new_version)
     }

@@ -47,8 +47,8 @@ impl Replica {
         }
         self.learner.count_conversions(activity);
         // Slates are counted before events, or the likes that answer them would for a moment be taken for organic ones.
-        // A replica cannot do that here, since the store may already hold slates of later changes.
-        let counted = if self.storage.is_shared() { Ok(()) } else { self.count_slates(store) };
+        // A change from the feed cannot do that, since the store may already hold slates of later changes.
+        let counted = if activity.is_latest { self.count_slates(store) } else { Ok(()) };
         self.learner.count_events(&activity.events, &self.catalog.types());
         let moved = activity.logins.iter().map(|login| (login.user, login.events));
         self.pending.add(activity.events.iter().map(|&(user, _)| (user, 1)).chain(moved));

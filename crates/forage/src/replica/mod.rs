@@ -9,10 +9,9 @@ mod slates;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use forage_data::{ItemId, Sequences};
-use forage_store::{Store, Transaction};
+use forage_store::{FeedPosition, Store, Transaction};
 use parking_lot::Mutex;
 use reload::Imports;
 
@@ -42,15 +41,13 @@ pub(crate) struct Replica {
     pub pending: PendingEvents,
     pub ranker: Ranker,
     imports: Mutex<Imports>,
-    /// Whether background threads write the impressions, so that no request has to.
-    has_background: AtomicBool,
     /// The process that opened it. A forked copy must not write its parent's slates when it is dropped.
     process: u32,
 }
 
 impl Replica {
-    /// Joins a ranker to its store. `applied` is the last change in the feed that the ranker's state includes.
-    pub fn new(store: Store, applied: i64, ranker: Ranker, metrics: ServingMetrics) -> Result<Self> {
+    /// Joins a ranker to its store. `applied` is the place in the feed that the ranker's state has reached.
+    pub fn new(store: Store, applied: FeedPosition, ranker: Ranker, metrics: ServingMetrics) -> Result<Self> {
         let Ranker { settings, catalog, model, learner } = &ranker;
         learner.presume_established(store.user_count()?);
         let imports = Mutex::new(Imports::as_of(&store)?);
@@ -73,7 +70,6 @@ impl Replica {
             pending: PendingEvents::default(),
             ranker,
             imports,
-            has_background: AtomicBool::default(),
             process: std::process::id(),
         })
     }
@@ -99,8 +95,9 @@ impl Replica {
         Ok(self)
     }
 
+    /// Whether background threads write the impressions and watch the database, so that no request has to.
     pub fn has_background(&self) -> bool {
-        self.has_background.load(Relaxed)
+        self.storage.link.is_watched()
     }
 
     /// Notes that background threads have started or stopped. On starting, a replica takes a number of its own, since
@@ -109,7 +106,7 @@ impl Replica {
         if is_running && self.storage.is_shared() {
             self.impressions.set_replica(self.writer().transaction(|tx| Ok(tx.join()?))?);
         }
-        self.has_background.store(is_running, Relaxed);
+        self.storage.link.set_watched(is_running);
         Ok(())
     }
 

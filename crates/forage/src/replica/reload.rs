@@ -29,14 +29,27 @@ impl Imports {
 impl Replica {
     /// For an engine that has just been opened: counts whatever was stored after its state was last saved.
     pub fn count_unsaved_events(&self) -> Result<()> {
-        let count = |store: &Store| Ok((store.event_count()?, self.learner.read().events));
-        let (stored, counted) = self.storage.read_in_step(self, |store, _in_step| count(store))?;
-        let missing = stored.abs_diff(counted);
+        let (stored, missing) = self.storage.read_in_step(self, |store, mut position| {
+            let stored = store.event_count()?;
+            // As many events may have been erased as were added.
+            let has_missed = position.has_missed && !store.is_shared();
+            position.has_missed &= !has_missed;
+            Ok((stored, stored.abs_diff(self.learner.read().events).max(has_missed.into())))
+        })?;
         if stored > LONG_LOG && missing < stored / 100 {
             self.imports.lock().owes_recount = missing > 0;
         } else if missing > 0 {
             self.recount()?;
         }
+        Ok(())
+    }
+
+    /// Carries on from the replica that this one replaces. The slates that wait there are given up, since their items'
+    /// numbers may have been given out again.
+    pub fn succeed(&self, old: &Self) -> Result<()> {
+        self.set_background(old.has_background())?;
+        self.storage.take_lease(&old.storage);
+        self.impressions.count_lost(old.impressions.take().len() + old.impressions.lost_count() as usize);
         Ok(())
     }
 

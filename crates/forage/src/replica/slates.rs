@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use forage_data::{MINUTE, Millis, Slate};
-use forage_store::{Error as StoreError, SlateId, Store};
+use forage_store::{SlateId, Store};
 
 use super::Replica;
-use crate::api::{Error, Result};
+use crate::api::Result;
 use crate::feedback::is_open;
 use crate::impressions::{Unwritten, first_token};
 use crate::storage::{Activity, Change, Writer};
@@ -37,13 +37,16 @@ impl Replica {
         if slates.is_empty() {
             return Ok(());
         }
+        let mut reached_commit = false;
         let written = writer.commit(|tx| {
             let shown = self.impressions.write(tx, &mut slates)?;
+            reached_commit = true;
             Ok(((), Change::Activity(Activity { shown, ..Activity::default() })))
         });
-        written.inspect_err(|error| match error {
-            Error::Store(StoreError::Busy) => self.impressions.put_back(slates),
-            _ => self.impressions.count_lost(slates.len()),
+        // After a failed commit they may be stored or not, so they must not be written again.
+        written.inspect_err(|error| match error.is_passing() && !reached_commit {
+            true => self.impressions.put_back(slates),
+            false => self.impressions.count_lost(slates.len()),
         })
     }
 

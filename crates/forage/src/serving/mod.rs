@@ -39,15 +39,32 @@ impl Recommender {
     }
 
     pub fn recommend(&self, request: &Request) -> Result<Recommendation> {
-        let (replica, request) = (self.replica.caught_up()?, &*request.normalized());
+        let users = &self.replica.caught_up()?.users;
+        self.recommend_to(request, |request| users.context(request))
+    }
+
+    /// The best answer that needs no store, for when the database is away. A user who is not cached is a newcomer.
+    ///
+    /// The slate has an id for paging, but is not learned from: the clicks on it are being refused, and may never come.
+    pub fn recommend_from_memory(&self, request: &Request) -> Result<Recommendation> {
+        let untracked = Request { track: false, pageable: true, ..request.clone() };
+        self.recommend_to(&untracked, |request| Ok(self.replica.users.remembered(request).into()))
+    }
+
+    fn recommend_to(
+        &self,
+        request: &Request,
+        find_user: impl FnOnce(&Request) -> Result<Arc<User>>,
+    ) -> Result<Recommendation> {
+        let request = &*request.normalized();
         let earlier = self.earlier_pages(request)?;
         // A request for a next page need not name its user again.
         let request = match earlier.user.filter(|_| request.user.is_none() && request.session.is_none()) {
             None => Cow::Borrowed(request),
             user => Cow::Owned(request.clone().addressed_to(user)),
         };
-        let moment = replica.ranker.moment(request.session.as_deref());
-        self.serve(&request, &*replica.users.context(&request)?, moment, &earlier.items)
+        let moment = self.replica.ranker.moment(request.session.as_deref());
+        self.serve(&request, &*find_user(&request)?, moment, &earlier.items)
     }
 
     pub fn recommend_many(&self, keys: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {

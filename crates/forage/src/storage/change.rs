@@ -31,6 +31,9 @@ pub(crate) struct Activity {
     /// They stay out of the feed, which would otherwise hold the names of users who are later deleted.
     #[serde(skip)]
     pub keys: HashMap<UserKey, Option<UserId>>,
+    /// Whether the store holds no later write, as when a directory's own change is applied right after its commit.
+    #[serde(skip)]
+    pub is_latest: bool,
     pub logins: Vec<Login>,
     /// The users who have new slates.
     pub shown: HashSet<UserId>,
@@ -50,7 +53,7 @@ pub(crate) struct Login {
 }
 
 /// A like, such as a click or a purchase, that was attributed to an impression.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Conversion {
     pub slate: SlateId,
     pub served: Served,

@@ -1,9 +1,9 @@
-//! The feed of changes, through which replicas on PostgreSQL hear of one another's writes.
+//! The feed of changes, through which memory hears of other processes' writes, and of those since it was last saved.
 
-use forage_store::Store;
+use forage_store::{FeedPosition, Store};
 use parking_lot::{Mutex, MutexGuard};
 
-use super::Change;
+use super::{Activity, Change};
 use crate::api::Result;
 
 /// Written before each change in the feed. A change of another version counts as missed.
@@ -18,23 +18,46 @@ pub(crate) trait Subscriber {
 }
 
 /// How far memory has got in the feed.
-#[derive(Default)]
 pub(crate) struct Position {
-    /// The number of the last change that was applied.
-    pub applied: i64,
+    /// The place after the last change that was applied.
+    pub applied: FeedPosition,
     /// Whether changes were lost, so that everything must be counted and loaded again.
     pub has_missed: bool,
 }
 
-/// Its lock is held while a change is applied, on a directory too, so holding it keeps memory at one moment.
-#[derive(Default)]
+/// Its lock is held while a change is applied, so holding it keeps memory at one moment.
 pub(super) struct Feed(Mutex<Position>);
 
-pub(super) fn encode(change: &Change) -> Vec<u8> {
-    postcard::to_stdvec(&(VERSION, change)).expect("every length is known")
+/// `lacks_events` tells the reader that the change has lost its events, so that those must be counted afresh.
+pub(super) fn encode(change: &Change, lacks_events: bool) -> Vec<u8> {
+    postcard::to_stdvec(&(VERSION, lacks_events, change)).expect("every length is known")
+}
+
+/// What a directory's feed keeps of a change: only that which could not be counted again from the tables after a kill.
+/// That is the reward of a like and which impression it answered, and the impressions that a removal took out.
+pub(super) fn encode_for_directory(change: &mut Change) -> Option<Vec<u8>> {
+    match change {
+        Change::Activity(Activity { conversions, .. }) if !conversions.is_empty() => {
+            let kept = Activity { conversions: conversions.clone(), ..Activity::default() };
+            Some(encode(&Change::Activity(kept), false))
+        }
+        Change::Erased(erasure) => {
+            let events = std::mem::take(&mut erasure.events);
+            let encoded = encode(change, true);
+            if let Change::Erased(erasure) = change {
+                erasure.events = events;
+            }
+            Some(encoded)
+        }
+        _ => None,
+    }
 }
 
 impl Feed {
+    pub fn new(applied: FeedPosition) -> Self {
+        Self(Mutex::new(Position { applied, has_missed: false }))
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, Position> {
         self.0.lock()
     }
@@ -44,7 +67,7 @@ impl Feed {
         loop {
             // Usually there is nothing new, and requests should not queue for the lock to find that out.
             let applied = self.lock().applied;
-            let page = store.changes_after(applied, PAGE)?;
+            let page = store.feed_after(applied, PAGE)?;
             if page.is_empty() {
                 return Ok(());
             }
@@ -59,7 +82,7 @@ impl Feed {
 impl Position {
     /// Applies every change that `store` has and memory lacks, without letting any other thread apply one.
     pub(super) fn catch_up(&mut self, store: &Store, subscriber: &dyn Subscriber) -> Result<()> {
-        while let page = store.changes_after(self.applied, PAGE)?
+        while let page = store.feed_after(self.applied, PAGE)?
             && !page.is_empty()
         {
             self.apply_page(store, subscriber, &page)?;
@@ -67,19 +90,31 @@ impl Position {
         Ok(())
     }
 
-    fn apply_page(&mut self, store: &Store, subscriber: &dyn Subscriber, page: &[(i64, Vec<u8>)]) -> Result<()> {
-        for (number, bytes) in page {
+    fn apply_page(
+        &mut self,
+        store: &Store,
+        subscriber: &dyn Subscriber,
+        page: &[(FeedPosition, Vec<u8>)],
+    ) -> Result<()> {
+        for (place, bytes) in page {
             match postcard::from_bytes(bytes) {
                 // Another thread read the same page and got here first.
-                _ if *number <= self.applied => continue,
-                Ok((VERSION, change)) if *number == self.applied + 1 => subscriber.apply(store, change)?,
-                _ => {
-                    self.has_missed = true;
-                    subscriber.apply(store, Change::Everything)?;
+                _ if place.number <= self.applied.number => continue,
+                Ok((VERSION, lacks_events, change)) if place.number == self.applied.number + 1 => {
+                    subscriber.apply(store, change)?;
+                    self.has_missed = self.has_missed || lacks_events;
                 }
+                _ => self.miss(store, subscriber),
             }
-            self.applied = *number;
+            self.applied = *place;
         }
         Ok(())
+    }
+
+    /// Gives up on a change. What is cached is dropped at once, and the counts are put right by the next refresh.
+    pub(super) fn miss(&mut self, store: &Store, subscriber: &dyn Subscriber) {
+        self.has_missed = true;
+        // This reads nothing, and so cannot fail.
+        let _ = subscriber.apply(store, Change::Everything);
     }
 }

@@ -2,11 +2,13 @@
 //!
 //! Every write says what it changed, as a [`Change`], and memory is touched only by the [`Subscriber`] that is handed
 //! that. On a directory this happens right after the commit. On PostgreSQL the change goes into a feed in the write's
-//! own transaction, and every replica applies the feed in order, its own writes included.
+//! own transaction, and every replica applies the feed in order, its own writes included. A directory has a feed too,
+//! of the few things that could not be counted again after a kill.
 
 mod change;
 pub(crate) mod compact;
 mod feed;
+mod link;
 mod lock;
 
 use std::ops::Deref;
@@ -17,43 +19,45 @@ pub(crate) use change::{Activity, Change, Conversion, Erasure, Login, Served};
 use feed::Feed;
 pub(crate) use feed::{Position, Subscriber};
 use forage_data::{MINUTE, Millis};
-use forage_store::{Error as StoreError, Lease, Location, Pool, Store, Transaction};
+use forage_store::{FeedPosition, Lease, Location, Pool, Store, Transaction};
+use link::Link;
 pub use lock::DirLock;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::api::{Error, Result, now};
+use crate::api::{Result, now};
 
 /// How long the feed keeps a change. A replica that falls further behind reads the store afresh.
 const FEED_KEPT_FOR: Millis = 5 * MINUTE;
-/// While the database is away, one request in this long tries it.
-const PROBE_EVERY: Millis = 5000;
+const PRUNE_EVERY: Millis = 10_000;
 
 pub(crate) struct Storage {
-    /// `None` for a store in memory, which also has no readers.
+    /// `None` for a store in memory, which also has no readers and no feed.
     location: Option<Location>,
     readers: Option<Pool>,
     writer: Mutex<Store>,
     feed: Feed,
-    /// On PostgreSQL, the connection by which this replica leads.
+    /// Where the feed stood when memory was read, which tells whether the database is still the same.
+    opened_at: FeedPosition,
+    /// On PostgreSQL, this replica's bid to lead.
     lease: Option<Mutex<Lease>>,
-    /// While the database is away, when a request is next to try it. Otherwise 0.
-    next_probe: AtomicI64,
+    pruned_at: AtomicI64,
+    pub link: Link,
 }
 
 impl Storage {
-    /// `applied` is the number of the last change in the feed that memory already has.
-    pub fn new(store: Store, applied: i64) -> Result<Self> {
+    /// `applied` is the place in the feed that memory has reached.
+    pub fn new(store: Store, applied: FeedPosition) -> Result<Self> {
         let location = store.location().cloned();
         let lease = location.as_ref().filter(|_| store.is_shared()).map(Lease::new).transpose()?;
-        let feed = Feed::default();
-        feed.lock().applied = applied;
         Ok(Self {
             readers: location.clone().map(Pool::new),
             location,
             writer: Mutex::new(store),
-            feed,
+            feed: Feed::new(applied),
+            opened_at: applied,
             lease: lease.map(Mutex::new),
-            next_probe: AtomicI64::default(),
+            pruned_at: AtomicI64::default(),
+            link: Link::default(),
         })
     }
 
@@ -69,10 +73,22 @@ impl Storage {
     /// Runs `read` on a connection of its own, so that it waits for no write. The caller must not hold the
     /// [`Writer`], since a store in memory has only the one connection.
     pub fn read<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
-        match &self.readers {
+        self.link.require_reachable()?;
+        self.with_reader(|store| {
+            if self.link.is_away() {
+                // It may have come back without its latest writes.
+                store.feed_after(self.opened_at, 0)?;
+                self.link.set_away(false);
+            }
+            read(store)
+        })
+    }
+
+    fn with_reader<T>(&self, read: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+        self.link.guard(|| match &self.readers {
             Some(readers) => read(&*readers.get()?),
             None => read(&self.writer.lock()),
-        }
+        })
     }
 
     /// Runs `read` on a snapshot of the store that is of the same moment as memory. No change is applied until `read`
@@ -85,7 +101,7 @@ impl Storage {
         self.read(|store| {
             let mut position = self.feed.lock();
             store.snapshot(|| {
-                if self.is_shared() {
+                if self.location.is_some() {
                     position.catch_up(store, subscriber)?;
                 }
                 read(store, position)
@@ -107,43 +123,49 @@ impl Storage {
         self.feed.lock()
     }
 
-    /// Applies all that other replicas have committed, and notes whether the database could be reached.
+    /// Applies all that other processes have announced. It tries the database even while that is away.
     pub fn catch_up(&self, subscriber: &dyn Subscriber) -> Result<()> {
-        if !self.is_shared() {
-            return Ok(());
-        }
-        let result = self.read(|store| self.feed.catch_up(store, subscriber));
-        let is_away = matches!(result, Err(Error::Store(StoreError::Unreachable(_))));
-        self.next_probe.store(if is_away { now() + PROBE_EVERY } else { 0 }, Relaxed);
-        result
+        if self.location.is_none() { Ok(()) } else { self.with_reader(|store| self.follow_feed(store, subscriber)) }
     }
 
-    /// Catches up before a request. While the database is away memory serves as it is, and because a machine that has
-    /// vanished is slow to say so, only one request in a while waits to try it.
+    fn follow_feed(&self, store: &Store, subscriber: &dyn Subscriber) -> Result<()> {
+        self.feed.catch_up(store, subscriber).inspect(|()| self.link.set_away(false))
+    }
+
+    /// Catches up with the other replicas before a request. While the database is away, memory serves as it is.
     pub fn catch_up_if_reachable(&self, subscriber: &dyn Subscriber) -> Result<()> {
-        let claim = |probe| (probe == 0 || now() >= probe).then(|| if probe == 0 { 0 } else { now() + PROBE_EVERY });
-        if !self.is_shared() || self.next_probe.fetch_update(Relaxed, Relaxed, claim).is_err() {
+        if !self.is_shared() || self.link.require_reachable().is_err() {
             return Ok(());
         }
-        match self.catch_up(subscriber) {
-            Err(Error::Store(StoreError::Unreachable(_))) => Ok(()),
-            result => result,
-        }
+        self.catch_up(subscriber).or_else(|error| if self.link.is_away() { Ok(()) } else { Err(error) })
     }
 
-    /// Whether this is the replica that is to fine-tune, train and save. The first to ask leads until it loses its
-    /// connection, so each should ask every second or so.
+    /// Whether this is the replica that is to fine-tune, train and save. The first to ask leads for as long as it asks
+    /// again within [`forage_store::LEASE_TERM`].
     pub fn leads(&self) -> Result<bool> {
-        self.lease.as_ref().map_or(Ok(true), |lease| Ok(lease.lock().renew()?))
+        self.lease.as_ref().map_or(Ok(true), |lease| self.link.guard(|| Ok(lease.lock().renew()?)))
     }
 
-    /// Removes the old changes from the feed. The leader does this now and then.
-    pub fn prune_feed(&self) -> Result<()> {
-        if !self.is_shared() {
+    /// Takes the lease of the storage that this one replaces, so that the lead does not change hands.
+    pub fn take_lease(&self, old: &Self) {
+        if let Some((ours, theirs)) = self.lease.as_ref().zip(old.lease.as_ref()) {
+            std::mem::swap(&mut *ours.lock(), &mut *theirs.lock());
+        }
+    }
+
+    /// Removes the old changes from the replicas' feed, if that is due. A directory's is pruned by each save.
+    pub fn prune_feed_if_due(&self, subscriber: &dyn Subscriber) -> Result<()> {
+        if !self.is_shared() || now().abs_diff(self.pruned_at.load(Relaxed)) < PRUNE_EVERY as u64 {
             return Ok(());
         }
-        Ok(self.writer.lock().transaction(|tx| tx.prune_changes(now() - FEED_KEPT_FOR))?)
+        self.pruned_at.store(now(), Relaxed);
+        self.writer(subscriber).transaction(prune_feed)
     }
+}
+
+/// Removes the changes that every running engine has had time to apply.
+pub(crate) fn prune_feed(tx: &Transaction) -> Result<()> {
+    Ok(tx.prune_changes(now() - FEED_KEPT_FOR)?)
 }
 
 /// The connection that writes. No other write of this process happens while it is held.
@@ -162,22 +184,46 @@ impl Deref for Writer<'_> {
 }
 
 impl Writer<'_> {
-    /// Runs `work` as one transaction and, only if that commits, has its change applied to memory.
+    /// Runs `work` as one transaction and, only if that commits, has its change applied to memory. Nothing that
+    /// follows the commit can fail the call, or the caller would send again what has been stored.
     pub fn commit<T>(&mut self, work: impl FnOnce(&Transaction) -> Result<(T, Change)>) -> Result<T> {
-        let Self { storage: Storage { feed, .. }, subscriber, store } = self;
-        if !store.is_shared() {
-            let _no_other_change = feed.lock();
-            let (result, change) = store.transaction(work)?;
-            return subscriber.apply(store, change).map(|()| result);
-        }
-        let result = store.transaction(|tx| {
-            feed.catch_up(tx, *subscriber)?;
+        if self.store.is_shared() { self.commit_through_feed(work) } else { self.commit_and_apply(work) }
+    }
+
+    fn commit_through_feed<T>(&mut self, work: impl FnOnce(&Transaction) -> Result<(T, Change)>) -> Result<T> {
+        let result = self.transaction(|tx| {
             let (result, change) = work(tx)?;
-            tx.announce(now(), &feed::encode(&change))?;
-            Ok::<_, Error>(result)
+            tx.announce(now(), &feed::encode(&change, false))?;
+            Ok(result)
         })?;
-        // The write stands even if this fails, and whatever reads next catches up first.
-        let _ = feed.catch_up(store, *subscriber);
+        // Whatever reads next catches up first.
+        let _ = self.storage.link.guard(|| self.storage.follow_feed(&self.store, self.subscriber));
+        Ok(result)
+    }
+
+    fn commit_and_apply<T>(&mut self, work: impl FnOnce(&Transaction) -> Result<(T, Change)>) -> Result<T> {
+        let Self { storage, subscriber, store } = self;
+        let (mut position, has_feed) = (storage.feed.lock(), storage.location.is_some());
+        let (result, mut change, applied) = storage.link.guard(|| {
+            store.transaction(|tx| {
+                if has_feed {
+                    position.catch_up(tx, *subscriber)?;
+                }
+                let (result, mut change) = work(tx)?;
+                let applied = match has_feed.then(|| feed::encode_for_directory(&mut change)).flatten() {
+                    Some(entry) => tx.announce(now(), &entry).and_then(|()| tx.feed_end())?,
+                    None => position.applied,
+                };
+                Ok((result, change, applied))
+            })
+        })?;
+        position.applied = applied;
+        if let Change::Activity(activity) = &mut change {
+            activity.is_latest = true;
+        }
+        if subscriber.apply(store, change).is_err() {
+            position.miss(store, *subscriber);
+        }
         Ok(result)
     }
 
@@ -188,11 +234,16 @@ impl Writer<'_> {
 
     /// Runs `work` while no other replica writes, and with all that they have written applied.
     pub fn exclusively<T>(&mut self, work: impl FnOnce(Exclusive) -> Result<T>) -> Result<T> {
-        let Self { storage: Storage { feed, .. }, subscriber, store } = self;
-        if !store.is_shared() {
-            return work(Exclusive::Alone(store));
-        }
-        store.transaction(|tx| feed.catch_up(tx, *subscriber).and_then(|()| work(Exclusive::Locked(tx))))
+        let Self { storage, subscriber, store } = self;
+        storage.link.guard(|| match storage.location {
+            None => work(Exclusive::Alone(store)),
+            Some(Location::Dir(_)) => {
+                storage.follow_feed(store, *subscriber).and_then(|()| work(Exclusive::Alone(store)))
+            }
+            Some(Location::Database(_)) => {
+                store.transaction(|tx| storage.follow_feed(tx, *subscriber).and_then(|()| work(Exclusive::Locked(tx))))
+            }
+        })
     }
 
     /// The connection itself, for an import, which makes its own transactions.

@@ -132,6 +132,15 @@ impl UserCache {
         })
     }
 
+    /// Whom a request is for, as far as that is cached. It reads nothing, and nothing worked out for it is kept.
+    pub fn remembered(&self, request: &Request) -> User {
+        let keys = [request.user.clone().map(UserKey::User), request.session.clone().map(UserKey::Session)];
+        let cached = keys.iter().flatten().find_map(|key| self.users.get(&self.cached_id(key)?));
+        let items = self.catalog.read();
+        let later = Vec::from_iter(request.history.iter().filter_map(|name| items.find(name)).map(Step::click));
+        User::new(None, cached.map(|user| user.history.clone()).unwrap_or_default().followed_by(&later))
+    }
+
     /// Drops whatever a committed change has made out of date.
     pub fn apply(&self, change: &Change) {
         match change {

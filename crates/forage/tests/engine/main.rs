@@ -7,6 +7,7 @@ mod insight;
 mod large;
 mod layers;
 mod meanings;
+mod outages;
 mod policies;
 mod portable;
 #[path = "../../../forage-store/tests/store/postgres.rs"]
@@ -15,6 +16,7 @@ mod replicas;
 mod rules;
 mod saving;
 mod traffic;
+mod upgrade;
 mod users;
 mod versions;
 
