@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
-from shop import all_users, make_items, successor
+from shop import all_users, forage_command, make_items, successor
 from test_documents import run_page
 
-# Each export takes this item off sale, or has it only in events that are not likes.
+# Gorse and Shopify have taken this item off sale, and in Personalize nobody watches it for long.
 UNWANTED = 21
 
 
@@ -80,4 +80,8 @@ def test_each_export_leads_to_good_slates(files: Path, events: pd.DataFrame, pro
         slates = all_users(dir, "--explore", 0)
         users, items = (slates[key].str.extract(r"(\d+)")[0].astype(int) for key in ("user", "item"))
         assert (items == users.map(wanted)).sum() > 0.6 * len(wanted), dir
-        assert (items == UNWANTED).sum() <= (0.05 * len(wanted) if dir == "from-personalize" else 0), dir
+        assert dir == "from-personalize" or UNWANTED not in set(items), dir
+
+    forage_command("export", "--dir", "from-personalize", "stored")
+    watches = pd.read_json("stored/events.jsonl", lines=True)
+    assert watches["is_liked"].equals(watches["item"] != UNWANTED)
