@@ -35,6 +35,9 @@ impl Numbers {
     /// An event's rating, quantity or other amount, if it has one. The error follows the field's name in a sentence.
     #[inline]
     pub fn amount(self, text: &str) -> Result<Option<f32>, String> {
+        if let [digit @ b'0'..=b'9'] = text.as_bytes() {
+            return Ok(Some(f32::from(digit - b'0')));
+        }
         match self.parse(text).map(|number| number as f32).or_else(|| parse_boolean(text).map(f32::from)) {
             Some(number) if number.is_infinite() => Err(format!("{} is too large", excerpt(text))),
             None if !is_missing(text) => Err(format!("{} is not a number", excerpt(text))),

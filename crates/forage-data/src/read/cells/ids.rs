@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::MAX_ID_BYTES;
 use crate::read::role::Role;
 use crate::rules::id::is_placeholder;
 use crate::rules::{excerpt, parse_id};
@@ -14,8 +15,18 @@ pub(crate) struct Ids {
 }
 
 impl Ids {
-    #[inline]
+    #[inline(always)]
     pub fn optional(self, cell: &str) -> Result<Option<Cow<'_, str>>, String> {
+        if is_plain(cell) { Ok(Some(cell.into())) } else { self.by_the_rules(cell) }
+    }
+
+    #[inline(always)]
+    pub fn required(self, cell: &str) -> Result<Cow<'_, str>, String> {
+        self.optional(cell)?.ok_or_else(|| format!("no {}", self.role))
+    }
+
+    #[inline(never)]
+    fn by_the_rules(self, cell: &str) -> Result<Option<Cow<'_, str>>, String> {
         let role = self.role;
         if matches!(role, Role::User | Role::Session) && is_placeholder(cell) {
             Ok(None)
@@ -29,9 +40,25 @@ impl Ids {
             parse_id(cell).map_err(|problem| format!("the {role} {problem}"))
         }
     }
+}
 
-    #[inline]
-    pub fn required(self, cell: &str) -> Result<Cow<'_, str>, String> {
-        self.optional(cell)?.ok_or_else(|| format!("no {}", self.role))
+/// Whether the cell is like `42` or `sku-42`, as most ids are, so that no rule applies to it.
+#[inline(always)]
+fn is_plain(cell: &str) -> bool {
+    matches!(cell.as_bytes(), [b'1'..=b'9'] | [b'1'..=b'9' | b'A'..=b'z', .., b'0'..=b'9'])
+        && cell.len() <= MAX_ID_BYTES
+        && cell.bytes().all(|byte| byte.is_ascii() && byte != b'.' && byte != b'+')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    proptest::proptest! {
+        #[test]
+        fn a_plain_id_needs_no_rule(cell in "(-1|1e\\+05|1|0|a|NA|null|guest|\\.0|=\"|é|\u{fffd}){0,4}") {
+            let ids = Ids { column: 0, role: Role::User };
+            assert_eq!(ids.optional(&cell), ids.by_the_rules(&cell));
+        }
     }
 }

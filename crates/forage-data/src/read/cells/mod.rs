@@ -18,7 +18,7 @@ pub(crate) struct Amounts {
 }
 
 /// The number in a column that the file may not have, in a cell that may be empty.
-#[inline]
+#[inline(always)]
 pub(crate) fn number(row: &Row, amounts: Option<Amounts>) -> Result<Option<f32>, String> {
     let Some(Amounts { column, role, numbers }) = amounts else { return Ok(None) };
     numbers.amount(row.cell(column)).map_err(|problem| format!("the {role} {problem}"))

@@ -169,7 +169,7 @@ impl<'a> Log<'a> {
     }
 
     #[inline]
-    pub fn convert(&mut self, row: &Row, emit: Emit) -> Result<(), Pass> {
+    pub fn convert(&mut self, row: &Row, mut emit: impl FnMut(Entry) -> Result<(), Pass>) -> Result<(), Pass> {
         let cells = &self.cells;
         cells.columns.table.check(row, cells.needed)?;
         let is_plain = |items: &Items| {
@@ -195,10 +195,10 @@ impl<'a> Log<'a> {
         let (value, liking) = cells.judge(row, meaning, liked)?;
         let owner = cells.owners.of(row)?;
         let (user, session, title) = (owner.user.as_deref(), owner.session.as_deref(), cells::text(row, cells.title));
-        let event = EventRow { user, session, item: "", kind: &kind, value, time: None, liking, title };
+        let event = EventRow { user, session, item: "", kind, value, time: None, liking, title };
         let outcome = cells.outcome(row, meaning)?;
         let Some((ids, item)) = plain else {
-            return cells.convert_lists(row, event, outcome, &mut self.introduced, emit);
+            return cells.convert_lists(row, event, outcome, &mut self.introduced, &mut emit);
         };
 
         let event = EventRow { item: &ids.required(item)?, time: cells.clock.time(row)?, ..event };
@@ -230,6 +230,7 @@ impl Cells<'_> {
     }
 
     /// A row with a list of items, of impressions or of earlier clicks. `event` lacks its item and time.
+    #[inline(never)]
     fn convert_lists(
         &self,
         row: &Row,

@@ -23,7 +23,7 @@ pub(crate) fn read(mut columns: Columns, options: &ReadOptions, sink: Sink) -> R
     let (mut ratings, mut checked, mut listed) = (Ratings::default(), 0_u64, 0_u64);
     let has_catalogue = !options.catalogue.is_empty();
     let mut reading = Reading::of(&columns, sink, |row, emit| {
-        log.convert(row, &mut |entry| {
+        log.convert(row, |entry| {
             if let Entry::Event(EventRow { item, liking, value, .. }) = entry {
                 if let (Liking::Rated, Some(rating)) = (liking, value) {
                     ratings.add(rating);

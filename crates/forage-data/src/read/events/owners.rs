@@ -70,10 +70,10 @@ impl Owners {
         Ok(Self { signed_in, ..owners })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of<'a>(&'a self, row: &'a Row) -> Result<Owner<'a>, String> {
-        let id = |ids: Option<Ids>| ids.map_or(Ok(None), |ids| ids.optional(row.cell(ids.column)));
-        let (user, session) = (id(self.users)?, id(self.sessions)?);
+        let user = if let Some(ids) = self.users { ids.optional(row.cell(ids.column))? } else { None };
+        let session = if let Some(ids) = self.sessions { ids.optional(row.cell(ids.column))? } else { None };
         let user = user.filter(|user| !self.guests.iter().any(|guest| guest == user));
         let user = user.or_else(|| self.signed_in.get(session.as_deref()?).map(Cow::from));
         Ok(Owner { user, session })

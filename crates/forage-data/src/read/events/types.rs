@@ -1,7 +1,5 @@
 //! What kind of event a row is, by its type and its status.
 
-use std::borrow::Cow;
-
 use foldhash::HashMap;
 
 use crate::read::cells::ids::Ids;
@@ -23,11 +21,12 @@ const LISTED: usize = 10;
 
 /// A row's type in lower case, and what it means.
 pub(crate) struct Kind<'a> {
-    pub name: Cow<'a, str>,
+    pub name: &'a str,
     pub meaning: Meaning,
 }
 
 struct Tally {
+    name: String,
     meaning: Meaning,
     rows: u64,
 }
@@ -61,9 +60,10 @@ impl Status {
 pub(crate) struct Types {
     rules: EventRules,
     column: Option<Ids>,
-    default: String,
-    default_meaning: Meaning,
-    seen: HashMap<String, Tally>,
+    /// The first is the type of a row that names none.
+    seen: Vec<Tally>,
+    /// Each type's place in `seen`, by its spelling in the file.
+    places: HashMap<String, usize>,
     status_columns: Vec<(usize, Status)>,
     quantity: Option<Amounts>,
     statuses: HashMap<String, Option<Meaning>>,
@@ -75,10 +75,9 @@ impl Types {
         let default = columns.mapping.default_type.as_deref().unwrap_or(DEFAULT_KIND).to_ascii_lowercase();
         Self {
             column: columns.ids(Role::Type),
-            default_meaning: rules.meaning(&default),
-            default,
+            seen: vec![Tally { meaning: rules.meaning(&default), name: default, rows: 0 }],
+            places: HashMap::default(),
             rules,
-            seen: HashMap::default(),
             status_columns: columns
                 .all(Role::Status)
                 .map(|column| (column, Status::of(&columns.table, column)))
@@ -90,30 +89,35 @@ impl Types {
     }
 
     #[inline]
-    pub fn of<'a>(&'a mut self, row: &'a Row) -> Result<Kind<'a>, String> {
-        if let Some(meaning) = self.status(row) {
+    pub fn of(&mut self, row: &Row) -> Result<Kind<'_>, String> {
+        if !self.status_columns.is_empty()
+            && let Some(meaning) = self.status(row)
+        {
             self.undone_rows += 1;
-            return Ok(Kind { name: if meaning == Meaning::Undo { "refund" } else { "dislike" }.into(), meaning });
+            return Ok(Kind { name: if meaning == Meaning::Undo { "refund" } else { "dislike" }, meaning });
         }
-        let Some(mut name) = self.column.map_or(Ok(None), |ids| ids.optional(row.cell(ids.column)))? else {
-            return Ok(Kind { name: self.default.as_str().into(), meaning: self.default_meaning });
-        };
-        if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
-            name.to_mut().make_ascii_lowercase();
+        let cell = self.column.map_or("", |ids| row.cell(ids.column));
+        let known = if cell.is_empty() { Some(0) } else { self.places.get(cell).copied() };
+        let place = known.map_or_else(|| self.add(cell), Ok)?;
+        let tally = &mut self.seen[place];
+        tally.rows += 1;
+        Ok(Kind { name: &tally.name, meaning: tally.meaning })
+    }
+
+    /// Judges a type that is new, and gives its place in `seen`.
+    #[cold]
+    fn add(&mut self, cell: &str) -> Result<usize, String> {
+        let Some(name) = self.column.map_or(Ok(None), |ids| ids.optional(cell))? else { return Ok(0) };
+        self.seen.truncate(REMEMBERED);
+        let (name, place) = (name.to_ascii_lowercase(), self.seen.len());
+        self.seen.push(Tally { meaning: self.rules.meaning(&name), name, rows: 0 });
+        if place < REMEMBERED {
+            self.places.insert(cell.to_owned(), place);
         }
-        if let Some(tally) = self.seen.get_mut(&*name) {
-            tally.rows += 1;
-            return Ok(Kind { meaning: tally.meaning, name });
-        }
-        let meaning = self.rules.meaning(&name);
-        if self.seen.len() < REMEMBERED {
-            self.seen.insert(name.to_string(), Tally { meaning, rows: 1 });
-        }
-        Ok(Kind { name, meaning })
+        Ok(place)
     }
 
     /// What the row's status makes of it, if it overrules the type.
-    #[inline]
     fn status(&mut self, row: &Row) -> Option<Meaning> {
         let number = |amounts| cells::number(row, amounts).ok().flatten();
         self.status_columns.iter().find_map(|&(column, status)| match (row.cell(column), status) {
@@ -142,11 +146,10 @@ impl Types {
                 self.undone_rows
             ));
         }
-        let mut unknown: Vec<_> = self.seen.iter().filter(|(name, _)| !self.rules.is_known(name)).collect();
-        unknown.sort_by_key(|&(name, tally)| (std::cmp::Reverse(tally.rows), name));
-        let taken = |(name, tally): &(&String, &Tally)| {
-            format!("{} taken as {} (rows: {})", excerpt(name), tally.meaning, tally.rows)
-        };
+        let mut unknown: Vec<_> = self.seen.iter().filter(|tally| !self.rules.is_known(&tally.name)).collect();
+        unknown.sort_by_key(|tally| std::cmp::Reverse(tally.rows));
+        let taken =
+            |tally: &&Tally| format!("{} taken as {} (rows: {})", excerpt(&tally.name), tally.meaning, tally.rows);
         let mut listed: Vec<_> = unknown.iter().take(LISTED).map(taken).collect();
         listed.extend((unknown.len() > LISTED).then(|| format!("and {} more", unknown.len() - LISTED)));
         if !listed.is_empty() {

@@ -101,12 +101,12 @@ impl Row {
     }
 
     /// The cell without padding. One past the row's end is empty.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, index: usize) -> &str {
         let cell = self.cells.get(index).and_then(|range| self.text.get(range.clone())).unwrap_or("");
         match cell.as_bytes() {
             [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,
-            _ => cell.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}'),
+            _ => without_padding(cell),
         }
     }
 
@@ -126,6 +126,11 @@ impl Row {
     pub fn written(&self) -> &str {
         &self.text[..self.written_bytes]
     }
+}
+
+#[inline(never)]
+fn without_padding(cell: &str) -> &str {
+    cell.trim_matches(|c: char| c.is_whitespace() || c == '\0' || c == '\u{feff}')
 }
 
 /// Takes each row in turn, and answers whether to go on.
