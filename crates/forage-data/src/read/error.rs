@@ -21,7 +21,7 @@ pub struct ReadError {
 pub enum Problem {
     #[error("{0}")]
     Io(std::io::Error),
-    #[error("the file is empty")]
+    #[error("it is empty")]
     Empty,
     #[error("this is {0}, which Forage does not read; give the table itself, as CSV, JSON or Parquet")]
     Unsupported(&'static str),

@@ -46,7 +46,7 @@ fn parts_are_one_log_with_their_partition_columns() {
 #[test]
 fn a_versioned_table_is_refused_whole_or_in_part() {
     let lake = folder(&[("_delta_log/0.json", "{}"), ("day=1/part-0.csv", "user,item\na,x\n")]);
-    for path in [lake.path(), &lake.path().join("day=1")] {
+    for path in [lake.path(), &lake.path().join("day=1"), &lake.path().join("day=1/part-0.csv")] {
         assert!(events_at(path).err().unwrap().contains("Delta Lake"));
     }
 }

@@ -68,6 +68,6 @@ impl Ratings {
             (.., Some(&(top, least))) if is_named || scale <= TEN_POINTS => (least, format!("on a scale to {top}")),
             _ => return Some((f32::MIN_POSITIVE, "the ratings look like counts, so all above 0 are likes".to_owned())),
         };
-        Some((least, format!("ratings of {least} or more are likes, {reason}; the rest are dislikes")))
+        Some((least, format!("ratings of {least} or more are likes, {reason}, and the rest are not")))
     }
 }

@@ -94,6 +94,9 @@ fn writer<'a>(field: &Field, array: &'a dyn Array) -> Writer<'a> {
     }
     let is_uuid = field.extension_type_name() == Some("arrow.uuid");
     let copy = |value: &str, text: &mut String| text.push_str(value);
+    if let Some(write) = pandas_periods(field, array) {
+        return write;
+    }
     downcast_integer_array! {
         array => each!(array, display),
         Type::Boolean => each!(array.as_boolean(), display),
@@ -144,6 +147,20 @@ fn writer<'a>(field: &Field, array: &'a dyn Array) -> Writer<'a> {
         }
         // Intervals and unions are no id, time or amount.
         _ => Box::new(|_, _| {}),
+    }
+}
+
+/// pandas keeps a column of days or months as their count since 1970.
+fn pandas_periods<'a>(field: &Field, array: &'a dyn Array) -> Option<Writer<'a>> {
+    let about = field.extension_type_metadata().filter(|_| field.extension_type_name() == Some("pandas.period"))?;
+    let counts = array.as_primitive_opt::<Int64Type>()?;
+    match serde_json::from_str::<serde_json::Value>(about).ok()?["freq"].as_str()? {
+        "D" => Some(temporal::<Int64Type>(array, 86_400 * SECOND, date)),
+        "M" => Some(Box::new(move |index, text| {
+            let months = counts.value(index);
+            display(format_args!("{}-{:02}-01", 1970 + months.div_euclid(12), 1 + months.rem_euclid(12)), text)
+        })),
+        _ => None,
     }
 }
 

@@ -22,13 +22,6 @@ pub(crate) struct Entry {
 
 /// The files that hold data, in the order of their numbers.
 pub(crate) fn files(folder: &Source) -> Result<Vec<Entry>, Problem> {
-    folder
-        .path()
-        .canonicalize()?
-        .ancestors()
-        .skip(1)
-        .take_while(|_| is_partition(folder.path()))
-        .try_for_each(refuse_versioned)?;
     let (mut entries, mut folders) = (Vec::new(), vec![PathBuf::new()]);
     while let Some(within) = folders.pop() {
         let path = folder.path().join(&within);
@@ -51,6 +44,14 @@ pub(crate) fn files(folder: &Source) -> Result<Vec<Entry>, Problem> {
     let key = |entry: &Entry| entry.name.iter().map(|step| (step.len(), step.to_owned())).collect::<Vec<_>>();
     entries.sort_by_cached_key(key);
     Ok(entries)
+}
+
+/// Refuses a file or a partition of a versioned table, which is as misleading as the whole.
+pub(crate) fn refuse_versioned_part(path: &Path) -> Result<(), Problem> {
+    // Standard input has no folder, and a missing file is reported when it is opened.
+    let Ok(path) = path.canonicalize() else { return Ok(()) };
+    let root = path.ancestors().skip(1).find(|folder| !is_partition(folder));
+    root.map_or(Ok(()), refuse_versioned)
 }
 
 fn is_partition(path: &Path) -> bool {

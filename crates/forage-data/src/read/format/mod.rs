@@ -48,6 +48,7 @@ const FOREIGN: [(usize, &[u8], &str); 15] = [
 
 /// Opens a file, a folder of parts, or something within an archive or a workbook, such as `shop.xlsx/Orders`.
 pub(crate) fn open(path: &Path, content: Content, options: &ReadOptions) -> Result<Arc<dyn Format>, Problem> {
+    container::refuse_versioned_part(path)?;
     let opener = Opener { content, options };
     match path.ancestors().skip(1).find(|outer| outer.is_file()) {
         Some(outer) => opener.open(Source::open(outer)?, path.strip_prefix(outer).unwrap_or(path), 0),

@@ -67,11 +67,12 @@ impl Parts {
     /// If the parts are different tables, only that is read which has the columns for `content`.
     pub fn join(mut parts: Vec<Part>, content: Content) -> Result<Self, Problem> {
         let are_one = |parts: &[Part]| parts.iter().skip(1).all(|part| part.belongs_with(&parts[0]));
-        let names: Vec<_> = parts.iter().map(|part| part.name.display().to_string()).collect();
+        let names_of = |parts: &[Part]| parts.iter().map(|part| part.name.display().to_string()).collect::<Vec<_>>();
+        let names = names_of(&parts);
         if !are_one(&parts) {
             parts.retain(|part| part.could_hold(content));
             if parts.is_empty() || !are_one(&parts) {
-                return Err(Problem::SeveralTables(names));
+                return Err(Problem::SeveralTables(if parts.is_empty() { names } else { names_of(&parts) }));
             }
         }
         let mut header = parts.first().ok_or(Problem::Empty)?.format.header();

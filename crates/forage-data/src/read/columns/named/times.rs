@@ -64,7 +64,8 @@ fn gives_order(columns: &Columns, column: usize) -> bool {
     steps.sort_by(f64::total_cmp);
     steps.dedup();
     let gaps = || steps.windows(2).map(|pair| pair[1] - pair[0]);
-    let is_even = gaps().sum::<f64>() <= 3.0 * gaps().fold(f64::INFINITY, f64::min) * steps.len() as f64;
+    let unit = gaps().fold(f64::INFINITY, f64::min);
+    let is_even = gaps().sum::<f64>() <= 3.0 * unit * steps.len() as f64 && gaps().all(|gap| gap % unit == 0.0);
     rises || is_even && steps.iter().all(|step| step.fract() == 0.0)
 }
 
