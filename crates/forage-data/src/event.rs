@@ -12,12 +12,15 @@ pub const DEFAULT_KIND: &str = "click";
 pub struct Event {
     /// Without a user, the event belongs to a stand-in user for its session.
     pub user: Option<String>,
+    /// The visit or order.
     pub session: Option<String>,
+    /// The item's id.
     pub item: String,
     /// The event's type, such as `click` or `purchase`.
     pub kind: String,
     /// A rating, quantity or other amount.
     pub value: Option<f32>,
+    /// When it happened, if not now.
     pub time: Option<Millis>,
     /// An event sent twice with one id counts once.
     pub id: Option<String>,
@@ -27,7 +30,7 @@ pub struct Event {
     pub placement: Option<String>,
     /// For an `impression` or `skip` of the application's own choosing, its position in the row, counted from 1.
     pub position: Option<NonZeroU16>,
-    /// False for a low rating or a return: the user has seen the item and does not want it.
+    /// False for a low rating or a return: the user has seen the item, but the event is no like.
     pub liked: bool,
 }
 
@@ -52,7 +55,10 @@ impl Default for Event {
 /// A directed edge: `user` follows or trusts `friend`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Friendship {
+    /// Who follows.
     pub user: String,
+    /// Who is followed.
     pub friend: String,
+    /// How strong the tie is.
     pub weight: Option<f32>,
 }

@@ -46,4 +46,5 @@ pub type Millis = i64;
 /// The longest id of a user, session, item or event, in bytes.
 pub const MAX_ID_BYTES: usize = 512;
 
+/// One minute.
 pub const MINUTE: Millis = 60_000;

@@ -8,6 +8,7 @@ pub type Fields = serde_json::Map<String, serde_json::Value>;
 /// An item as users name and describe it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Item {
+    /// The id that events and recommendations use.
     #[serde(rename = "item")]
     pub id: String,
     /// The readable name, if there is one, is the field `title`.

@@ -4,6 +4,8 @@
 //! are what models and policies work on, with ids as dense numbers. [`read`] turns an [`Input`], which is a file or a
 //! [`Frame`], into a stream of [`Entry`] values, and returns a [`Reading`] that says what each column was taken for.
 
+#![deny(missing_docs)]
+
 mod event;
 mod ids;
 mod item;

@@ -5,6 +5,7 @@ use crate::{ItemId, KindId, Millis};
 /// One event in one user's history.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Step {
+    /// What the event is about.
     pub item: ItemId,
     /// Only equality with the neighbouring steps matters. 0 where the log has no sessions.
     pub session: u32,
@@ -12,6 +13,7 @@ pub struct Step {
     pub time: Millis,
     /// How much the event says that the user wants the item: 1 for a click, 0 for a low rating or a return.
     pub weight: f32,
+    /// The event's type.
     pub kind: KindId,
 }
 
@@ -57,15 +59,18 @@ impl Sequences {
         self.ends.len()
     }
 
+    /// Whether there are no histories.
     pub fn is_empty(&self) -> bool {
         self.ends.is_empty()
     }
 
+    /// One history.
     pub fn get(&self, index: usize) -> &[Step] {
         let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         &self.steps[start..self.ends[index]]
     }
 
+    /// Each history in turn.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &[Step]> + Clone {
         (0..self.len()).map(|index| self.get(index))
     }
@@ -75,6 +80,7 @@ impl Sequences {
         &self.steps
     }
 
+    /// As [`Self::steps`], to change them in place.
     pub fn steps_mut(&mut self) -> &mut [Step] {
         &mut self.steps
     }

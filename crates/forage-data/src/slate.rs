@@ -16,16 +16,20 @@ pub enum Outcome {
     Pending,
     /// The application confirmed that it was displayed, with no answer yet.
     Displayed,
+    /// The user passed it over.
     Skipped,
+    /// The user clicked it, or liked it in another way.
     Clicked,
 }
 
 /// One impression.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Slot {
+    /// The item that was shown.
     pub item: ItemId,
     /// Counted from 0 at the top.
     pub position: u16,
+    /// What came of it.
     pub outcome: Outcome,
     /// The chance that the logging policy had of putting this item here, where the log gives it.
     pub propensity: Option<f32>,
@@ -60,6 +64,7 @@ pub struct Slate {
     pub arm: String,
     /// The share of its expected clicks that was given up to learn.
     pub cost: f32,
+    /// The impressions, in the order shown.
     pub slots: Vec<Slot>,
     /// The items from which the slate was drawn. Each had a positive propensity at each position.
     pub candidates: Vec<LoggedCandidate>,

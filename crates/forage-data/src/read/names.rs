@@ -11,7 +11,7 @@ const TITLE_ENDINGS: [&str; 3] = ["title", "name", "description"];
 
 const USERS: [&str; 3] = [
     "user uid",
-    "customer cust client member account shopper buyer reviewer listener reader player subscriber viewer person",
+    "customer cust client member account shopper buyer reviewer listener reader player subscriber viewer person household",
     "visitor profile distinct userpseudo usertoken email",
 ];
 /// The sessions that are orders.

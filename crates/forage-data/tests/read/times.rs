@@ -115,3 +115,9 @@ fn a_row_dated_in_the_future_loses_its_time_and_is_reported() {
     assert_eq!(found.all("time"), json!([MIDNIGHT, null, MIDNIGHT]));
     assert!(found.reading.warnings.iter().any(|warning| warning.contains("line 3")));
 }
+
+#[test]
+fn a_count_of_each_users_orders_gives_their_order() {
+    let found = events("order_id,household_key,order_number,product_id\n7,a,2,x\n8,b,1,y\n9,a,1,y\n");
+    assert_eq!((found.all("user"), found.all("time")), (json!(["a", "b", "a"]), json!([2000, 1000, 1000])));
+}

@@ -23,7 +23,7 @@ pub(super) fn take(columns: &mut Columns, candidates: &[Candidate]) -> Result<()
     let is_count =
         |column| table.mostly(column, is_small_number) && Times::of(table, column, None).is_ok_and(Times::is_counter);
     let Some(best) = candidates.first() else {
-        let dates = unnamed_dates(columns);
+        let dates = unnamed_dates(columns).or_else(|| order_counts(columns));
         dates.into_iter().for_each(|column| columns.assign(Role::Time, column));
         return Ok(());
     };
@@ -67,6 +67,16 @@ fn gives_order(columns: &Columns, column: usize) -> bool {
     let unit = gaps().fold(f64::INFINITY, f64::min);
     let is_even = gaps().sum::<f64>() <= 3.0 * unit * steps.len() as f64 && gaps().all(|gap| gap % unit == 0.0);
     rises || is_even && steps.iter().all(|step| step.fract() == 0.0)
+}
+
+/// A column that counts each user's orders from 1, as Instacart's `order_number` does beside its `order_id`.
+fn order_counts(columns: &Columns) -> Option<usize> {
+    let (table, orders) = (&columns.table, columns.get(Role::User).and(columns.get(Role::Session))?);
+    columns.free().find(|&column| {
+        simplified(&table.names[column]) == "ordernumber"
+            && table.nearly_all(column, is_small_number)
+            && table.distinct(column) < table.distinct(orders)
+    })
 }
 
 /// A column of dates with an unknown name, unless they belong to the user or the item, as birthdays and releases do.
