@@ -73,7 +73,9 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     ensure!(items > 0, "{location} has no events or items to train on: give an event log");
     let (kinds, recipe) = (store.kinds()?, recipe.after(forage::stored_recipe(&store)?));
     if kinds.len() > 1 {
-        let weights: Vec<String> = kinds.iter().map(|kind| format!("{kind:?} {}", recipe.weight(kind))).collect();
+        let rules = store.event_rules()?;
+        let weights =
+            Vec::from_iter(kinds.iter().map(|kind| format!("{kind:?} {}", recipe.weight_under(&rules, kind))));
         eprintln!("Event types count as follows (set with --weight): {}.", weights.join(", "));
     }
 

@@ -54,6 +54,21 @@ impl Sequences {
         self.ends.push(self.steps.len());
     }
 
+    /// Keeps the steps for which `keeps` is true, which may also change them. Every history keeps its index.
+    pub fn retain_mut(&mut self, mut keeps: impl FnMut(&mut Step) -> bool) {
+        let (mut start, mut kept) = (0, 0);
+        for end in &mut self.ends {
+            for at in std::mem::replace(&mut start, *end)..*end {
+                if keeps(&mut self.steps[at]) {
+                    self.steps[kept] = self.steps[at];
+                    kept += 1;
+                }
+            }
+            *end = kept;
+        }
+        self.steps.truncate(kept);
+    }
+
     /// The number of histories.
     pub fn len(&self) -> usize {
         self.ends.len()

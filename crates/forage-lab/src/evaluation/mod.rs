@@ -113,7 +113,7 @@ pub fn evaluate(
 
 fn read(store: Store, recipe: &Recipe) -> forage::Result<(forage_data::Sequences, Vec<forage::Item>)> {
     let mut log = store.sequences()?;
-    recipe.weigh(&store.kinds()?, log.steps_mut());
+    recipe.weigh(&store.event_rules()?, &store.kinds()?, &mut log);
     // The order of an invoice's lines is often that of their stock codes, from which no method may profit.
     if has_sets(log.iter()) {
         let (lengths, mut rest) = (Vec::from_iter(log.iter().map(<[_]>::len)), log.steps_mut());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
-use forage_data::{EventRules, Step, bare_kind};
+use forage_data::{EventRules, Sequences, bare_kind};
 use forage_model::{Effort, Encoder, TrainOptions};
 use serde::{Deserialize, Serialize};
 
@@ -31,9 +31,14 @@ pub struct Recipe {
 impl Recipe {
     /// How much an event of this type counts.
     pub fn weight(&self, kind: &str) -> f32 {
+        self.weight_under(&EventRules::default(), kind)
+    }
+
+    /// The same in a shop that has declared what some types mean.
+    pub fn weight_under(&self, rules: &EventRules, kind: &str) -> f32 {
         let kind = plain(kind);
         let given = self.weights.iter().find(|(name, _)| plain(name) == kind).map(|(_, weight)| weight);
-        given.copied().unwrap_or_else(|| EventRules::default().meaning(&kind).usual_weight())
+        given.copied().unwrap_or_else(|| rules.meaning(&kind).usual_weight())
     }
 
     /// This recipe, with the weights and the choice of repeats of an `earlier` one wherever it gives none itself.
@@ -51,10 +56,17 @@ impl Recipe {
         Ok(recipe.map_err(wrong)?.unwrap_or_default())
     }
 
-    /// Applies [`weight`](Self::weight) to stored steps, whose types are named by `kinds`.
-    pub fn weigh(&self, kinds: &[String], steps: &mut [Step]) {
-        let weights: Vec<f32> = kinds.iter().map(|kind| self.weight(kind)).collect();
-        steps.iter_mut().for_each(|step| step.weight *= weights[step.kind.index()]);
+    /// Applies [`weight_under`](Self::weight_under) to a stored log, whose types are named by `kinds`. It removes the
+    /// events that are neither a like nor a dislike, such as returns and those of weight 0, which a model would take
+    /// for dislikes.
+    pub fn weigh(&self, rules: &EventRules, kinds: &[String], log: &mut Sequences) {
+        let of_kind = |kind: &String| (self.weight_under(rules, kind), rules.is_explicit_dislike(kind, None, false));
+        let kinds = Vec::from_iter(kinds.iter().map(of_kind));
+        log.retain_mut(|step| {
+            let ((weight, can_be_dislike), was_like) = (kinds[step.kind.index()], step.is_like());
+            step.weight *= weight;
+            step.is_like() || !was_like && can_be_dislike
+        });
     }
 
     pub(crate) fn options(&self, seed: u64, repeats: bool) -> TrainOptions {

@@ -85,7 +85,7 @@ impl Items {
     /// The ids outside the shop's catalogue that are not among the `proven`, and so may be junk. A shop that has listed
     /// fewer items than its events have proven has no catalogue to speak of, and then there are none.
     pub fn suspects(&self, proven: &ItemSet) -> Option<ItemSet> {
-        let suspects = (self.offered > 0).then(|| self.unlisted.without(proven))?;
+        let suspects = (self.offered > 0 && self.offered < self.len()).then(|| self.unlisted.without(proven))?;
         let count = suspects.count();
         (count > 0 && self.offered > self.unlisted.count() - count).then_some(suspects)
     }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use entry::{Entry, NewEntry};
 pub(crate) use filter::{Filters, Paced, Selection, field_values};
-use forage_data::{Item, ItemId, Step};
+use forage_data::{EventRules, Item, ItemId, Step};
 pub(crate) use item_set::ItemSet;
 pub(crate) use items::{HIDDEN, Items};
 use parking_lot::{RwLock, RwLockReadGuard};
@@ -84,11 +84,11 @@ impl Catalog {
         self.types.read().clone()
     }
 
-    /// Takes the store's list of event types, unless a longer and so later one is here already.
-    pub fn extend_types(&self, names: Vec<String>) {
+    /// Takes the store's event types and their rules, unless a longer and so later list is here already.
+    pub fn extend_types(&self, names: Vec<String>, rules: EventRules) {
         let mut types = self.types.write();
-        if names.len() > types.names().len() {
-            *types = EventTypes::new(names, types.recipe().clone()).into();
+        if names.len() > types.names().len() || names.len() == types.names().len() && rules != *types.rules() {
+            *types = EventTypes::new(names, rules, types.recipe().clone()).into();
         }
     }
 
@@ -99,7 +99,7 @@ impl Catalog {
 
     pub fn set_recipe(&self, recipe: Recipe) {
         let mut types = self.types.write();
-        *types = EventTypes::new(types.names().to_vec(), recipe).into();
+        *types = EventTypes::new(types.names().to_vec(), types.rules().clone(), recipe).into();
     }
 
     /// Whether it has all of these steps' items and types. Another process may have written some that it lacks.

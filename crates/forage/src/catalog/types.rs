@@ -16,14 +16,23 @@ pub(crate) struct EventTypes {
 }
 
 impl EventTypes {
-    pub fn new(names: Vec<String>, recipe: Recipe) -> Self {
-        let rules = EventRules::default();
+    pub fn new(names: Vec<String>, rules: EventRules, recipe: Recipe) -> Self {
         let meanings = names.iter().map(|name| rules.meaning(name)).collect();
-        Self { weights: names.iter().map(|name| recipe.weight(name)).collect(), meanings, rules, names, recipe }
+        Self {
+            weights: names.iter().map(|name| recipe.weight_under(&rules, name)).collect(),
+            meanings,
+            rules,
+            names,
+            recipe,
+        }
     }
 
     pub fn names(&self) -> &[String] {
         &self.names
+    }
+
+    pub fn rules(&self) -> &EventRules {
+        &self.rules
     }
 
     pub fn recipe(&self) -> &Recipe {

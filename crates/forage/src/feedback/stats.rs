@@ -1,6 +1,6 @@
 //! What has happened to each item.
 
-use forage_data::{Step, UserId};
+use forage_data::{Sequences, Step, UserId};
 use serde::{Deserialize, Serialize};
 
 use super::backers::Backers;
@@ -76,6 +76,19 @@ impl LikeCounts {
         Self { events, items: stats.iter().map(likes).collect(), backers: Backers::of_whole_log() }
     }
 
+    /// The counts of these weighted histories, in a catalogue of this many items.
+    pub fn of_log(histories: &Sequences, items: usize) -> Self {
+        let mut counts = Self::none(items);
+        for (user, history) in (0..).map(UserId).zip(histories.iter()) {
+            history.iter().for_each(|step| counts.count(user, step));
+        }
+        counts
+    }
+
+    fn none(items: usize) -> Self {
+        Self { events: 0, items: vec![Likes::default(); items], backers: Backers::of_whole_log() }
+    }
+
     /// Moves `stats` and `events` by as much as these counts differ from those `before`.
     pub(super) fn correct(&self, before: &Self, stats: &mut [ItemStats], events: &mut usize) {
         for ((stats, before), recounted) in stats.iter_mut().zip(&before.items).zip(&self.items) {
@@ -88,7 +101,7 @@ impl LikeCounts {
 
     /// Counts of nothing, for the same items.
     pub fn zeroed(&self) -> Self {
-        Self { events: 0, items: vec![Likes::default(); self.items.len()], backers: Backers::of_whole_log() }
+        Self::none(self.items.len())
     }
 
     /// Counts a weighted event.

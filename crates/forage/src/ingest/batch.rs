@@ -1,7 +1,7 @@
 //! One transaction of live events in progress.
 
 use foldhash::HashMap;
-use forage_data::{DEFAULT_KIND, ItemId, KindId, Slate, Step, UserId};
+use forage_data::{DEFAULT_KIND, EventRules, ItemId, KindId, Slate, Step, UserId};
 use forage_store::{Stored, Transaction};
 
 use crate::api::{Result, UserKey};
@@ -91,12 +91,12 @@ impl Batch<'_> {
         Ok(self.replica.catalog.find(name).map_or_else(|| self.tx.intern_item(name), Ok)?)
     }
 
-    pub fn event_type(&mut self, name: &str) -> Result<EventType> {
+    pub fn event_type(&mut self, name: &str, rules: &EventRules) -> Result<EventType> {
         if let Some(&known) = self.types.get(name) {
             return Ok(known);
         }
         let id = if name == DEFAULT_KIND { KindId(0) } else { self.tx.intern_kind(name)? };
-        let found = EventType { id, weight: self.replica.catalog.types().recipe().weight(name) };
+        let found = EventType { id, weight: self.replica.catalog.types().recipe().weight_under(rules, name) };
         self.types.insert(name.to_owned(), found);
         Ok(found)
     }

@@ -99,7 +99,7 @@ impl Arrival<'_> {
         batch.end_external_slate()?;
 
         let is_liked = event.liked && rules.is_like(meaning, event.value);
-        let (kind, session) = (batch.event_type(type_name)?, session_number(event.session.as_deref()));
+        let (kind, session) = (batch.event_type(type_name, rules)?, session_number(event.session.as_deref()));
         let step = Step { item, session, time: resolved.time, weight: is_liked.into(), kind: kind.id };
         batch.add_event(user, step, event.value);
         match batch.find_impression(resolved)? {

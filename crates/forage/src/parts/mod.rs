@@ -87,7 +87,8 @@ impl Parts {
 
         let model = Arc::new(ServingModel::new(release, &items));
         let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), items.len()));
-        let catalog = Arc::new(Catalog::new(items, EventTypes::new(store.kinds()?, state.recipe)));
+        let catalog =
+            Arc::new(Catalog::new(items, EventTypes::new(store.kinds()?, store.event_rules()?, state.recipe)));
         let parts = Self::wire(store, applied, Ranker { settings, catalog, model, learner }, state.metrics, manifest)?;
         stand_in.map(|stand_in| parts.registry.publisher().publish_stand_in(stand_in)).transpose()?;
         Ok(parts)

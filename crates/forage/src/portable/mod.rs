@@ -6,7 +6,7 @@ mod format1;
 use std::path::Path;
 use std::sync::Arc;
 
-use forage_data::{Item, ItemId, Step};
+use forage_data::{EventRules, Item, ItemId, Step};
 use forage_model::Model;
 use forage_policy::click::Trial;
 use rayon::prelude::*;
@@ -93,7 +93,7 @@ impl Ranker {
         }
         let model = Arc::new(ServingModel::new(state.take_release(model, None)?, &items));
         let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), items.len()));
-        let catalog = Arc::new(Catalog::new(items, EventTypes::new(types, state.recipe)));
+        let catalog = Arc::new(Catalog::new(items, EventTypes::new(types, EventRules::default(), state.recipe)));
         Ok(Self { settings, catalog, model, learner })
     }
 

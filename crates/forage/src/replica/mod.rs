@@ -52,7 +52,7 @@ impl Replica {
         learner.presume_established(store.user_count()?);
         let imports = Mutex::new(Imports::as_of(&store)?);
         let storage = Arc::new(Storage::new(store, applied)?);
-        let users = Arc::new(UserCache::new(storage.clone(), catalog.clone(), settings.clock.clone()));
+        let users = Arc::new(UserCache::new(storage.clone(), catalog.clone(), learner.clone(), settings.clock.clone()));
         let impressions = ImpressionLog::new(storage.clone(), users.clone(), settings.clock.clone());
         if storage.is_shared() {
             // A program that is no server may only be allowed to read, and so cannot ask the database for a number.
@@ -124,18 +124,21 @@ impl Replica {
         Ok(())
     }
 
-    /// Every user's weighted history. The catalogue has all of its items by the time that it returns.
+    /// Every user's weighted history, without the ids that may be junk. The catalogue has all of its items by the time
+    /// that it returns.
     pub fn read_log(&self, store: &Store) -> Result<Sequences> {
         let mut histories = store.sequences()?;
         self.extend_catalog(store)?;
         let types = self.catalog.types();
-        histories.steps_mut().iter_mut().for_each(|step| *step = types.weigh(*step));
+        types.recipe().weigh(types.rules(), types.names(), &mut histories);
+        let suspects = self.catalog.read().suspects(&self.learner.read().proven);
+        suspects.inspect(|suspects| histories.retain_mut(|step| !suspects.contains(step.item)));
         Ok(histories)
     }
 
     /// Takes in the items and event types that the store has gained, and gives every owner a row for each.
     pub fn extend_catalog(&self, store: &Store) -> Result<()> {
-        self.catalog.extend_types(store.kinds()?);
+        self.catalog.extend_types(store.kinds()?, store.event_rules()?);
         let before = self.catalog.len();
         loop {
             let first = ItemId(self.catalog.len() as u32);

@@ -1,11 +1,12 @@
 //! Reading the store afresh, where changes were made that memory did not hear of one by one.
 
-use forage_data::{ItemId, Sequences, UserId};
+use forage_data::{ItemId, Sequences};
 use forage_store::Store;
 
 use super::{ITEM_PAGE, Replica};
 use crate::api::Result;
 use crate::catalog::NewEntry;
+use crate::feedback::LikeCounts;
 use crate::storage::{Change, Subscriber};
 
 /// A log of more events than this takes long to count. If the saved counts are within a hundredth of it, as after a
@@ -101,10 +102,6 @@ impl Replica {
     /// Takes these weighted histories, and not the store's, for all that has happened.
     pub fn count_only(&self, histories: &Sequences) {
         let before = self.learner.like_counts();
-        let mut recounted = before.zeroed();
-        for (user, history) in (0..).map(UserId).zip(histories.iter()) {
-            history.iter().for_each(|step| recounted.count(user, step));
-        }
-        self.learner.correct_likes(&before, &recounted);
+        self.learner.correct_likes(&before, &LikeCounts::of_log(histories, self.catalog.len()));
     }
 }

@@ -28,6 +28,16 @@ const UPDATE_ROUNDS: usize = 2;
 /// They are fitted again after this many new trials at the latest.
 const REFIT_TRIALS: u64 = 20_000;
 
+/// What a training reads.
+struct Log {
+    /// Every user's weighted history.
+    histories: Sequences,
+    /// How many events were stored, those that training leaves out included.
+    events: usize,
+    /// How many erasures there had been. The histories have none of the erased.
+    erasures: u64,
+}
+
 pub(crate) struct Trainer {
     replica: Arc<Replica>,
     registry: Arc<ModelRegistry>,
@@ -48,9 +58,9 @@ impl Trainer {
         replica.flush_slates(&mut replica.writer())?;
         replica.recount()?;
         replica.pending.take();
-        let (erasures, histories) = self.read_log()?;
+        let Log { histories, events, erasures } = self.read_log()?;
         let report = self.hand_over(&publisher, self.fit(&histories, progress)?)?;
-        publisher.save(Occasion::Trained { events: histories.steps().len(), erasures, is_scheduled: false })?;
+        publisher.save(Occasion::Trained { events, erasures, is_scheduled: false })?;
         Ok(report)
     }
 
@@ -74,9 +84,11 @@ impl Trainer {
         Ok(())
     }
 
-    /// The number of erasures so far, and every user's weighted history, which has none of the erased.
-    fn read_log(&self) -> Result<(u64, Sequences)> {
-        self.replica.storage.read(|store| Ok((store.erasure_count()?, self.replica.read_log(store)?)))
+    fn read_log(&self) -> Result<Log> {
+        self.replica.storage.read(|store| {
+            let (events, erasures) = (store.event_count()?, store.erasure_count()?);
+            Ok(Log { histories: self.replica.read_log(store)?, events, erasures })
+        })
     }
 
     fn fit(&self, histories: &Sequences, progress: OnProgress) -> Result<Candidate> {

@@ -83,7 +83,7 @@ impl Trainer {
         let no_tuning = self.registry.publisher();
         let (manifest, repeats) = (self.registry.manifest(), replica.repeats());
         let pending = Some(replica.pending.begin_candidate()).filter(|_| replica.model.read().snapshot.is_some());
-        let (erasures, mut histories) = self.read_log()?;
+        let super::Log { mut histories, events, erasures } = self.read_log()?;
         let Holdout { users, cases } = Holdout::take(&mut histories, &pending.unwrap_or_default(), repeats);
         let items = replica.catalog.len();
         let mut subset = ItemSubset::new(items, 0);
@@ -94,7 +94,6 @@ impl Trainer {
         drop(no_tuning);
 
         let candidate = self.fit(&histories, progress)?;
-        let events = histories.steps().len();
         drop(histories);
 
         let cases: Vec<_> = cases.iter().filter_map(|history| promotion_case(history, repeats)).collect();

@@ -27,6 +27,7 @@ impl UserCache {
                 None => {}
             }
         }
+        self.set_junk_aside(&mut deeds);
         // Events that were stored with a date in the future happened at an unknown time, which is taken to be long ago.
         let dated = deeds.steps.partition_point(|step| odd_time(step.time, now) != Some(OddTime::Future));
         if let (1.., Some(&Step { time, .. })) = (dated, deeds.steps.first()) {
@@ -34,6 +35,16 @@ impl UserCache {
             deeds.steps.rotate_left(dated);
         }
         Ok(deeds)
+    }
+
+    /// A page's URL sent as an item would otherwise be the latest thing that the model knows of its user.
+    fn set_junk_aside(&self, Deeds { steps, neutral }: &mut Deeds) {
+        let items = self.catalog.read();
+        if steps.iter().any(|step| items.is_outside(step.item))
+            && let Some(suspects) = items.suspects(&self.learner.read().proven)
+        {
+            neutral.extend(steps.extract_if(.., |step| suspects.contains(step.item)).map(|step| step.item));
+        }
     }
 }
 

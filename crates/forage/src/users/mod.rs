@@ -18,6 +18,7 @@ pub(crate) use user::{LinearUser, PlacedTrial, Tie, User, UserFeedback};
 
 use crate::api::{Clock, Request, Result, UserKey};
 use crate::catalog::Catalog;
+use crate::feedback::ClickLearner;
 use crate::storage::{Activity, Change, Storage};
 
 const CACHE_BYTES: u64 = 128 << 20;
@@ -63,6 +64,7 @@ impl WriteCount {
 pub(crate) struct UserCache {
     storage: Arc<Storage>,
     catalog: Arc<Catalog>,
+    learner: Arc<ClickLearner>,
     clock: Clock,
     ids: Cache<UserKey, UserId>,
     id_writes: WriteCount,
@@ -71,10 +73,11 @@ pub(crate) struct UserCache {
 }
 
 impl UserCache {
-    pub fn new(storage: Arc<Storage>, catalog: Arc<Catalog>, clock: Clock) -> Self {
+    pub fn new(storage: Arc<Storage>, catalog: Arc<Catalog>, learner: Arc<ClickLearner>, clock: Clock) -> Self {
         Self {
             storage,
             catalog,
+            learner,
             clock,
             ids: Cache::new(CACHED_KEYS),
             id_writes: WriteCount::default(),

@@ -116,6 +116,14 @@ fn an_id_outside_the_catalogue_is_shown_only_once_several_real_users_have_liked_
 }
 
 #[test]
+fn junk_in_a_history_changes_no_slate() {
+    let engine = train(stocked(ITEMS), &walks());
+    let before = best(&engine, "u0", 5);
+    engine.observe(&["/a", "/b", "/c"].map(|url| click("u0", url))).unwrap();
+    assert_eq!(best(&engine, "u0", 5), before);
+}
+
+#[test]
 fn any_spelling_of_hidden_hides() {
     let engine = stocked(1);
     for (name, value) in [("hidden", json!("true")), ("Hidden", json!("YES")), ("is_hidden", json!(1.0))] {
