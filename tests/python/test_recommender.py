@@ -116,6 +116,15 @@ def test_a_saved_copy_and_a_pickle_stand_alone(own: Recommender, tmp_path: Path)
     assert_same_slates(pickle.loads(pickled).recommend_all(), expected)
 
 
+def test_a_pickle_of_the_first_release_opens_whole() -> None:
+    fixture = Path(__file__).parents[1] / "fixtures/format-1/recommender.pickle"
+    recommender = pickle.loads(fixture.read_bytes())
+    assert "282 events, 24 items, a model" in repr(recommender)
+    assert recommender.recommend("u0", n=1, candidates=[f"i{at}" for at in range(20)]).items == ["i6"]
+    assert recommender.recommend("stranger", n=1, candidates=["i20", "i21", "i22", "i23"]).items == ["i22"]
+    assert "i7" not in recommender.recommend("u20", n=24).items
+
+
 def slates_of(recommender: Recommender) -> tuple[list[str], list[str]]:
     return recommender.recommend(3).items, list(recommender.recommend([3, 4])["item"])
 

@@ -33,6 +33,9 @@ pub struct InputArgs {
     /// A catalogue: an id and any fields; may be repeated
     #[arg(long, value_name = "FILE")]
     items: Vec<PathBuf>,
+    /// Hide the items that the catalogue lacks, until a later one has them again
+    #[arg(long, requires = "items")]
+    replace_items: bool,
     /// Who follows whom, with optional weights; may be repeated
     #[arg(long, value_name = "FILE")]
     friends: Vec<PathBuf>,
@@ -42,7 +45,7 @@ pub struct InputArgs {
 
 impl InputArgs {
     pub fn sources(&self) -> Sources {
-        Sources::new(&self.events, &self.items, &self.friends)
+        Sources { replace_items: self.replace_items, ..Sources::new(&self.events, &self.items, &self.friends) }
     }
 
     pub fn options(&self) -> ReadOptions {
@@ -149,7 +152,7 @@ pub fn load(store: &mut Store, sources: &Sources, options: &ReadOptions) -> anyh
 
 /// A few lines on each file of an import: how it was read, and what was stored and skipped.
 pub fn account(report: &ImportReport) -> String {
-    report.files.iter().map(account::of).chain(undescribed(report)).collect()
+    report.files.iter().map(account::of).chain(undescribed(report)).chain(missing(report)).collect()
 }
 
 /// Imports into a store that is thrown away, and shows the first rows as they were understood.
@@ -168,6 +171,16 @@ pub fn dry_run(input: &InputArgs, format: Format) -> anyhow::Result<()> {
 fn undescribed(report: &ImportReport) -> Option<String> {
     let count = report.undescribed_items;
     (count > 0).then(|| format!("Items that have events but are not in the catalogue: {}\n", HumanCount(count)))
+}
+
+fn missing(&ImportReport { missing_items, hid_missing_items, .. }: &ImportReport) -> Option<String> {
+    let fate = if hid_missing_items {
+        "They are now hidden."
+    } else {
+        "They are still recommended; --replace-items hides them."
+    };
+    (missing_items > 0)
+        .then(|| format!("Stored items that are missing from this catalogue: {}. {fate}\n", HumanCount(missing_items)))
 }
 
 fn require_files(input: &InputArgs) -> anyhow::Result<()> {

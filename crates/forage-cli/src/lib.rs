@@ -4,6 +4,7 @@ mod completions;
 mod demo;
 mod estimate;
 mod evaluate;
+mod forget;
 mod import;
 mod keeping;
 mod output;
@@ -61,6 +62,8 @@ enum Command {
     Evaluate(evaluate::Args),
     /// Store events, items and friends without training
     Import(import::Args),
+    /// Take back events that should not have been sent, and all that was learned from them
+    Forget(forget::Args),
     /// Play policies against simulated users
     Simulate(simulate::Args),
     /// Estimate from logged impressions what another policy would have earned
@@ -91,6 +94,7 @@ fn run(Cli { command, common }: Cli, arguments: &[OsString]) -> anyhow::Result<(
         Command::Evaluate(args) => evaluate::run(args, &common),
         Command::Estimate(args) => estimate::run(args, &common),
         Command::Import(args) => import::run(args, &common),
+        Command::Forget(args) => forget::run(args, &common),
         Command::Simulate(args) => simulate::run(args, &common, arguments),
         Command::Completions(args) => completions::run(args, Cli::command()),
     }

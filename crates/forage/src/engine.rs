@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use forage_data::{Event, Friendship, Item, ItemId, Millis, Sequences};
 use forage_model::Progress;
-use forage_store::{ImportReport, Location, Store};
+use forage_store::{ImportReport, Location, Selection, Store};
 
 use crate::analytics::{Activity, Experiment, GroupReport, ItemGroup, ItemReport};
 use crate::api::{
-    EventBatch, History, Import, Receipt, Recipe, Recommendation, RecommendationId, Request, Result, Settings, Status,
-    UserKey,
+    EventBatch, Forgotten, History, Import, Receipt, Recipe, Recommendation, RecommendationId, Request, Result,
+    Settings, Status, UserKey,
 };
 use crate::background::{Background, Scheduler};
 use crate::ingest::{self, Edit};
@@ -172,7 +172,7 @@ impl Engine {
 
 /// Events, items and users.
 impl Engine {
-    /// Stores files as `forage import` does: all of them or none, and no event twice.
+    /// Stores files as `forage import` does. No event is stored twice, and nothing if a file is refused.
     pub fn import(&self, files: &Import) -> Result<ImportReport> {
         let report = ingest::import(&self.parts().replica, files)?;
         self.current.with(|parts| parts.replica.take_in_imports()).map(|_| report)
@@ -272,6 +272,25 @@ impl Engine {
     /// weights with the next training, which also removes every earlier model.
     pub fn delete_user(&self, user: &UserKey) -> Result<()> {
         self.current.with(|parts| ingest::delete_user(&parts.replica, user))
+    }
+
+    /// Takes back events that should never have been sent, such as a bot's or a test's, with the recommendations and
+    /// clicks that go with them. The selection needs at least one condition.
+    ///
+    /// By the time that it returns they have left the histories, the counts and the click rates. They leave the sequence
+    /// model with the next training, which background learning starts at once.
+    pub fn forget(&self, selection: &Selection) -> Result<Forgotten> {
+        let forgotten = self.current.with(|parts| ingest::forget(&parts.replica, selection))?;
+        self.current.with(|parts| parts.replica.take_in_imports())?;
+        if forgotten != Forgotten::default() {
+            self.request_training()?;
+        }
+        Ok(forgotten)
+    }
+
+    /// What [`forget`](Self::forget) would take out. It changes nothing.
+    pub fn preview_forget(&self, selection: &Selection) -> Result<Forgotten> {
+        self.current.with(|parts| ingest::preview_forget(&parts.replica, selection))
     }
 }
 

@@ -83,9 +83,9 @@ mod users;
 
 pub use analytics::{Activity, ArmResult, Counts, Estimate, Experiment, GroupReport, ItemGroup, ItemReport, Totals};
 pub use api::{
-    Arm, BadEntry, Basis, Boost, Clock, Error, EventBatch, History, Import, Optimism, PastEvent, Policy, Receipt,
-    Recipe, Recommendation, RecommendationId, Recommended, Repeats, Request, Result, Settings, Status, UserKey,
-    Version, Warning, WarningKind, now,
+    Arm, BadEntry, Basis, Boost, Clock, Error, EventBatch, Forgotten, History, Import, Optimism, PastEvent, Policy,
+    Receipt, Recipe, Recommendation, RecommendationId, Recommended, Repeats, Request, Result, Settings, Status,
+    UserKey, Version, Warning, WarningKind, now,
 };
 pub use background::Background;
 pub use engine::Engine;
@@ -93,7 +93,7 @@ pub use forage_data::{Event, Fields, Friendship, Item, Millis, ReadOptions};
 pub use forage_model::{Effort, Encoder, Progress};
 pub use forage_policy::click::{DEFAULT_EXPLORE, ItemBelief};
 pub use forage_policy::papers::{RenWeights, Trust};
-pub use forage_store::{Error as StoreError, Exported, ImportReport, Location, Store};
+pub use forage_store::{Error as StoreError, Exported, ImportReport, Location, Selection, Store};
 pub use ingest::Edit;
 pub use ranking::Ranker;
 pub use registry::{back_up, copy, export, stored_recipe};

@@ -57,3 +57,17 @@ fn a_refused_import_leaves_no_directory_and_spares_an_old_one() {
     failure(forage(folder.path(), "import absent.csv --dir shop"));
     assert_eq!(json(forage(folder.path(), "import ratings.csv --dir shop"))["already_present"], 3);
 }
+
+#[test]
+fn a_catalogue_says_which_items_it_lacks_and_can_hide_them_until_they_return() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("all.csv"), "id,title\na,Tea\nb,Milk\n").unwrap();
+    std::fs::write(folder.path().join("half.csv"), "id,title\na,Tea\n").unwrap();
+    let import = |arguments: &str| {
+        let report = json(forage(folder.path(), &format!("import --dir shop --items {arguments}")));
+        let offered = json(forage(folder.path(), "recommend --dir shop --user ann"));
+        (report["missing_items"].as_u64().unwrap(), offered.as_array().unwrap().len())
+    };
+    let steps = ["all.csv", "half.csv", "half.csv --replace-items", "all.csv"];
+    assert_eq!(steps.map(import), [(0, 2), (1, 2), (1, 1), (0, 2)]);
+}

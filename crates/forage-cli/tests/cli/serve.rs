@@ -287,3 +287,37 @@ fn a_backup_and_an_export_taken_while_serving_each_give_the_shop_back() {
     assert!(failure(run("restore damaged.bak --dir nothing")).contains("cannot restore"));
     assert!(failure(run("recommend --dir nothing --user 0")).contains("there is no recommender"));
 }
+
+#[test]
+fn forgetting_by_command_or_route_reaches_a_running_server() {
+    let folder = tempdir().unwrap();
+    let run = |arguments| forage(folder.path(), arguments);
+    let server = Server::start(folder.path(), "");
+    server.ok("POST /v1/events", walks());
+    server.wait_for_version(1);
+    let events = || server.get("/v1/status")["events"].take();
+    assert!(failure(run("forget --dir shop")).contains("--since"));
+    assert_eq!(server.send("POST /v1/forget", "", "{}").0, 422);
+
+    assert_eq!(json(run("forget --dir shop --user 0 --dry-run"))["events"], 8);
+    assert_eq!(server.ok("POST /v1/forget", json!({"item": 7, "dry_run": true}))["users"], 40);
+    assert_eq!(server.ok("POST /v1/forget", json!({"item": 7, "until": "2001-01-01"}))["events"], 0);
+    assert_eq!(events(), 1200);
+
+    assert_eq!(json(run("forget --dir shop --user 0"))["events"], 8);
+    server.wait_for_version(2);
+    assert_eq!((events(), server.get("/v1/users/0")["total"].take()), (json!(1192), json!(0)));
+    assert_eq!(server.ok("POST /v1/forget", json!({"item": 7, "since": "2001-01-01"}))["events"], 39);
+    assert_eq!(events(), 1153);
+    server.wait_for_version(3);
+}
+
+#[test]
+fn a_server_without_keys_refuses_what_a_proxy_forwarded() {
+    let folder = tempdir().unwrap();
+    let server = Server::start(folder.path(), "");
+    for header in ["X-Forwarded-For: 192.0.2.1", "Forwarded: for=192.0.2.1", "X-Real-IP: 192.0.2.1", "Via: 1.1 Caddy"] {
+        assert_eq!(server.send("GET /v1/status", header, "").0, 403, "{header}");
+    }
+    assert_eq!(server.send("GET /v1/status", "", "").0, 200);
+}

@@ -1,6 +1,7 @@
 //! The API. Each route is registered once, with the role that it needs, and the OpenAPI document is made from that.
 
 mod events;
+mod forget;
 mod items;
 mod operations;
 mod recommend;
@@ -30,6 +31,7 @@ pub(crate) fn by_role() -> [(Role, Routes); 3] {
     let operator = Routes::new()
         .routes(routes!(users::get_user, users::delete_user))
         .routes(routes!(users::get_session, users::delete_session))
+        .routes(routes!(forget::forget))
         .routes(routes!(operations::status))
         .routes(routes!(operations::train))
         .routes(routes!(operations::rollback))

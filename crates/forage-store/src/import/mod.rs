@@ -217,6 +217,7 @@ impl Staged {
         }
         if !sources.items.is_empty() {
             report.missing_items = catalogue::missing_items(tx, &listed, sources.replace_items)?;
+            report.hid_missing_items = sources.replace_items;
         }
 
         let numbering = &Numbering::new(tx, scratch, &self.names)?;

@@ -28,6 +28,8 @@ pub struct ImportReport {
     pub undescribed_items: u64,
     /// After importing a catalogue, how many items that had fields and were not hidden it lacks.
     pub missing_items: u64,
+    /// Whether those were hidden.
+    pub hid_missing_items: bool,
     /// Each file, in the order in which they were read.
     pub files: Vec<FileReport>,
 }

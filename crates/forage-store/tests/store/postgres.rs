@@ -112,7 +112,8 @@ impl Postgres {
     pub fn sql(&self, url: &str, script: &str) -> Result<String, String> {
         let mut psql = self.shell(&format!("psql -XAtq -v ON_ERROR_STOP=1 '{url}'"));
         let mut psql = psql.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        psql.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
+        // It stops reading at the first error, which it reports itself.
+        let _ = psql.stdin.take().unwrap().write_all(script.as_bytes());
         let (output, text) =
             (psql.wait_with_output().unwrap(), |bytes| String::from_utf8(bytes).unwrap().trim().to_owned());
         if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }

@@ -13,6 +13,7 @@ pub struct Import {
     events: Vec<Input>,
     items: Vec<Input>,
     friends: Vec<Input>,
+    replace_items: bool,
     pub(crate) options: ReadOptions,
 }
 
@@ -29,6 +30,11 @@ impl Import {
         self
     }
 
+    /// Hides the items that the catalogues lack, until a later one has them again.
+    pub fn replace_items(self) -> Self {
+        Self { replace_items: true, ..self }
+    }
+
     /// Adds a list of who follows whom.
     pub fn friends(mut self, file: impl Into<Input>) -> Self {
         self.friends.push(file.into());
@@ -41,6 +47,6 @@ impl Import {
     }
 
     pub(crate) fn sources(&self) -> Sources {
-        Sources::new(&self.events, &self.items, &self.friends)
+        Sources { replace_items: self.replace_items, ..Sources::new(&self.events, &self.items, &self.friends) }
     }
 }

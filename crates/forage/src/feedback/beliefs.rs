@@ -26,6 +26,8 @@ pub(crate) struct Beliefs {
     pub clicks: ClickModel,
     pub item_factors: ItemFactors,
     pub cursor: FeedbackCursor,
+    /// How many times answers were forgotten that `clicks` still holds.
+    pub retractions: u64,
     pub admission: Admission,
     #[serde(skip)]
     pub backers: Backers,

@@ -6,6 +6,7 @@ mod beliefs;
 mod cursor;
 mod displays;
 mod priors;
+mod relearning;
 mod stats;
 
 use std::sync::Arc;

@@ -237,7 +237,7 @@ impl ImpressionLog {
                 self.shown.remove(&user);
                 self.recent.lock().pages.anonymise(|key| self.users.cached_id(key) == Some(user));
             }
-            Change::Everything => self.shown.clear(),
+            Change::Everything | Change::Retracted(_) => self.shown.clear(),
             Change::Items(_) | Change::Friends(_) | Change::TimedOut(_) => {}
         }
     }

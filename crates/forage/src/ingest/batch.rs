@@ -108,7 +108,7 @@ impl Batch<'_> {
             self.hand_over()?;
             let events = self.tx.merge_session(session, user)?;
             self.activity.shown.insert(user);
-            self.activity.logins.push(Login { name: name.to_owned(), session, user, events });
+            self.activity.logins.push(Login { name: Some(name.to_owned()), session, user, events });
         }
         self.activity.keys.insert(key, None);
         Ok(())

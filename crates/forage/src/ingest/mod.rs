@@ -3,11 +3,13 @@
 mod attribution;
 mod batch;
 mod events;
+mod forget;
 mod import;
 mod items;
 mod users;
 
 pub(crate) use events::{feedback, observe};
+pub(crate) use forget::{forget, preview_forget};
 pub(crate) use import::import;
 pub use items::Edit;
 pub(crate) use items::{delete_item, edit_items};

@@ -32,6 +32,11 @@ impl Subscriber for Replica {
                 erasure.user.inspect(|&user| self.model.erase(user));
                 Ok(())
             }
+            Change::Retracted(retraction) => {
+                self.learner.retract(retraction);
+                self.model.forget_states();
+                Ok(())
+            }
             Change::Friends(_) | Change::TimedOut(_) | Change::Everything => Ok(()),
         };
         self.impressions.apply(&change);

@@ -12,6 +12,7 @@ use crate::storage::{Change, Subscriber};
 /// A log of more events than this takes long to count. If the saved counts are within a hundredth of it, as after a
 /// crash, they serve until [`Replica::take_in_imports`] is first called.
 const LONG_LOG: usize = 5_000_000;
+const SLATE_PAGE: usize = 1024;
 
 /// What memory has of the store's bulk writes.
 pub(super) struct Imports {
@@ -66,6 +67,7 @@ impl Replica {
         } else if imports.owes_recount {
             self.recount()?;
         }
+        self.relearn_clicks()?;
         *imports = Imports { files, owes_recount: false };
         Ok(is_stale)
     }
@@ -81,6 +83,32 @@ impl Replica {
             })?;
         }
         self.apply(&self.writer(), Change::Everything)
+    }
+
+    /// Learns the click model again from the impression log, if it holds answers that were forgotten. Requests and
+    /// writes go on meanwhile, and writes wait only for the last few slates.
+    fn relearn_clicks(&self) -> Result<()> {
+        let Some(relearner) = self.learner.start_relearning() else { return Ok(()) };
+        let learn_page = |store: &Store| -> Result<bool> {
+            let (cursor, fresh) = (self.learner.cursor(), &relearner.learner);
+            let mut page = store.slates_after(fresh.cursor().closed, SLATE_PAGE)?;
+            page.retain(|(id, _)| Some(*id) <= cursor.closed);
+            fresh.cover(self.catalog.len());
+            fresh.learn(&page, &cursor);
+            Ok(page.len() == SLATE_PAGE)
+        };
+        while self.storage.read(learn_page)? {}
+        let mut writer = self.writer();
+        let open = writer.exclusively(|store| {
+            while learn_page(&store)? {}
+            let cursor = self.learner.cursor();
+            let span = cursor.counted.map_or(0, |id| id.0) - cursor.closed.map_or(0, |id| id.0);
+            let mut open = store.slates_after(cursor.closed, span as usize)?;
+            open.retain(|(id, _)| Some(*id) <= cursor.counted);
+            Ok(open)
+        })?;
+        self.learner.finish_relearning(relearner, &open);
+        Ok(())
     }
 
     /// Counts the likes afresh from the store, while events go on arriving. The counts of impressions are kept, since

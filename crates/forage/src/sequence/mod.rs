@@ -151,6 +151,11 @@ impl ServingModel {
         UserEmbedding::new(model, prompt, state.state())
     }
 
+    /// Has every history encoded from its start again, since any may have lost steps.
+    pub fn forget_states(&self) {
+        self.states.clear();
+    }
+
     pub fn erase(&self, user: UserId) {
         self.states.remove(&user);
     }

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 use forage_data::{ItemId, Millis, Outcome, Slate, Slot, Step, UserId};
-use forage_store::{Erased, ItemRecord, SlateId};
+use forage_store::{Erased, Forgotten, ItemRecord, SlateId};
 use serde::{Deserialize, Serialize};
 
 use crate::api::UserKey;
@@ -19,6 +19,8 @@ pub(crate) enum Change {
     /// itself, so it is never in the feed.
     TimedOut(Vec<(UserId, usize)>),
     Erased(Erasure),
+    /// Events were forgotten. There may be very many, so they are not listed, and the likes are counted afresh.
+    Retracted(Retraction),
     /// Anything about any user may have changed, as after an import or a gap in the feed.
     Everything,
 }
@@ -45,7 +47,9 @@ pub(crate) struct Activity {
 /// An anonymous session was merged into a user.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Login {
-    pub name: String,
+    /// The session's name, which stays out of the feed as [`Activity::keys`] do.
+    #[serde(skip)]
+    pub name: Option<String>,
     pub session: UserId,
     pub user: UserId,
     /// How many events moved to the user.
@@ -108,18 +112,36 @@ pub(crate) struct ErasedImpression {
     pub was_clicked: bool,
 }
 
+impl ErasedImpression {
+    fn new(slate: SlateId, slot: &Slot) -> Self {
+        Self { slate, item: slot.item, was_clicked: slot.outcome == Outcome::Clicked }
+    }
+
+    fn all_of(slates: &[(SlateId, Slate)]) -> Vec<Self> {
+        slates.iter().flat_map(|(id, slate)| slate.slots.iter().map(|slot| Self::new(*id, slot))).collect()
+    }
+}
+
+/// What must be taken out of the counts of impressions when events are forgotten.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Retraction {
+    /// Those of the slates that were removed.
+    pub impressions: Vec<ErasedImpression>,
+    /// Those that stay, but have lost their click.
+    pub clicks: Vec<ErasedImpression>,
+}
+
+impl Retraction {
+    pub fn new(Forgotten { slates, clicks, .. }: &Forgotten) -> Self {
+        let clicks = clicks.iter().map(|click| ErasedImpression::new(click.id, &click.slate.slots[click.slot]));
+        Self { impressions: ErasedImpression::all_of(slates), clicks: clicks.collect() }
+    }
+}
+
 impl Erasure {
     pub fn new(user: UserId, Erased { events, slates, followers }: Erased) -> Self {
         let mut events: Vec<Step> = events.iter().map(|event| Step { time: 0, session: 0, ..event.step }).collect();
         events.sort_by_key(|step| step.item);
-        let impressions = |(id, slate): (SlateId, Slate)| {
-            let erased = move |slot: Slot| ErasedImpression {
-                slate: id,
-                item: slot.item,
-                was_clicked: slot.outcome == Outcome::Clicked,
-            };
-            slate.slots.into_iter().map(erased)
-        };
-        Self { user: Some(user), events, impressions: slates.into_iter().flat_map(impressions).collect(), followers }
+        Self { user: Some(user), events, impressions: ErasedImpression::all_of(&slates), followers }
     }
 }

@@ -49,6 +49,7 @@ pub(super) fn encode_for_directory(change: &mut Change) -> Option<Vec<u8>> {
             }
             Some(encoded)
         }
+        Change::Retracted(_) => Some(encode(change, true)),
         _ => None,
     }
 }

@@ -15,7 +15,7 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
-pub(crate) use change::{Activity, Change, Conversion, Erasure, Login, Served};
+pub(crate) use change::{Activity, Change, Conversion, Erasure, Login, Retraction, Served};
 use feed::Feed;
 pub(crate) use feed::{Position, Subscriber};
 use forage_data::{MINUTE, Millis};
@@ -193,7 +193,7 @@ impl Writer<'_> {
     fn commit_through_feed<T>(&mut self, work: impl FnOnce(&Transaction) -> Result<(T, Change)>) -> Result<T> {
         let result = self.transaction(|tx| {
             let (result, change) = work(tx)?;
-            tx.announce(now(), &feed::encode(&change, false))?;
+            tx.announce(now(), &feed::encode(&change, matches!(change, Change::Retracted(_))))?;
             Ok(result)
         })?;
         // Whatever reads next catches up first.
@@ -221,6 +221,7 @@ impl Writer<'_> {
         if let Change::Activity(activity) = &mut change {
             activity.is_latest = true;
         }
+        position.has_missed |= matches!(change, Change::Retracted(_));
         if subscriber.apply(store, change).is_err() {
             position.miss(store, *subscriber);
         }

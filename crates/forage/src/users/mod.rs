@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use deeds::Deeds;
+use foldhash::HashSet;
 use forage_data::{Step, UserId};
 pub(crate) use history::UserHistory;
 use parking_lot::Mutex;
@@ -157,7 +158,7 @@ impl UserCache {
                 self.drop_user(user);
                 erasure.followers.iter().for_each(|&follower| self.drop_posteriors(follower));
             }
-            Change::Everything => {
+            Change::Everything | Change::Retracted(_) => {
                 self.user_writes.iter().for_each(|writes| writes.invalidate(|| ()));
                 self.id_writes.invalidate(|| self.ids.clear());
                 self.users.clear();
@@ -166,8 +167,15 @@ impl UserCache {
     }
 
     fn apply_activity(&self, Activity { logins, keys, events, answered, .. }: &Activity) {
+        let nameless: HashSet<UserId> =
+            logins.iter().filter(|login| login.name.is_none()).map(|login| login.session).collect();
+        if !nameless.is_empty() {
+            self.id_writes.invalidate(|| self.ids.retain(|_, id| !nameless.contains(id)));
+        }
         for login in logins {
-            self.id_writes.invalidate(|| drop(self.ids.remove(&UserKey::Session(login.name.clone()))));
+            if let Some(name) = &login.name {
+                self.id_writes.invalidate(|| drop(self.ids.remove(&UserKey::Session(name.clone()))));
+            }
             self.drop_user(login.session);
             self.drop_user(login.user);
         }

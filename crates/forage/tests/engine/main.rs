@@ -2,6 +2,7 @@
 
 mod exploration;
 mod feedback;
+mod forgetting;
 mod friends;
 mod insight;
 mod large;
@@ -12,6 +13,7 @@ mod policies;
 mod portable;
 #[path = "../../../forage-store/tests/store/postgres.rs"]
 mod postgres;
+mod random;
 mod replicas;
 mod rules;
 mod saving;
