@@ -11,7 +11,7 @@ use super::columns::Columns;
 use super::entry::{Entry, Sink};
 use super::error::Problem;
 use super::mapping::Names;
-use super::names::simplified;
+use super::names::{rank_path, simplified};
 use super::options::ReadOptions;
 use super::reading::{Pass, Reading};
 use super::role::Role;
@@ -68,7 +68,9 @@ pub(crate) fn read(columns: &Columns, options: &ReadOptions, sink: Sink) -> Resu
 fn unheeded_switch(columns: &Columns) -> Option<String> {
     let table = &columns.table;
     let has_hidden = table.names.iter().any(|name| simplified(name).ends_with("hidden"));
-    columns.free().filter(|_| columns.mapping.hide.is_empty() && !has_hidden).find_map(|column| {
+    // A table of users' attributes is read as a catalogue too.
+    let has_users = columns.get(Role::Id).is_some_and(|id| rank_path(Role::User, &table.names[id]).is_some());
+    columns.free().filter(|_| columns.mapping.hide.is_empty() && !has_hidden && !has_users).find_map(|column| {
         let name = &table.names[column];
         let bare = simplified(name);
         let is_off = |cell: &&str| match bare.strip_prefix("is").unwrap_or(&bare) {
