@@ -24,7 +24,7 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Training")]
 pub struct RecipeArgs {
-    /// `quick` takes seconds; `best` takes minutes, and tries several encoders and settings
+    /// `quick` takes seconds; `best` takes minutes, and tries two encoders
     #[arg(long, default_value_t, value_name = "quick|normal|best")]
     effort: Effort,
     /// How a history is read: gru, tcn, hrnn or attention [default: gru]

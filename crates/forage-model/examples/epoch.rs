@@ -23,6 +23,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         width: Some(64),
         dropout: Some(0.2),
         negatives: Some(512),
+        rivals: Some(0),
         ..TrainOptions::default()
     };
     let (_, report) = train(&histories, &items, &options, &mut |_| ControlFlow::Continue(()))?;

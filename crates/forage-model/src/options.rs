@@ -41,7 +41,7 @@ pub enum Effort {
     /// One run, of about a minute on a million events.
     #[default]
     Normal,
-    /// Several encoders and settings race on held-out events, and the winner trains on.
+    /// A more exact softmax, and two encoders that race on held-out events. The winner trains on.
     Best,
 }
 
@@ -75,6 +75,8 @@ pub struct TrainOptions {
     pub dropout: Option<f32>,
     /// How many items are drawn for each step's softmax.
     pub negatives: Option<usize>,
+    /// How many of the items that occur near an event's item join the softmax after it, beside those drawn.
+    pub rivals: Option<usize>,
     /// How many events make one step.
     pub batch: Option<usize>,
 }
@@ -89,6 +91,7 @@ impl TrainOptions {
         within("epochs", count(self.epochs), 1.0..=100_000.0)?;
         within("dropout", self.dropout.map(f64::from), 0.0..=0.9)?;
         within("negatives", count(self.negatives), 1.0..=65_536.0)?;
+        within("rivals", count(self.rivals), 0.0..=1024.0)?;
         within("batch", count(self.batch), 1.0..=1_048_576.0)
     }
 }
@@ -117,6 +120,8 @@ pub struct Settings {
     pub dropout: f32,
     /// How many items are drawn for each step's softmax.
     pub negatives: usize,
+    /// How many of the items that occur near an event's item join the softmax after it, beside those drawn.
+    pub rivals: usize,
     /// How many events make one step.
     pub batch: usize,
     /// Adam's step size, before it falls.

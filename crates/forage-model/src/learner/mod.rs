@@ -7,6 +7,7 @@ mod adam;
 mod lesson;
 mod loss;
 mod negatives;
+mod rivals;
 mod shard;
 mod slots;
 #[cfg(test)]
@@ -30,6 +31,7 @@ use adam::{Adam, Moments};
 use lesson::Lesson;
 pub(crate) use lesson::Syllabus;
 pub(crate) use negatives::Negatives;
+pub(crate) use rivals::Rivals;
 use shard::{Shard, Shared};
 use slots::Slots;
 pub(crate) use window::{History, Window, target_weights};
@@ -63,6 +65,8 @@ pub(crate) struct Learner {
     pub trend: Option<Arc<Trend>>,
     /// For each fold of users, the habits that they are trained with in place of the model's own.
     pub fold_habits: Arc<[Vec<Habit>]>,
+    /// Empty where the softmax is exact without them.
+    pub rivals: Rivals,
     pub config: LearnerConfig,
     random: Random,
     steps: usize,
@@ -85,6 +89,7 @@ impl Learner {
             item_features: Arc::default(),
             trend: None,
             fold_habits: Arc::default(),
+            rivals: Rivals::default(),
             config,
             random,
             steps: 0,
@@ -180,6 +185,7 @@ impl Learner {
             period_biases: &period_biases,
             mask_seen: self.model.masks_seen,
             fold_habits: &self.fold_habits,
+            rivals: &self.rivals,
             profiles: &self.model.profiles,
             total_weight: lessons.iter().flat_map(|lesson| &lesson.answers).map(|answer| answer.weight).sum(),
         };
@@ -198,10 +204,13 @@ impl Learner {
     /// Gives a slot to each item that the lessons touch, and copies every slot's row, with its features.
     fn gather_items(&mut self, lessons: &[Lesson], tasks: usize) {
         let reach = self.model.network.repeat.reach();
-        for Lesson { window, reading, answers, .. } in lessons {
+        for Lesson { window, reading, questions, answers } in lessons {
             let earlier = &window.history.steps[window.start.saturating_sub(reach)..window.start];
             let read = earlier.iter().chain(&*reading.steps).map(|step| step.item);
-            read.chain(answers.iter().map(|answer| answer.item)).for_each(|item| _ = self.item_slots.insert(item.0));
+            let rivals = questions.iter().flat_map(|at| self.rivals.after(&reading.steps[..reading.steps_in(at.sets)]));
+            read.chain(answers.iter().map(|answer| answer.item))
+                .chain(rivals.copied())
+                .for_each(|item| _ = self.item_slots.insert(item.0));
         }
         let (ids, items, width) = (self.item_slots.ids(), &self.model.items, self.model.width());
         let part = ids.len().div_ceil(tasks);

@@ -6,6 +6,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::lesson::{Lesson, Question};
 use super::loss::{Loss, Target};
+use super::rivals::Rivals;
 use super::slots::Slots;
 use crate::layers::{Dropout, HeadTrace, PerceptronTrace, TILE};
 use crate::network::{Network, Pass};
@@ -38,6 +39,7 @@ pub(super) struct Shared<'a> {
     /// For each fold of users, every item's habit among the other users. Without folds, `profiles` has the habits.
     pub fold_habits: &'a [Vec<Habit>],
     pub profiles: &'a [Profile],
+    pub rivals: &'a Rivals,
     pub mask_seen: bool,
     pub total_weight: f32,
 }
@@ -53,6 +55,9 @@ pub(super) struct Shard {
     softmax: Loss,
     /// The offsets, with the current user's items masked: they are either barred or among the exact items.
     unseen: Vec<f32>,
+    /// For each slot, the number of the last lesson whose user had met its item. Lessons are counted from 1.
+    met_in: Vec<u32>,
+    lesson: u32,
     evidence: Evidence,
     repeats: RepeatInputs,
 }
@@ -71,7 +76,9 @@ struct RepeatInputs {
 impl Shard {
     /// Computes the loss and gradients of `lessons`, which must be sorted longest first.
     pub fn run(&mut self, shared: &Shared, lessons: &[&Lesson], dropout: Dropout) {
-        self.loss = 0.0;
+        (self.loss, self.lesson) = (0.0, 0);
+        self.met_in.clear();
+        self.met_in.resize(shared.items.len(), 0);
         self.d_weights.reset(shared.weights.len());
         self.d_items.reset(shared.items.len(), shared.items.width);
         for (at, run) in pack::runs(lessons, Pack::ROWS, |lesson| lesson.reading.rows()).enumerate() {
@@ -119,6 +126,7 @@ impl Shard {
         let has_evidence = matches!(network.repeat, RepeatBias::Network(_));
         let mut read = |steps: &[Step], is_first: bool| {
             if is_first {
+                self.lesson += 1;
                 shared.offsets.clone_into(&mut self.unseen);
                 self.evidence.of(&network.timeline, &[]);
             }
@@ -126,7 +134,10 @@ impl Shard {
                 self.evidence.extend(&network.timeline, steps);
             }
             if has_evidence || shared.mask_seen {
-                steps.iter().for_each(|step| mask(&mut self.unseen, shared.slots.of(step.item.0)));
+                for slot in steps.iter().map(|step| shared.slots.of(step.item.0)) {
+                    mask(&mut self.unseen, slot);
+                    self.met_in.get_mut(slot).into_iter().for_each(|met_in| *met_in = self.lesson);
+                }
             }
         };
         if number == 0 {
@@ -189,6 +200,11 @@ impl Shard {
         }
         for &(item, bias) in fixed_biases.iter().filter(|&&(item, _)| !is_answer(ItemId(item))) {
             add_exact(ItemId(item), None, 0.0, bias);
+        }
+        for &rival in shared.rivals.after(&lesson.reading.steps[..position - lesson.window.start]) {
+            if self.met_in[shared.slots.of(rival.0)] != self.lesson && !is_answer(rival) {
+                add_exact(rival, None, 0.0, 0.0);
+            }
         }
         // A long history has too many items to score for every question. Those of its last steps are likely next and
         // are all taken. Of the others, every `stride`-th stands for that many.

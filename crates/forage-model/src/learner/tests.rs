@@ -69,6 +69,8 @@ fn learner(encoder: Encoder, dropout: f32, mask_seen: bool) -> Learner {
     };
     let mut learner = Learner::new(model, config, Random::seed_from_u64(0))
         .with_features(ItemFeatures::new(&vocabulary, &items).into(), vocabulary.len());
+    let histories = histories();
+    learner.rivals = Rivals::new(&Vec::from_iter(histories.iter().map(Vec::as_slice)), ITEMS as usize, 6);
     learner.features = Table::random(vocabulary.len(), 10, 0.2, &mut random);
     let mut biases = || (0..ITEMS).map(|_| random.random_range(-1.0..1.0)).collect();
     let periods = [0, 900_000].map(|start| Period { start, biases: biases(), others_biases: biases() });

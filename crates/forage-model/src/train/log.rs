@@ -27,7 +27,7 @@ const FOLDS: usize = 4;
 const EVENTS_WORTH_FIELDS: f32 = 5.0;
 
 pub(super) struct Log<'a> {
-    steps: Vec<&'a [Step]>,
+    pub steps: Vec<&'a [Step]>,
     /// Both have a value for each of those steps, end to end. There are no periods without a trend.
     weights: Vec<f32>,
     periods: Vec<u8>,

@@ -15,7 +15,7 @@ use super::statistics::Statistics;
 use super::validation::Split;
 use super::{Log, Progress, TrainReport, Validation};
 use crate::counting::Fallback;
-use crate::learner::{History, Learner, LearnerConfig, Negatives, Syllabus, Window};
+use crate::learner::{History, Learner, LearnerConfig, Negatives, Rivals, Syllabus, Window};
 use crate::network::Network;
 use crate::reading::MOST_STEPS;
 use crate::repeat::RepeatForm;
@@ -63,6 +63,9 @@ impl<'a> Run<'a> {
             contests: Vec::new(),
         };
         let negatives = Negatives::weighted(active.clone(), weights.collect(), settings.negatives);
+        if settings.rivals > 0 && !matches!(negatives, Negatives::All(_)) {
+            learner.rivals = Rivals::new(&log.steps, steps.len(), settings.rivals);
+        }
         let (planned, steady) = (settings.epochs, settings.epochs / 2);
         Self { log, split, best_snapshot: None, learner, negatives, random, planned, steady, best: None, report }
     }

@@ -13,7 +13,9 @@ const EVENTS_PER_BEST_RUN: usize = 15_000_000;
 /// A long log gets four epochs, or as many as make this many events.
 const EVENTS_PER_LONG_RUN: usize = 100_000_000;
 const WIDTH: usize = 64;
+/// What an epoch's softmaxes may cost in all, in drawn items and in rivals. A rival costs several times more.
 const LOGITS_PER_EPOCH: usize = 400_000_000;
+const RIVALS_PER_EPOCH: usize = 16_000_000;
 
 #[derive(Debug)]
 pub(super) struct Statistics {
@@ -51,9 +53,11 @@ impl Statistics {
 
     /// The settings to try. The first is for when the log cannot tell which is best.
     pub fn candidates(&self, options: &TrainOptions) -> Vec<Settings> {
+        // A vector with more numbers than its item has likes learns faster at first, and so would win a race, but ends worse.
+        let widest = if self.targets >= 2 * WIDTH * self.active.len() { 2 * WIDTH } else { WIDTH };
         let shapes: &[(Encoder, usize)] = match options.effort {
             Effort::Quick | Effort::Normal => &[(Encoder::Gru, WIDTH)],
-            Effort::Best => &[(Encoder::Attention, WIDTH), (Encoder::Attention, 2 * WIDTH), (Encoder::Hrnn, WIDTH)],
+            Effort::Best => &[(Encoder::Hrnn, WIDTH), (Encoder::Attention, widest)],
         };
         let mut candidates = Vec::new();
         for &(encoder, width) in shapes {
@@ -70,9 +74,10 @@ impl Statistics {
         // The fewer events an item has, and the wider its vector, the sooner they are memorised. Dropout, decay and
         // lookahead all guard against that, and all cost accuracy where events are plenty.
         let wideness = (width as f32 / WIDTH as f32).log2().clamp(0.0, 1.0);
-        let dropout = (0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.5) + 0.1 * wideness;
-        // More negatives are better, but a long log cannot afford them.
-        let negatives = LOGITS_PER_EPOCH / self.targets;
+        let dropout = (0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.4) + 0.1 * wideness;
+        // A more exact softmax is better, but a long log cannot afford it.
+        let negatives = (LOGITS_PER_EPOCH / self.targets).clamp(512, 1024);
+        let rivals = (RIVALS_PER_EPOCH / self.targets).min(32);
         let item_decay = (10.0 / per_item).min(1.0);
         // An event that is only read costs about a third of one that is predicted too.
         let work = (2 * self.targets + self.steps.iter().map(|&steps| steps as usize).sum::<usize>()) / 3;
@@ -84,7 +89,8 @@ impl Statistics {
             epochs: epochs(EVENTS_PER_RUN),
             share: 1.0,
             dropout: options.dropout.unwrap_or(dropout),
-            negatives: options.negatives.unwrap_or(negatives.clamp(512, 2048)),
+            negatives: options.negatives.unwrap_or(negatives),
+            rivals: options.rivals.unwrap_or(rivals),
             batch: options.batch.unwrap_or((self.targets / 64).clamp(128, 2560)),
             learning_rate: 0.005,
             item_decay: item_decay.max(0.05),
@@ -92,11 +98,17 @@ impl Statistics {
         };
         match options.effort {
             Effort::Normal => normal,
-            Effort::Best => Settings { epochs: epochs(EVENTS_PER_BEST_RUN), ..normal },
+            Effort::Best => Settings {
+                epochs: epochs(EVENTS_PER_BEST_RUN),
+                negatives: options.negatives.unwrap_or((2 * LOGITS_PER_EPOCH / self.targets).clamp(512, 4096)),
+                rivals: options.rivals.unwrap_or((4 * RIVALS_PER_EPOCH / self.targets).min(64)),
+                ..normal
+            },
             Effort::Quick => Settings {
                 epochs: options.epochs.unwrap_or((EVENTS_PER_QUICK_RUN / work).clamp(1, 8)),
                 share: options.epochs.map_or((EVENTS_PER_QUICK_RUN as f32 / work as f32).min(1.0), |_| 1.0),
                 negatives: options.negatives.unwrap_or(512),
+                rivals: options.rivals.unwrap_or(rivals / 2),
                 learning_rate: 2.0 * normal.learning_rate,
                 ..normal
             },

@@ -127,14 +127,14 @@ fn the_best_effort_trains_on_with_the_leader_of_a_race() {
     };
     let (model, report) = race(TrainOptions { epochs: Some(8), ..TrainOptions::default() });
     let leader = report.trials.iter().max_by(|a, b| a.validation.ndcg.total_cmp(&b.validation.ndcg)).unwrap();
-    assert_eq!((report.trials.len(), report.epoch_seconds.len(), report.settings), (3, 8, leader.settings));
+    assert_eq!((report.trials.len(), report.epoch_seconds.len(), report.settings), (2, 8, leader.settings));
     assert_eq!((model.encoder(), model.width()), (leader.settings.encoder, leader.settings.width));
     assert_eq!(next(&model, &walk(5, 4)), 9);
 
     // What the caller has chosen is not searched.
-    let (_, report) = race(TrainOptions { width: None, epochs: Some(2), ..small(Encoder::Tcn) });
+    let (_, report) = race(TrainOptions { encoder: None, epochs: Some(2), ..small(Encoder::Tcn) });
     let shapes: Vec<_> = report.trials.iter().map(|trial| (trial.settings.encoder, trial.settings.width)).collect();
-    assert_eq!(shapes, [(Encoder::Tcn, 64), (Encoder::Tcn, 128)]);
+    assert_eq!(shapes, [(Encoder::Hrnn, 16), (Encoder::Attention, 16)]);
     for epochs in [1, 2] {
         assert_eq!(race(TrainOptions { epochs: Some(epochs), ..small(Encoder::Gru) }).1.trials, []);
     }
