@@ -66,7 +66,7 @@ fn a_later_training_keeps_the_rule_on_repeats_and_an_export_can_be_evaluated() {
         [&format!("{TRAIN} a"), "train --dir a --epochs 1 --repeats yes", "train --dir a --epochs 1"].map(repeats);
     assert_eq!(rules, [false, true, true]);
     stdout(forage(shop.path(), "export --dir a out"));
-    assert_eq!(json(forage(shop.path(), "evaluate out --epochs 1"))["cases"], 800);
+    assert_eq!(json(forage(shop.path(), "evaluate out --epochs 1 --split last"))["cases"], 800);
 }
 
 #[test]
@@ -102,4 +102,22 @@ fn the_model_beats_popularity_on_both_splits() {
         let hr = |at: usize| result["methods"][at]["hr"].as_f64().unwrap();
         assert!(hr(0) > 0.35 && hr(0) > 2.0 * hr(1).max(hr(2)), "{result}");
     }
+}
+
+#[test]
+fn orders_are_judged_by_the_next_one_and_beside_counting() {
+    // Each order has a customer's two staples, and a treat that they never buy again.
+    let line = |at: u32| {
+        let (user, order) = (at / 15, at / 3 % 5);
+        let item = [user * 7 % 50, 50 + user * 11 % 47, 100 + (user * 13 + order * 31) % 200][at as usize % 3];
+        format!("u{user},{order},i{item}\n")
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let log = format!("user,order,item\n{}", String::from_iter((0..3000).map(line)));
+    std::fs::write(folder.path().join("orders.csv"), log).unwrap();
+    let result = json(forage(folder.path(), "evaluate orders.csv -n 2 --epochs 8"));
+    assert_eq!((&result["split"], &result["cases"]), (&"visit".into(), &200.into()));
+    let methods = result["methods"].as_array().unwrap();
+    let precision = |name: &str| methods.iter().find(|at| at["method"] == name).unwrap()["precision"].as_f64().unwrap();
+    assert!(precision("counting") == 1.0 && precision("forage") > 0.95 && precision("popularity") < 0.1, "{result}");
 }
