@@ -7,10 +7,8 @@ from typing import Any
 
 import vowpal_wabbit
 from harness import DATA, build
-from worlds import SEEDS, Policies, Row, finish, is_no_worse, play, simulate, standard_error
+from worlds import MOVIES, SEEDS, Policies, Row, finish, is_no_worse, play, simulate, standard_error
 
-MOVIES: list[object] = ["--events", DATA / "ml-1m/events.csv.gz"]
-SHORT: list[object] = ["likes", "--liked", 60, "--sweeps", 6, "--events"]
 RIVALS = ["greedy", "ren", "click-ucb"]
 EVERYONE = ["default", *RIVALS]
 PAIR = ["default", "greedy"]
@@ -27,44 +25,24 @@ def finds_new_items(policies: Policies) -> bool:
     return bool(is_fair and times(policies, "greedy") >= 1)
 
 
+def leads(policies: Policies) -> bool:
+    return all(is_no_worse(policies, rival) for rival in policies if rival != "default")
+
+
 ROWS = [
-    Row("likes", ["likes", *MOVIES], EVERYONE, "0.27", lambda p: p["default"]["mean"] >= 0.27),
+    Row("likes", EVERYONE, "0.29", lambda p: p["default"]["mean"] >= 0.29),
+    Row("kuairec", [*PAIR, "click-ucb"], "0.262", lambda p: p["default"]["mean"] >= 0.262),
+    Row("jester", PAIR, "4% above the fixed list", lambda p: p["default"]["mean"] >= 1.04 * p["default"]["fixed_list"]),
+    *(Row(name, EVERYONE, "no worse than any", leads) for name in ("likes-small", "likes-retail")),
     *(
-        Row(world, [world], PAIR, "final 0.80", lambda p: p["default"]["final"] >= 0.8, "final")
-        for world in ("syn-s", "syn-m", "syn-l")
+        Row(name, [*PAIR, "recent-popular"], "ahead", lambda p: min(times(p, "greedy"), times(p, "recent-popular")) > 1)
+        for name in ("calendar-tweets", "calendar-retail")
     ),
-    *(
-        Row(
-            f"slates-{n}",
-            ["slates", *MOVIES, "-n", n],
-            EVERYONE[:3],
-            "97% of greedy",
-            lambda p: times(p, "greedy") >= 0.97,
-        )
-        for n in (10, 100)
-    ),
+    *(Row(f"syn-{size}", PAIR, "final 0.80", lambda p: p["default"]["final"] >= 0.8, "final") for size in "sml"),
+    *(Row(f"slates-{n}", EVERYONE[:3], "97% of greedy", lambda p: times(p, "greedy") >= 0.97) for n in (10, 100)),
+    Row("releases", PAIR, "no lower, a tenth of hits new", finds_new_items),
     Row(
-        "releases",
-        ["releases", *MOVIES, "--items", DATA / "ml-1m/movies.dat"],
-        PAIR,
-        "no lower, a tenth of hits new",
-        finds_new_items,
-    ),
-    Row(
-        "drift",
-        ["drift"],
-        [*PAIR, "click-ucb"],
-        "10% above both",
-        lambda p: min(times(p, "greedy"), times(p, "click-ucb")) >= 1.1,
-    ),
-    *(
-        Row(
-            name, [*SHORT, DATA / path], EVERYONE, "no worse than any", lambda p: all(is_no_worse(p, r) for r in RIVALS)
-        )
-        for name, path in {
-            "likes-small": "ml-latest-small/ratings.csv.gz",
-            "likes-retail": "online-retail/online_retail.tsv.gz",
-        }.items()
+        "drift", [*PAIR, "click-ucb"], "10% above both", lambda p: min(times(p, "greedy"), times(p, "click-ucb")) >= 1.1
     ),
 ]
 

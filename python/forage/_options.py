@@ -55,6 +55,7 @@ class Rules(Eligibility, total=False):
     explore: float
     policy: str
     placement: str
+    context: Mapping[str, object]
     track: bool
 
 

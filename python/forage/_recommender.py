@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import warnings
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
@@ -68,7 +68,7 @@ class Recommender:
         return cls(dir, **options)
 
     def fit(
-        self, events: Data = None, *, items: Data = None, friends: Data = None, **options: Unpack[Training]
+        self, events: Data = None, *, items: Data = None, friends: Data = None, users: Data = None, **options: Unpack[Training]
     ) -> Self:
         """Stores the tables, and trains on everything stored, as `forage train` does.
 
@@ -80,6 +80,7 @@ class Recommender:
                 one of items; times, types, ratings and sessions are used if found.
             items: A catalogue: an id and any fields.
             friends: Who follows whom, with optional weights.
+            users: Users' attributes, such as their country or interests: an id and any fields.
             columns: Which column is which, where names do not tell: `{"user": "buyer", "rating": None}`.
             min_rating: The lowest rating that is a like. By default by the scale, such as 4 of 5.
             effort: "quick", "normal" or "best".
@@ -90,15 +91,15 @@ class Recommender:
             weights: How much each type of event counts: `{"purchase": 5}`.
             date_order, delimiter, encoding, no_header, mutual_friends: As `forage train --help` has them.
         """
-        self._load(events, items, friends, trains=True, options=options)
+        self._load(events, items, friends, users, trains=True, options=options)
         self._fitted_from = _tables.library_of(events) or self._fitted_from
         if self.report["training"]["model"] is None:
             warnings.warn("the log is too small to train on, so recommendations go by popularity", stacklevel=2)
         return self
 
-    def add(self, events: Data = None, *, items: Data = None, friends: Data = None, **options: Unpack[Reading]) -> Self:
+    def add(self, events: Data = None, *, items: Data = None, friends: Data = None, users: Data = None, **options: Unpack[Reading]) -> Self:
         """Stores the tables as `fit` does, without training. New items and friends take effect at once."""
-        self._load(events, items, friends, trains=False, options=options)
+        self._load(events, items, friends, users, trains=False, options=options)
         return self
 
     @overload
@@ -123,7 +124,7 @@ class Recommender:
             repeats: Whether items that the user has seen may come again. By default as training decided.
             after: The `id` of a slate, for its next page.
             track: Whether to record the items as shown, so that exploring learns from the answer. False by default.
-            policy, placement: As the HTTP API has them.
+            policy, placement, context: As the HTTP API has them.
         """
         rules["n"] = n
         if isinstance(user, str) or not hasattr(user, "__iter__"):
@@ -161,6 +162,7 @@ class Recommender:
         id: Id | None = None,
         recommendation: int | None = None,
         placement: str | None = None,
+        context: Mapping[str, object] | None = None,
         position: int | None = None,
         **options: Unpack[Reading],
     ) -> int:
@@ -179,11 +181,12 @@ class Recommender:
             id: An event sent twice with one id counts once.
             recommendation: The `id` of the tracked slate that it answers.
             placement: Where in the application it happened.
+            context: The visitor's circumstances, such as their country.
             position: For an impression of an item that the application chose itself, its position, counted from 1.
         """
         event = {"user": user, "item": item, "type": type, "value": value, "session": session, "id": id}
         event |= {"time": None if time is None else str(time), "recommendation": recommendation}
-        event |= {"placement": placement, "position": position}
+        event |= {"placement": placement, "position": position, "context": context}
         if events is None and item is not None and not options:
             return self._engine.observe_one(event)
         if events is None or any(field is not None for field in event.values()):
@@ -249,8 +252,8 @@ class Recommender:
     def _convert(self, table: Table, asked_in: Output | None = None) -> Table:
         return _tables.convert(table, self.output or asked_in or self._fitted_from)
 
-    def _load(self, events: Data, items: Data, friends: Data, *, trains: bool, options: object) -> None:
-        tables = _tables.all_sources(events, items, friends)
+    def _load(self, events: Data, items: Data, friends: Data, users: Data, *, trains: bool, options: object) -> None:
+        tables = _tables.all_sources(events, items, friends, users)
         with self._job() as job:
             self.report = json.loads(self._engine.fit(job, tables, trains, to_json(options)))
 

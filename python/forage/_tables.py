@@ -53,8 +53,8 @@ def sources(name: str, data: Data) -> list[Path | tuple[str, Table]]:
     return [(name, table)]
 
 
-def all_sources(events: Data, items: Data, friends: Data) -> list[list[Path | tuple[str, Table]]]:
-    return [sources("events", events), sources("items", items), sources("friends", friends)]
+def all_sources(events: Data, items: Data, friends: Data, users: Data = None) -> list[list[Path | tuple[str, Table]]]:
+    return [sources("events", events), sources("items", items), sources("friends", friends), sources("users", users)]
 
 
 def to_arrow(name: str, data: Data) -> Table:

@@ -39,13 +39,20 @@ pub struct InputArgs {
     /// Who follows whom, with optional weights; may be repeated
     #[arg(long, value_name = "FILE")]
     friends: Vec<PathBuf>,
+    /// Users' attributes, such as their country or interests: an id and any fields; may be repeated
+    #[arg(long, value_name = "FILE")]
+    users: Vec<PathBuf>,
     #[command(flatten)]
     pub read: ReadArgs,
 }
 
 impl InputArgs {
     pub fn sources(&self) -> Sources {
-        Sources { replace_items: self.replace_items, ..Sources::new(&self.events, &self.items, &self.friends) }
+        Sources {
+            users: self.users.iter().cloned().map(Into::into).collect(),
+            replace_items: self.replace_items,
+            ..Sources::new(&self.events, &self.items, &self.friends)
+        }
     }
 
     pub fn options(&self) -> ReadOptions {
@@ -184,7 +191,10 @@ fn missing(&ImportReport { missing_items, hid_missing_items, .. }: &ImportReport
 }
 
 fn require_files(input: &InputArgs) -> anyhow::Result<()> {
-    ensure!(!input.sources().is_empty(), "give at least one file: an event log, --items FILE or --friends FILE");
+    ensure!(
+        !input.sources().is_empty(),
+        "give at least one file: an event log, --items FILE, --users FILE or --friends FILE"
+    );
     Ok(())
 }
 

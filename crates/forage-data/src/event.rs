@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use crate::Millis;
+use crate::{Fields, Millis};
 
 /// The type of an event that names none.
 pub const DEFAULT_KIND: &str = "click";
@@ -30,6 +30,8 @@ pub struct Event {
     pub placement: Option<String>,
     /// For an `impression` or `skip` of the application's own choosing, its position in the row, counted from 1.
     pub position: Option<NonZeroU16>,
+    /// The visitor's circumstances, such as their country. It is stored as their latest context.
+    pub context: Fields,
     /// False for a low rating or a return: the user has seen the item, but the event is no like.
     pub liked: bool,
 }
@@ -47,6 +49,7 @@ impl Default for Event {
             recommendation: None,
             placement: None,
             position: None,
+            context: Fields::new(),
             liked: true,
         }
     }

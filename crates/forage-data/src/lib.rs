@@ -22,9 +22,9 @@ pub use read::{
     Problem, ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, column_texts, read,
 };
 pub use rules::{
-    DateOrder, EventError, EventRules, HINTS, Liking, Meaning, OddTime, TypeGroup, VOCABULARY, bare_kind, format_time,
-    given_time, id_from_json, is_hidden, mirror_hidden, number_from_json, odd_time, parse_flag, parse_flag_word,
-    parse_id, parse_owner, parse_time, time_from_json,
+    DateOrder, EventError, EventRules, HINTS, Liking, Meaning, OddTime, TypeGroup, VOCABULARY, bare_kind,
+    context_from_json, format_time, given_time, id_from_json, is_hidden, mirror_hidden, number_from_json, odd_time,
+    parse_flag, parse_flag_word, parse_id, parse_owner, parse_time, time_from_json,
 };
 pub use sequence::{Sequences, Step};
 pub use slate::{ATTRIBUTION_WINDOW, LoggedCandidate, Outcome, Slate, Slot};

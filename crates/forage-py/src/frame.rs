@@ -31,12 +31,13 @@ impl TryFrom<Source> for Input {
     }
 }
 
-/// Events, items and friends.
-pub type Tables = [Vec<Source>; 3];
+/// Events, items, friends and users.
+pub type Tables = [Vec<Source>; 4];
 
 pub fn sources(tables: Tables) -> PyResult<Sources> {
-    let [events, items, friends] = tables.map(|all| all.into_iter().map(Input::try_from).collect::<PyResult<Vec<_>>>());
-    Ok(Sources::new(&events?, &items?, &friends?))
+    let [events, items, friends, users] =
+        tables.map(|all| all.into_iter().map(Input::try_from).collect::<PyResult<Vec<_>>>());
+    Ok(Sources { users: users?, ..Sources::new(&events?, &items?, &friends?) })
 }
 
 /// The first column's values as the ids that an import would make of them, so that `42.0` is the user `42`.

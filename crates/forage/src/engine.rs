@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use forage_data::{Event, Friendship, Item, ItemId, Millis, Sequences};
+use forage_data::{Event, Fields, Friendship, Item, ItemId, Millis, Sequences};
 use forage_model::Progress;
 use forage_store::{ImportReport, Location, Selection, Store};
 
@@ -232,6 +232,14 @@ impl Engine {
         self.parts().replica.catalog.len()
     }
 
+    /// Sets the given attributes of each user, removes those that are null, and keeps the rest.
+    ///
+    /// Until a user has a history, they get what the users who share their attributes like, and the items whose fields
+    /// have one of their values.
+    pub fn put_users(&self, users: &[(String, Fields)]) -> Result<()> {
+        self.current.with(|parts| ingest::put_users(&parts.replica, users))
+    }
+
     /// Adds directed edges between users, or replaces their weights.
     pub fn put_friends(&self, friendships: &[Friendship]) -> Result<()> {
         self.current.with(|parts| ingest::put_friends(&parts.replica, friendships))
@@ -268,7 +276,7 @@ impl Engine {
         self.current.with(|parts| serving::events_of(&parts.replica, user, cursor, limit))
     }
 
-    /// Erases the events, impressions and edges of a user or session from the store and its files. They leave the
+    /// Erases the events, impressions, attributes and edges of a user or session from the store and its files. They leave the
     /// weights with the next training, which also removes every earlier model.
     pub fn delete_user(&self, user: &UserKey) -> Result<()> {
         self.current.with(|parts| ingest::delete_user(&parts.replica, user))

@@ -91,7 +91,7 @@ pub use background::Background;
 pub use engine::Engine;
 pub use forage_data::{Event, Fields, Friendship, Item, Millis, ReadOptions};
 pub use forage_model::{Effort, Encoder, Progress};
-pub use forage_policy::click::{DEFAULT_EXPLORE, ItemBelief};
+pub use forage_policy::click::{DEFAULT_EXPLORE, ItemBelief, Part};
 pub use forage_policy::papers::{RenWeights, Trust};
 pub use forage_store::{Error as StoreError, Exported, ImportReport, Location, Selection, Store};
 pub use ingest::Edit;

@@ -6,10 +6,12 @@ use super::id::{EXACT_FLOATS, parse_id, parse_owner};
 use super::number::Numbers;
 use super::time::{format_time, given_time, parse_time};
 use super::{excerpt, is_missing};
-use crate::{DEFAULT_KIND, Event, MAX_ID_BYTES, Millis};
+use crate::{DEFAULT_KIND, Event, Fields, MAX_ID_BYTES, Millis};
 
 const FIELDS: &[&str] =
-    &["user", "session", "item", "type", "value", "time", "id", "recommendation", "placement", "position"];
+    &["user", "session", "item", "type", "value", "time", "id", "recommendation", "placement", "position", "context"];
+/// The most that a context may take as JSON.
+const MAX_CONTEXT_BYTES: usize = 2048;
 
 /// Why some values are not an event.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -57,6 +59,7 @@ impl Event {
             recommendation: recommendation.map_err(EventError::of("recommendation"))?,
             placement: text("placement")?,
             position: text("position")?.map(position).transpose().map_err(EventError::of("position"))?,
+            context: context_from_json(get("context")).map_err(EventError::of("context"))?,
             liked: true,
         }
         .normalized()
@@ -82,6 +85,20 @@ impl Event {
             (None, None) => Err(EventError::Anonymous),
             (user, session) => Ok(Self { user, session, item, kind, time, id: key, ..self }),
         }
+    }
+}
+
+/// The context of an event or a request. The error follows the field's name in a sentence.
+pub fn context_from_json(value: &Value) -> Result<Fields, String> {
+    match value {
+        Value::Null => Ok(Fields::new()),
+        // PHP writes an empty object as an empty list.
+        Value::Array(list) if list.is_empty() => Ok(Fields::new()),
+        Value::Object(_) if value.to_string().len() > MAX_CONTEXT_BYTES => {
+            Err(format!("may have {MAX_CONTEXT_BYTES} bytes"))
+        }
+        Value::Object(fields) if !fields.values().any(Value::is_object) => Ok(fields.clone()),
+        _ => Err(r#"must be an object of plain values or lists, such as {"country": "FR"}"#.to_owned()),
     }
 }
 

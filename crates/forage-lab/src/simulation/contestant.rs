@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use forage::{Policy, RenWeights, Settings, Trust};
+use forage::{Part, Policy, RenWeights, Settings, Trust};
 
 use super::{Error, Result};
 
@@ -23,13 +23,15 @@ pub enum Role {
 
 /// One of the engine's policies, `recent-popular`, `oracle`, or `isr-equal`, which is `isr` with friends' weights left equal.
 ///
-/// A policy may be followed by weights for REN: `ren:0.005` gives λ_d, and `ren:0.005:0.001` gives λ_u too.
+/// A policy may be followed by weights for REN: `ren:0.005` gives λ_d, and `ren:0.005:0.001` gives λ_u too. `no-` and the
+/// name of a [`Part`], such as `no-pooling`, is the default policy without that part.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Contestant {
     pub name: String,
     pub role: Role,
     pub weights: Option<RenWeights>,
     pub trust: Option<Trust>,
+    pub without: Option<Part>,
 }
 
 impl Contestant {
@@ -44,6 +46,7 @@ impl Contestant {
             policy,
             ren: self.weights.unwrap_or(base.ren),
             trust: self.trust.unwrap_or(base.trust),
+            without: self.without,
             ..base.clone()
         }
     }
@@ -58,7 +61,9 @@ impl FromStr for Contestant {
             name: policy.to_owned(),
             known: [Policy::NAMES, &[EQUAL_TRUST, RECENT_POPULAR, ORACLE]].concat().join(", "),
         };
+        let part = Part::ALL.into_iter().find(|&(_, part)| policy.strip_prefix("no-") == Some(part));
         let (role, trust) = match policy {
+            _ if part.is_some() => (Role::Engine(Policy::Default), None),
             ORACLE => (Role::Oracle, None),
             RECENT_POPULAR => (Role::RecentPopular, None),
             EQUAL_TRUST => (Role::Engine(Policy::Isr), Some(Trust::Equal)),
@@ -66,7 +71,13 @@ impl FromStr for Contestant {
         };
         let is_weighted = matches!(role, Role::Engine(Policy::Ren | Policy::RenDiversity | Policy::RenUncertainty));
         let read = |text| parse_weights(text).filter(|_| is_weighted).ok_or_else(|| Error::BadWeights(name.to_owned()));
-        Ok(Self { name: name.to_owned(), role, weights: weights.map(read).transpose()?, trust })
+        Ok(Self {
+            name: name.to_owned(),
+            role,
+            weights: weights.map(read).transpose()?,
+            trust,
+            without: part.map(|(part, _)| part),
+        })
     }
 }
 

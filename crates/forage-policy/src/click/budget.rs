@@ -1,8 +1,5 @@
 //! Spending a share of a slate's expected clicks on doubtful items.
 
-/// The share of a slate's expected clicks that may be spent on learning, unless the user says otherwise.
-pub const DEFAULT_EXPLORE: f32 = 0.2;
-
 /// A contender, by its index in the shortlist, and the parts of its score.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct ScoredCandidate {

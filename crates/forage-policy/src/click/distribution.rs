@@ -7,17 +7,8 @@ use forage_math::inline::sigmoid;
 use forage_math::vectorized;
 use rand::RngExt;
 
-use super::DEFAULT_EXPLORE;
 use super::budget::{ScoredCandidate, clicks, spend};
-
-/// How many standard deviations of a user's taste are hoped for. It is far below the optimism about an item,
-/// because what is learned here serves one user and what is learned there serves all.
-const CURIOSITY: f32 = 0.3;
-/// The share of `explore` that pays for the swap.
-const SWAP_BUDGET: f32 = 0.05;
-/// Times `explore`, the most impressions that are swapped in, and the chance of showing simply the likeliest items.
-/// The second costs no clicks, and makes the cost of exploring far easier to estimate than swaps alone would.
-const RANDOM_SHARE: f32 = 0.25;
+use super::constants::{DEFAULT_EXPLORE, RANDOM_SHARE, SWAP_BUDGET, USER_OPTIMISM};
 
 /// The dial scales hope as well as capping its cost, so that turning it up does something on any catalogue.
 pub(super) fn exploration_scale(explore: f32) -> f32 {
@@ -69,7 +60,7 @@ impl Candidates {
         let (exploration_scale, position_bias) = (exploration_scale(explore), &self.position_bias[..]);
         let mut candidates = vec![ScoredCandidate::default(); self.items.len()];
         vectorized!(for ((at, scored), candidate) in (0..).zip(&mut candidates).zip(&self.items) {
-            let curious = candidate.logit + exploration_scale * CURIOSITY * candidate.user_sd;
+            let curious = candidate.logit + exploration_scale * USER_OPTIMISM * candidate.user_sd;
             let (chance, if_curious) = (sigmoid(candidate.logit), sigmoid(curious));
             let uncertainty = (sigmoid(curious + exploration_scale * candidate.ucb_bonus) - if_curious).max(0.0);
             *scored =

@@ -56,10 +56,31 @@ impl<const N: usize> Gaussian<N> {
         axpy(&mut self.mean, (answer - before) * damping, &direction);
         // Both factors of the outer product get the same scale, so that rounding keeps the matrix symmetric.
         let scale = (curvature * damping).sqrt();
+        self.shrink(&direction.map(|value| value * scale));
+    }
+
+    /// Adds `xxᵀ` to the precision. Returns the vector whose outer product the covariance has lost.
+    #[inline(always)]
+    pub fn condition(&mut self, x: &[f32; N]) -> [f32; N] {
+        let direction = self.covariance_with(x);
+        let scale = (1.0 + dot(&direction, x).max(0.0)).sqrt().recip();
         let scaled = direction.map(|value| value * scale);
-        for (row, &value) in self.covariance.as_chunks_mut::<N>().0.iter_mut().zip(&scaled) {
-            axpy(row, -value, &scaled);
+        self.shrink(&scaled);
+        scaled
+    }
+
+    #[inline(always)]
+    fn shrink(&mut self, by: &[f32; N]) {
+        for (row, &value) in self.covariance.as_chunks_mut::<N>().0.iter_mut().zip(by) {
+            axpy(row, -value, by);
         }
+    }
+
+    /// Takes a belief about fewer weights for its own first ones, which must be independent of the rest.
+    pub fn overlay<const M: usize>(&mut self, first: &Gaussian<M>) {
+        self.mean[..M].copy_from_slice(&first.mean);
+        let rows = self.covariance.as_chunks_mut::<N>().0.iter_mut();
+        rows.zip(first.rows()).for_each(|(row, given)| row[..M].copy_from_slice(given));
     }
 
     /// Turns an observed skip into a click. Their gradients differ by exactly `x`, and their curvatures not at all.

@@ -1,13 +1,16 @@
-//! Each item's appeal to the average user, and the doubt in it.
+//! Each item's bias, which is the log-odds that the average user clicks it, and its uncertainty.
 //!
-//! An item's odds have a gamma distribution. A trial with predicted chance p and log-odds `lift` from the user and
-//! the position adds 1 - p to its shape if clicked, and (1 - p)·e^lift to its rate if skipped. Their ratio then
+//! An item's odds have a gamma distribution. A trial with predicted chance p and a logit offset x from the user and
+//! the position adds 1 - p to its shape if clicked, and (1 - p)·eˣ to its rate if skipped. Their ratio then
 //! solves the logistic likelihood equation, and the shape is the Fisher information. A Gaussian on the log-odds was
 //! the alternative, but two sums can be aged, and can be given a new prior, without replaying the trials.
 
 use serde::{Deserialize, Serialize};
 
+use super::constants::{ITEM_OPTIMISM, JUDGED_TRIALS, LEAST_SHAPE, LIFETIME_MARGIN, LIFETIMES, MOST_SHAPE};
+use super::pooling::{Derivatives, Pooling};
 use super::regression::Regression;
+use super::{Kind, Part};
 
 /// What the log says about an item, leaving out the clicks that recommendations caused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,6 +19,10 @@ pub struct ItemPrior {
     pub popularity: f32,
     /// The number of likes behind that figure.
     pub likes: f32,
+    /// The log of its share of likes among its likes and dislikes, over that share of all items.
+    pub approval: f32,
+    /// Which region of the sequence model's space it lies in.
+    pub cluster: Option<u8>,
 }
 
 /// What is believed about one item.
@@ -27,27 +34,15 @@ pub struct ItemBelief {
     pub upper_bound: f32,
 }
 
-/// How long evidence may last, in trials per item of the catalogue. Each speed is tracked, and the one that has
-/// lately predicted best is used. Traffic is the clock, because it bounds what relearning costs any shop.
-const LIFETIMES: [f32; 5] = [65536.0, 8192.0, 1024.0, 256.0, 64.0];
-/// The gamma shape of an item that nothing is known about. Below 1, most items are poor and a few are very good.
-const LEAST_SHAPE: f32 = 0.25;
-/// Likes that were not trials say only so much about a click rate, however many there are.
-const MOST_SHAPE: f32 = 20.0;
-/// How many standard deviations above its mean an item is hoped to be. It is high because a trial costs one slot,
-/// and a find fills a slot for every user.
-const OPTIMISM: f32 = 2.7;
-/// The speeds of ageing are compared over about this many of the latest trials.
-const JUDGED_TRIALS: f32 = 50_000.0;
 /// How many items are aged at a time, since requests wait meanwhile.
 const SLICE: usize = 1 << 14;
 
 /// A gamma's upper quantile over its mean, after Wilson and Hilferty.
 fn upper_quantile(shape: f32) -> f32 {
-    (1.0 + OPTIMISM / (3.0 * shape.sqrt())).powi(3)
+    (1.0 + ITEM_OPTIMISM / (3.0 * shape.sqrt())).powi(3)
 }
 
-/// An item's mean and hope in one word, to a 256th, since a scan is bound by the bytes that it reads.
+/// An item's mean and UCB bonus in one word, to a 256th, since a scan is bound by the bytes that it reads.
 fn pack_bias(mean: f32, ucb_bonus: f32) -> u32 {
     u32::from((256.0 * mean).round() as i16 as u16) << 16 | u32::from((256.0 * ucb_bonus).round() as u16)
 }
@@ -57,12 +52,22 @@ pub(super) fn unpack_bias(pack_bias: u32) -> (f32, f32) {
     ((pack_bias as i32 >> 16) as f32 / 256.0, f32::from(pack_bias as u16) / 256.0)
 }
 
-fn prior_shape(likes: f32) -> f32 {
-    1.0 / (1.0 / (LEAST_SHAPE + likes) + 1.0 / MOST_SHAPE)
+fn prior_shape(least_shape: f32, likes: f32) -> f32 {
+    1.0 / (1.0 / (least_shape + likes) + 1.0 / MOST_SHAPE)
+}
+
+/// An item's bias, and how it depends on its prior.
+#[derive(Clone, Copy)]
+pub(super) struct Estimate {
+    pub log_odds: f32,
+    /// Its derivative by the log of the prior's mean, which is the share of it that still comes from the prior.
+    pub reliance: f32,
+    /// Its derivative by the log of the least shape.
+    pub by_shape: f32,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-struct Gamma {
+pub(super) struct Gamma {
     shape: f32,
     rate: f32,
 }
@@ -78,26 +83,29 @@ impl Gamma {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-struct Record {
-    prior: ItemPrior,
-    evidence: [Gamma; LIFETIMES.len()],
+pub(super) struct Record {
+    pub prior: ItemPrior,
+    pub evidence: [Gamma; LIFETIMES.len()],
     /// Impressions that still wait for an answer.
-    waiting: u32,
+    pub waiting: u32,
+    /// What its kinds add to the log of its prior odds.
+    pub pooled: f32,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ItemBiases {
-    records: Vec<Record>,
-    losses: [f32; LIFETIMES.len()],
+    pub records: Vec<Record>,
+    pub pooling: Pooling,
+    pub losses: [f32; LIFETIMES.len()],
     /// The index of the lifetime in use.
-    speed: usize,
+    pub speed: usize,
     /// The next item to age, and the share of each lifetime that has passed.
-    ageing: Option<(usize, [f32; LIFETIMES.len()])>,
+    pub ageing: Option<(usize, [f32; LIFETIMES.len()])>,
     /// Each item's log-odds.
     pub means: Vec<f32>,
-    /// How much higher they are hoped to be.
+    /// How far above those their upper confidence bounds are.
     pub ucb_bonuses: Vec<f32>,
-    /// The [`brief`] of those two. After loading, it is filled by the first [`set_priors`](Self::set_priors).
+    /// Those two in one word. After loading, it is filled by the first [`set_priors`](Self::set_priors).
     #[serde(skip)]
     pub packed_biases: Vec<u32>,
 }
@@ -123,31 +131,58 @@ impl ItemBiases {
         self.packed_biases
             .extend((self.packed_biases.len()..len).map(|item| pack_bias(self.means[item], self.ucb_bonuses[item])));
         for (item, &prior) in (first..).zip(priors) {
-            self.records[item].prior = prior;
+            if std::mem::replace(&mut self.records[item].prior, prior).cluster != prior.cluster {
+                self.records[item].pooled = self.pooling.offset(item, prior.cluster);
+            }
             self.summarise(item, regression);
         }
     }
 
-    fn start(&self, item: usize, regression: &Regression) -> Gamma {
-        let prior = self.prior(item);
-        let shape = prior_shape(prior.likes);
-        Gamma { shape, rate: shape * self.len() as f32 * (-regression.prior(prior)).clamp(-40.0, 40.0).exp() }
+    pub fn set_kinds(&mut self, item: usize, kinds: Box<[Kind]>, regression: &Regression) {
+        self.pooling.set_kinds(item, kinds);
+        let pooled = self.pooling.offset(item, self.prior(item).cluster);
+        if std::mem::replace(&mut self.records[item].pooled, pooled) != pooled {
+            self.summarise(item, regression);
+        }
     }
 
-    /// The item's log-odds, and the share of them that comes from its prior.
-    pub fn estimate(&self, item: usize, regression: &Regression) -> (f32, f32) {
-        let start = self.start(item, regression);
+    /// Gives an item the latest effects of its kinds, and gives those its evidence.
+    fn pool(&mut self, item: usize, regression: &Regression) {
+        let cluster = self.prior(item).cluster;
+        self.records[item].pooled = self.pooling.offset(item, cluster);
+        let Gamma { shape: clicks, rate: exposure } = self.records[item].evidence[self.speed];
+        if clicks + exposure > 0.0 {
+            // With its bias integrated out, an item's clicks have a negative binomial distribution.
+            let start = self.start(item, regression);
+            let (reliance, expected) = (start.rate / (start.rate + exposure), start.mean() * exposure);
+            let curvature = reliance * (1.0 - reliance) * (start.shape + clicks);
+            self.pooling.count(item, cluster, Derivatives { gradient: reliance * (clicks - expected), curvature });
+        }
+    }
+
+    fn start(&self, item: usize, regression: &Regression) -> Gamma {
+        let Record { prior, pooled, .. } = &self.records[item];
+        let shape = prior_shape(regression.least_shape(), prior.likes);
+        Gamma { shape, rate: shape * self.len() as f32 * (-regression.prior(prior) - pooled).clamp(-40.0, 40.0).exp() }
+    }
+
+    pub fn estimate(&self, item: usize, regression: &Regression) -> Estimate {
+        let (start, least) = (self.start(item, regression), regression.least_shape());
         let belief = start.plus(self.records[item].evidence[self.speed]);
-        (belief.mean().ln(), start.rate / belief.rate)
+        let reliance = start.rate / belief.rate;
+        let shape_by_least = start.shape * least / (least + self.prior(item).likes).powi(2);
+        let by_shape = (start.shape / belief.shape - reliance) * shape_by_least;
+        Estimate { log_odds: belief.mean().ln(), reliance, by_shape }
     }
 
     fn summarise(&mut self, item: usize, regression: &Regression) {
-        let record = &self.records[item];
-        let belief = self.start(item, regression).plus(record.evidence[self.speed]);
+        let (record, start) = (&self.records[item], self.start(item, regression));
+        let (evidence, shape) = (record.evidence[self.speed], prior_shape(LEAST_SHAPE, record.prior.likes));
+        let (mean, wide) = (start.plus(evidence).mean(), Gamma { shape, rate: shape / start.mean() }.plus(evidence));
         // Waiting impressions count as skips here, or an item would be tried by everybody until the first answer came.
-        let caution = 1.0 + record.waiting as f32 / belief.rate;
-        self.means[item] = belief.mean().ln();
-        self.ucb_bonuses[item] = (upper_quantile(belief.shape) / caution).ln().max(0.0);
+        let upper_bound = upper_quantile(wide.shape) * wide.shape / (wide.rate + record.waiting as f32);
+        self.means[item] = mean.ln();
+        self.ucb_bonuses[item] = (upper_bound / mean).ln().max(0.0);
         self.packed_biases[item] = pack_bias(self.means[item], self.ucb_bonuses[item]);
     }
 
@@ -158,7 +193,7 @@ impl ItemBiases {
         self.summarise(item, regression);
     }
 
-    /// Counts a trial whose user and position added `lift` to the log-odds. A `weight` of -1 takes it back.
+    /// Counts a trial whose user and position added `logit_offset` to the log-odds. A `weight` of -1 takes it back.
     pub fn count(&mut self, item: usize, logit_offset: f32, clicked: bool, weight: f32, regression: &Regression) {
         let (start, boost) = (self.start(item, regression), logit_offset.clamp(-20.0, 20.0).exp());
         for (evidence, loss) in self.records[item].evidence.iter_mut().zip(&mut self.losses) {
@@ -174,11 +209,13 @@ impl ItemBiases {
         self.summarise(item, regression);
     }
 
-    /// Starts to age all evidence by `trials` trials, and to bring every item up to date with `blend`.
+    /// Starts to age all evidence by `trials` trials, and to bring every item up to date with `regression`.
     pub fn age(&mut self, trials: u32, regression: &Regression) {
         let passed = LIFETIMES.map(|lifetime| trials as f32 / (lifetime * self.len() as f32));
         let least = self.losses.into_iter().fold(f32::INFINITY, f32::min);
-        self.speed = self.losses.iter().position(|&loss| loss == least).unwrap_or(0);
+        let longest = self.losses.iter().position(|&loss| loss <= least + LIFETIME_MARGIN);
+        self.speed = longest.filter(|_| regression.has(Part::Ageing)).unwrap_or(0);
+        self.pooling.step();
         self.losses = self.losses.map(|loss| (loss - least) * (-(trials as f32) / JUDGED_TRIALS).exp());
         self.ageing = Some((0, passed));
         self.go_on_ageing(regression);
@@ -196,6 +233,9 @@ impl ItemBiases {
                 // As in a Kalman filter, drift adds the same variance to every item, so much evidence fades faster.
                 let kept = 1.0 / (1.0 + passed * (1.0 + evidence.shape));
                 *evidence = Gamma { shape: evidence.shape * kept, rate: evidence.rate * kept };
+            }
+            if regression.has(Part::Pooling) {
+                self.pool(item, regression);
             }
             self.summarise(item, regression);
         }

@@ -4,30 +4,35 @@ use serde::{Deserialize, Serialize};
 
 use super::item_bias::ItemBiases;
 use super::regression::Regression;
-use super::{Features, ItemBelief, ItemPrior, Observation, sigmoid};
+use super::{Features, ItemBelief, ItemPrior, Kind, Observation, Part, sigmoid};
 
 /// One impression and its answer.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Trial {
+    /// The item that was shown.
     pub item: u32,
     /// Counted from 0 at the top.
     pub position: u16,
+    /// False for a skip.
     pub clicked: bool,
     /// As they were when the item was picked.
     pub features: Features,
+    /// Whether the user had liked nothing yet.
+    pub first_visit: bool,
 }
 
-/// What is believed about items, signals and positions.
+/// What is believed about items, features and positions.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ClickModel {
     pub(super) regression: Regression,
     pub(super) item_biases: ItemBiases,
-    trials: u64,
+    pub(super) trials: u64,
     /// The trials since evidence was last aged.
-    recent: u32,
+    pub(super) recent: u32,
 }
 
 impl ClickModel {
+    /// How many items it covers.
     pub fn items(&self) -> usize {
         self.item_biases.len()
     }
@@ -37,14 +42,15 @@ impl ClickModel {
         self.trials
     }
 
-    /// The weight that each signal has earned.
+    /// The weight that each feature has earned.
     pub fn weights(&self) -> Features {
         self.regression.weights()
     }
 
+    /// What is believed about an item that it covers.
     pub fn belief(&self, item: u32) -> ItemBelief {
         let (mean, ucb_bonus) = (
-            self.item_biases.means[item as usize] + self.regression.placement(""),
+            self.item_biases.means[item as usize] + self.regression.intercept("", false),
             self.item_biases.ucb_bonuses[item as usize],
         );
         ItemBelief { click_rate: sigmoid(mean), upper_bound: sigmoid(mean + ucb_bonus) }
@@ -53,6 +59,32 @@ impl ClickModel {
     /// Sets the priors of the items from `first` on, adding those that are new. What trials taught is kept.
     pub fn set_priors(&mut self, first: usize, priors: &[ItemPrior]) {
         self.item_biases.set_priors(first, priors, &self.regression);
+    }
+
+    /// Says what an item has in common with others, so that they share what trials teach. It is not saved.
+    pub fn set_kinds(&mut self, item: u32, kinds: Box<[Kind]>) {
+        self.item_biases.set_kinds(item as usize, kinds, &self.regression);
+    }
+
+    /// A model that knows the same kinds, and nothing else.
+    pub fn untaught(&self) -> Self {
+        let item_biases = ItemBiases { pooling: self.item_biases.pooling.untaught(), ..ItemBiases::default() };
+        Self { item_biases, ..Self::default() }
+    }
+
+    /// An item's kinds.
+    pub fn kinds(&self, item: u32) -> &[Kind] {
+        self.item_biases.pooling.kinds(item as usize)
+    }
+
+    /// The items of a kind, ascending. It scans the catalogue, unless there are none.
+    pub fn items_of(&self, kind: Kind) -> Vec<u32> {
+        self.item_biases.pooling.items_of(kind)
+    }
+
+    /// Switches one part of the policy off, or none, to measure what it earns. It is not saved.
+    pub fn leave_out(&mut self, part: Option<Part>) {
+        self.regression.without = part;
     }
 
     /// Notes that an impression of `item` began (1) or ceased (-1) to wait for its answer.
@@ -64,7 +96,7 @@ impl ClickModel {
     fn logit_offset(&self, trial: &Trial, placement: &str) -> f32 {
         self.regression.logit_offset(trial.features)
             + self.regression.position(trial.position)
-            + self.regression.placement(placement)
+            + self.regression.intercept(placement, trial.first_visit)
     }
 
     /// The chance of a click on a trial like this one.
@@ -73,11 +105,12 @@ impl ClickModel {
         sigmoid(self.item_biases.means[trial.item as usize] + self.logit_offset(trial, placement))
     }
 
+    /// Learns from one answer.
     pub fn learn(&mut self, trial: &Trial, placement: &str) {
         let (item, logit_offset) = (trial.item as usize, self.logit_offset(trial, placement));
-        let (item_biases, reliance) = self.item_biases.estimate(item, &self.regression);
-        let gradient = self.regression.gradient(trial, placement, self.item_biases.prior(item), reliance);
-        self.regression.learn(&gradient, item_biases + logit_offset, trial.clicked);
+        let bias = self.item_biases.estimate(item, &self.regression);
+        let gradient = self.regression.gradient(trial, placement, self.item_biases.prior(item), bias);
+        self.regression.learn(&gradient, bias.log_odds + logit_offset, trial.clicked);
         self.item_biases.count(item, logit_offset, trial.clicked, 1.0, &self.regression);
         self.trials += 1;
         self.recent += 1;
@@ -104,8 +137,8 @@ impl ClickModel {
     pub fn reverse_skip(&mut self, trial: &Trial, placement: &str) {
         let (item, logit_offset) = (trial.item as usize, self.logit_offset(trial, placement));
         self.item_biases.count(item, logit_offset, false, -1.0, &self.regression);
-        let (_, reliance) = self.item_biases.estimate(item, &self.regression);
-        let gradient = self.regression.gradient(trial, placement, self.item_biases.prior(item), reliance);
+        let bias = self.item_biases.estimate(item, &self.regression);
+        let gradient = self.regression.gradient(trial, placement, self.item_biases.prior(item), bias);
         self.regression.reverse_skip(&gradient);
         self.item_biases.count(item, logit_offset, true, 1.0, &self.regression);
     }

@@ -1,23 +1,24 @@
 //! How much each kind of evidence counts, learned from the impressions themselves.
 //!
-//! A trial is judged by signals that were computed before its answer was known. So a signal that only memorises
+//! A trial is judged by features that were computed before its answer was known. So a feature that only memorises
 //! the past earns no weight, and no setting has to be matched to the catalogue.
 
 use forage_math::{dot, vectorized};
 use serde::{Deserialize, Serialize};
 
-use super::Trial;
+use super::constants as prior;
 use super::gaussian::Gaussian;
-use super::item_bias::ItemPrior;
+use super::item_bias::Estimate;
+use super::{ItemPrior, Part, Trial};
 
-/// What is known about one user and one item, beyond the item's appeal to everybody.
+/// What is known about one user and one item, beyond the item's bias.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Features {
     /// The log of how much likelier the sequence model finds the item for this user than for the average one.
     pub sequence: f32,
     /// The log-odds that the user's own clicks and skips add.
     pub factors: f32,
-    /// The log of how much likelier their friends make it.
+    /// The log of how much likelier their friends and their segments make it.
     pub friends: f32,
     /// `ln(1 + n)`, where they skipped this item the last `n` times that they saw it.
     pub skipped: f32,
@@ -38,73 +39,97 @@ impl From<Features> for [f32; FEATURES] {
 }
 
 const FEATURES: usize = 5;
-/// The positions at which attention may drop.
+/// The positions at which the position bias may change.
 const STEPS: [u16; 9] = [1, 2, 3, 4, 6, 9, 15, 30, 60];
 /// Placements beyond this many share the rate of the unnamed one.
 const PLACEMENTS: usize = 30;
 
-// The weights stand in this order: three for an item's prior, the signals, the steps, the intercept, the placements.
+// Where each weight stands. Stored models have them in this order, so a new one goes last.
+const LEVEL: usize = 0;
+const POPULARITY: usize = 1;
+const UNLIKED: usize = 2;
 const FIRST_FEATURE: usize = 3;
 const FIRST_STEP: usize = FIRST_FEATURE + FEATURES;
-/// Items' appeal could do an intercept's job. But then each change of a signal's weight would look wrong until every
+/// Item biases could do an intercept's job. But then each change of a feature's weight would look wrong until every
 /// item had caught up with it, and the weights would barely move.
 const INTERCEPT: usize = FIRST_STEP + STEPS.len();
 const FIRST_PLACEMENT: usize = INTERCEPT + 1;
-const WEIGHTS: usize = FIRST_PLACEMENT + PLACEMENTS;
+const APPROVAL: usize = FIRST_PLACEMENT + PLACEMENTS;
+const FIRST_VISIT: usize = APPROVAL + 1;
+/// The log of the gamma shape of an item without likes.
+const SHAPE: usize = FIRST_VISIT + 1;
+const WEIGHTS: usize = SHAPE + 1;
 
-/// The share of its starting doubt that a weight regains with each trial.
-const DRIFT: f32 = 1e-6;
-
-/// Each weight's starting mean and variance. At these means the ranking is the sequence model's own.
+/// Each weight's prior mean and variance.
 fn start() -> [(f32, f32); WEIGHTS] {
-    let mut start = [(0.0, 1.0); WEIGHTS];
-    start[..FIRST_STEP].copy_from_slice(&[
-        (0.0, 9.0),   // the overall level, which no log of likes can tell
-        (1.0, 0.03),  // popularity
-        (-1.0, 0.5),  // having no likes at all
-        (1.0, 0.03),  // sequence
-        (1.0, 0.03),  // factors
-        (0.85, 0.03), // friends
-        (-0.5, 0.5),  // skipped
-        (0.0, 0.5),   // clicked
-    ]);
-    start[FIRST_STEP..INTERCEPT].fill((0.0, 0.02));
-    start[INTERCEPT] = (0.0, 0.1);
+    let mut start = [prior::UNKNOWN_EFFECT; WEIGHTS];
+    (start[LEVEL], start[POPULARITY], start[APPROVAL]) = (prior::LEVEL, prior::POPULARITY, prior::APPROVAL);
+    start[FIRST_FEATURE..][..4].copy_from_slice(&[prior::PERSONAL, prior::PERSONAL, prior::PEERS, prior::SKIPPED]);
+    start[FIRST_STEP..INTERCEPT].fill(prior::POSITION_STEP);
+    start[SHAPE] = (prior::LEAST_SHAPE.ln(), prior::SHAPE_VARIANCE);
+    start[INTERCEPT] = prior::INTERCEPT;
     start
-}
-
-fn prior_features(prior: &ItemPrior) -> [f32; FIRST_FEATURE] {
-    [1.0, prior.popularity, f32::from(prior.likes == 0.0)]
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Regression {
     weights: Gaussian<WEIGHTS>,
     placements: Vec<String>,
+    #[serde(skip)]
+    pub without: Option<Part>,
 }
 
 impl Default for Regression {
     fn default() -> Self {
         let start = start();
         let weights = Gaussian::independent(start.map(|(mean, _)| mean), start.map(|(_, variance)| variance));
-        Self { weights, placements: Vec::new() }
+        Self { weights, placements: Vec::new(), without: None }
     }
 }
 
 impl Regression {
+    /// From a stored belief about the first weights only.
+    pub fn with_first_weights<const N: usize>(weights: &Gaussian<N>, placements: Vec<String>) -> Self {
+        let mut regression = Self { placements, ..Self::default() };
+        regression.weights.overlay(weights);
+        regression
+    }
+
+    /// Whether this part of the policy is in use.
+    pub fn has(&self, part: Part) -> bool {
+        self.without != Some(part)
+    }
+
+    /// Each feature of an item's prior, with the place of its weight.
+    fn prior_features(&self, prior: &ItemPrior) -> [(usize, f32); 4] {
+        let approval = if self.has(Part::Dislikes) { prior.approval } else { 0.0 };
+        [(LEVEL, 1.0), (POPULARITY, prior.popularity), (UNLIKED, f32::from(prior.likes == 0.0)), (APPROVAL, approval)]
+    }
+
+    /// One value for each feature, with 0 for those that are left out.
+    fn in_use(&self, values: [f32; FEATURES]) -> [f32; FEATURES] {
+        let parts = [Part::Sequence, Part::Factors, Part::Peers, Part::Streaks, Part::Streaks];
+        std::array::from_fn(|at| if self.has(parts[at]) { values[at] } else { 0.0 })
+    }
+
     /// The log of an untried item's odds, times the number of items.
     pub fn prior(&self, prior: &ItemPrior) -> f32 {
-        prior_features(prior).iter().zip(&self.weights.mean).map(|(feature, weight)| feature * weight).sum()
+        self.prior_features(prior).iter().map(|&(at, feature)| feature * self.weights.mean[at]).sum()
     }
 
-    /// The weight of each signal.
+    /// The gamma shape of an item without likes.
+    pub fn least_shape(&self) -> f32 {
+        self.weights.mean[SHAPE].clamp(-3.0, 3.0).exp()
+    }
+
+    /// The weight of each feature.
     pub fn weights(&self) -> Features {
-        std::array::from_fn(|at| self.weights.mean[FIRST_FEATURE + at]).into()
+        self.in_use(std::array::from_fn(|at| self.weights.mean[FIRST_FEATURE + at])).into()
     }
 
-    /// The log-odds that `signals` add.
+    /// The log-odds that `features` add.
     pub fn logit_offset(&self, features: Features) -> f32 {
-        dot(&self.weights.mean[FIRST_FEATURE..FIRST_STEP], &<[f32; FEATURES]>::from(features))
+        dot(&self.weights.mean[FIRST_FEATURE..FIRST_STEP], &self.in_use(features.into()))
     }
 
     /// The log-odds that a position adds, which are 0 at the top.
@@ -112,26 +137,27 @@ impl Regression {
         self.weights.mean[FIRST_STEP..][..steps_above(position)].iter().sum()
     }
 
-    /// The log-odds that a placement adds, with the intercept.
-    pub fn placement(&self, name: &str) -> f32 {
-        self.weights.mean[INTERCEPT] + self.placement_index(name).map_or(0.0, |at| self.weights.mean[at])
+    /// The log-odds that all items of a slate share.
+    pub fn intercept(&self, placement: &str, first_visit: bool) -> f32 {
+        let terms = [Some(INTERCEPT), self.placement_index(placement), first_visit.then_some(FIRST_VISIT)];
+        terms.into_iter().flatten().map(|at| self.weights.mean[at]).sum()
     }
 
     fn placement_index(&self, name: &str) -> Option<usize> {
         self.placements.iter().position(|known| known == name).map(|at| FIRST_PLACEMENT + at)
     }
 
-    /// The gradient of a trial's log-odds, where `reliance` is the share of the item's appeal that still comes from
-    /// its prior. A new placement is given a weight.
-    pub fn gradient(&mut self, trial: &Trial, placement: &str, prior: &ItemPrior, reliance: f32) -> [f32; WEIGHTS] {
+    /// The gradient of a trial's log-odds. A new placement is given a weight.
+    pub fn gradient(&mut self, trial: &Trial, placement: &str, prior: &ItemPrior, bias: Estimate) -> [f32; WEIGHTS] {
         if !placement.is_empty() && self.placement_index(placement).is_none() && self.placements.len() < PLACEMENTS {
             self.placements.push(placement.to_owned());
         }
         let mut features = [0.0; WEIGHTS];
-        features[..FIRST_FEATURE].copy_from_slice(&prior_features(prior).map(|feature| feature * reliance));
-        features[FIRST_FEATURE..FIRST_STEP].copy_from_slice(&<[f32; FEATURES]>::from(trial.features));
+        self.prior_features(prior).into_iter().for_each(|(at, feature)| features[at] = feature * bias.reliance);
+        features[SHAPE] = bias.by_shape;
+        features[FIRST_FEATURE..FIRST_STEP].copy_from_slice(&self.in_use(trial.features.into()));
         features[FIRST_STEP..][..steps_above(trial.position)].fill(1.0);
-        features[INTERCEPT] = 1.0;
+        (features[INTERCEPT], features[FIRST_VISIT]) = (1.0, trial.first_visit.into());
         if let Some(at) = self.placement_index(placement) {
             features[at] = 1.0;
         }
@@ -149,7 +175,7 @@ impl Regression {
 
     /// Lets the weights drift by as much as `trials` trials allow.
     pub fn age(&mut self, trials: u32) {
-        self.weights.loosen((DRIFT * trials as f32).min(1.0), &start().map(|(_, variance)| variance));
+        self.weights.loosen((prior::DRIFT * trials as f32).min(1.0), &start().map(|(_, variance)| variance));
     }
 }
 

@@ -4,9 +4,10 @@ use forage_math::{Aligned, axpy, log_sum_exp, vectorized};
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
+use super::constants::USER_OPTIMISM;
 use super::distribution::exploration_scale;
 use super::item_bias::unpack_bias;
-use super::{Candidate, Candidates, ClickModel, Features, ItemFactors, UserPosterior, sigmoid};
+use super::{Candidate, Candidates, ClickModel, Features, ItemFactors, Part, UserPosterior, sigmoid};
 use crate::top::{Top, top};
 
 /// How many items are scanned at a time, so that their scores stay in a near cache.
@@ -17,14 +18,23 @@ const POOL: usize = 256;
 /// What a slate is chosen for.
 #[derive(Clone, Copy)]
 pub struct ClickRequest<'a> {
+    /// The space that `user` was fitted in.
     pub item_factors: &'a ItemFactors,
+    /// Whom it is for.
     pub user: &'a UserPosterior,
+    /// The log of how much likelier their segments make some items, by ascending item.
+    pub segments: &'a [(u32, f32)],
+    /// Whether they have liked nothing yet.
+    pub first_visit: bool,
+    /// Where in the application it goes.
     pub placement: &'a str,
+    /// How many items to pick.
     pub n: usize,
     /// The largest share of the slate's expected clicks to spend on learning, from 0 to 1.
     pub explore: f32,
     /// Whether to add the random part, which is of use only if the slate is logged.
     pub randomises: bool,
+    /// For the draw.
     pub seed: u64,
 }
 
@@ -52,6 +62,7 @@ pub struct Pick {
     pub uncertainty: f32,
     /// What a random swap gave or took to put it here.
     pub random: f32,
+    /// The item.
     pub item: u32,
     /// Whether it is here only to be tried: it is not among the likeliest.
     pub explored: bool,
@@ -62,6 +73,7 @@ pub struct Pick {
 }
 
 impl Pick {
+    /// The sum of its parts.
     pub fn score(&self) -> f32 {
         self.relevance + self.friends + self.diversity + self.uncertainty + self.random
     }
@@ -105,6 +117,7 @@ impl ClickModel {
             .iter()
             .zip(item_factors.rough_logit_offsets(&user.factors, weights.factors))
             .peekable();
+        let mut segments = request.segments.iter().peekable();
         for (first, packed_biases) in (0..).step_by(STRIDE).zip(self.item_biases.packed_biases.chunks(STRIDE)) {
             let (logits, scores) = (&mut logits[..packed_biases.len()], &mut offsets[..packed_biases.len()]);
             fill(first, logits, scores);
@@ -119,6 +132,9 @@ impl ClickModel {
                 logit_offsets.next_if(|&(&item, _)| (item as usize) < first + scores.len())
             {
                 scores[item as usize - first] += logit_offset;
+            }
+            while let Some((item, ratio)) = segments.next_if(|(item, _)| (*item as usize) < first + scores.len()) {
+                scores[*item as usize - first] += weights.friends * ratio;
             }
             likeliest.offer(first, scores, &allows);
             if explore > 0.0 {
@@ -170,7 +186,10 @@ impl ClickModel {
             None => item_factors.add_logit_offsets(&user.factors, weights.factors, &mut logits),
         }
         let mut add = |item, logit_offset| place_of(item).into_iter().for_each(|at| logits[at] += logit_offset);
-        favourites.iter().for_each(|&(item, logit_offset)| add(item, weights.friends * logit_offset));
+        favourites
+            .iter()
+            .chain(request.segments)
+            .for_each(|&(item, logit_offset)| add(item, weights.friends * logit_offset));
         for &(item, (skipped, clicked)) in &user.streaks {
             add(item, weights.skipped * skipped + weights.clicked * clicked);
         }
@@ -178,22 +197,28 @@ impl ClickModel {
 
         let mut places = top(&logits, request.n);
         let n = places.len();
+        let (scale, has) = (exploration_scale(explore), |part| f32::from(self.regression.has(part)));
+        let optimism = has(Part::Uncertainty);
         if explore > 0.0 {
             let mut ucb_bonuses = gather(&self.item_biases.ucb_bonuses);
             vectorized!(for (ucb_bonus, logit) in ucb_bonuses.iter_mut().zip(&logits) {
-                *ucb_bonus = ucb_bonus.mul_add(exploration_scale(explore), *logit);
+                *ucb_bonus = ucb_bonus.mul_add(scale * optimism, *logit);
             });
             places.iter().for_each(|&at| ucb_bonuses[at as usize] = f32::NEG_INFINITY);
             places.extend(top(&ucb_bonuses, Candidates::size(n) - n));
         }
-        let level = self.regression.placement(request.placement) + weights.friends * unliked;
-        let mut items = Vec::with_capacity(places.len());
-        vectorized!(for &at in &places {
-            let item = item_at(at);
-            let user_sd = if explore > 0.0 { item_factors.user_sd(&user.factors, item) } else { 0.0 };
-            let (logit, ucb_bonus) = (logits[at as usize] + level, self.item_biases.ucb_bonuses[item as usize]);
-            items.push(Candidate { item, logit, user_sd, ucb_bonus });
-        });
+        let level = self.regression.intercept(request.placement, request.first_visit) + weights.friends * unliked;
+        let candidate = |&at: &u32| {
+            let ucb_bonus = optimism * self.item_biases.ucb_bonuses[item_at(at) as usize];
+            Candidate { item: item_at(at), logit: logits[at as usize] + level, user_sd: 0.0, ucb_bonus }
+        };
+        let mut items: Vec<Candidate> = places.iter().map(candidate).collect();
+        if explore * has(Part::Diversity) * has(Part::Factors) > 0.0 {
+            let scored: Vec<(u32, f32)> =
+                items.iter().map(|one| (one.item, one.logit + scale * one.ucb_bonus)).collect();
+            let user_sds = item_factors.user_sds(&user.factors, &scored, n, scale * USER_OPTIMISM);
+            items.iter_mut().zip(user_sds).for_each(|(candidate, user_sd)| candidate.user_sd = user_sd);
+        }
 
         let candidates = Candidates { items, position_bias: self.position_bias(n) };
         let distribution = candidates.distribution(explore, randomises);
@@ -205,6 +230,7 @@ impl ClickModel {
             let (skipped, clicked) = lookup(&user.streaks, item);
             let (factors, friends) =
                 (item_factors.logit_offset(&user.factors, item), unliked + lookup(&favourites, item));
+            let peers = friends + lookup(request.segments, item);
             let relevance = if friends == 0.0 { scored.chance } else { sigmoid(logit - weights.friends * friends) };
             Pick {
                 relevance,
@@ -215,7 +241,13 @@ impl ClickModel {
                 item,
                 explored: at >= n,
                 propensity: randomises.then(|| distribution.propensity(at, position)),
-                features: Features { sequence: sequence[places[at] as usize], factors, friends, skipped, clicked },
+                features: Features {
+                    sequence: sequence[places[at] as usize],
+                    factors,
+                    friends: peers,
+                    skipped,
+                    clicked,
+                },
             }
         });
         Choice {

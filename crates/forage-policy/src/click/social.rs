@@ -6,17 +6,8 @@ use forage_math::inline::{exp, ln};
 use forage_math::{axpy, vectorized};
 
 use super::ItemFactors;
+use super::constants::{AGREEMENT, FRIENDS_FADE, LITERAL_SHARE, MOST_EFFECTIVE_FRIENDS, ODDS_A_FRIEND};
 
-/// How often a friend who shares the user's taste likes an item because the user does.
-pub(super) const AGREEMENT: f32 = 0.05;
-/// The odds that a newcomer's next like is found among their friends', for each fully trusted friend...
-const PULL: f32 = 10.0;
-/// ...up to this many.
-const MOST_VOICES: f32 = 3.0;
-/// The odds have halved at this many likes of the user's own, and then fall with their square.
-const FADE: f32 = 8.0;
-/// The share of the friends' say that goes to the very items that they liked. The rest goes to items of that kind.
-const LITERAL: f32 = 0.4;
 /// Only this many of the circle's favourites are kept, and their ties, so that more friends do not slow a request.
 const FAVOURITES: usize = 512;
 
@@ -83,7 +74,7 @@ impl SocialPrior {
             }
         }
         // A lone friend's own items would be that friend's history, so only their kind of item is used.
-        let literal = if heard().count() > 1 { LITERAL } else { 0.0 };
+        let literal = if heard().count() > 1 { LITERAL_SHARE } else { 0.0 };
         let mut chances = item_factors.generalise(&votes);
         votes.extend(unplaced.values());
         chances.resize(votes.len(), 0.0);
@@ -103,7 +94,8 @@ impl SocialPrior {
         let effective_friends: f32 = heard().map(|(_, trust)| trust).sum();
         Self {
             favourites,
-            mixture_odds: PULL * effective_friends.min(MOST_VOICES) / (1.0 + (own_likes as f32 / FADE).powi(2)),
+            mixture_odds: ODDS_A_FRIEND * effective_friends.min(MOST_EFFECTIVE_FRIENDS)
+                / (1.0 + (own_likes as f32 / FRIENDS_FADE).powi(2)),
         }
     }
 

@@ -15,7 +15,7 @@ fn model(items: usize) -> ClickModel {
 }
 
 fn trial(item: u32, clicked: bool) -> Trial {
-    Trial { item, position: 0, clicked, features: Features::default() }
+    Trial { item, position: 0, clicked, features: Features::default(), first_visit: false }
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn trust_follows_agreement_on_rare_items() {
 
 #[test]
 fn trust_is_the_posterior_of_sharing_a_taste() {
-    let (mut rng, agreement) = (rng(), super::social::AGREEMENT);
+    let (mut rng, agreement) = (rng(), super::constants::AGREEMENT);
     let share = |item: u32| 0.1 / (1 + item) as f32;
     for _ in 0..100 {
         let likes: Vec<u32> = (0..60).filter(|_| rng.random_bool(0.3)).collect();
@@ -194,4 +194,46 @@ fn friends_fade_as_a_history_grows_and_one_alone_is_not_quoted() {
     };
     assert!(logit_offsets(3, 0)[0].1 > 2.0 * logit_offsets(3, 300)[0].1);
     assert!(logit_offsets(1, 0).is_empty());
+}
+
+/// 400 users' ratings of 40 items. The even and the odd items each have their fans, and users differ in liking at all.
+fn rated(keenness: f32) -> ItemFactors {
+    let mut rng = rng();
+    let mut ratings = |user: u32| {
+        let own = keenness * rng.sample::<f32, _>(rand_distr::StandardNormal);
+        let taste = |item: u32| if item % 2 == user % 2 { 1.0 } else { -1.0 };
+        (0..40).map(|item| (item, rng.random::<f32>() < sigmoid(own + taste(item) - 0.5))).collect()
+    };
+    let mut item_factors = ItemFactors::default();
+    item_factors.anchor_to_ratings(&Vec::from_iter((0..400).map(&mut ratings)), 0);
+    item_factors
+}
+
+#[test]
+fn how_much_users_differ_in_clicking_at_all_is_learned() {
+    let (alike, unlike) = (rated(0.0).keenness, rated(1.5).keenness);
+    assert!(alike < 0.35 && (1.0..2.0).contains(&unlike), "{alike} {unlike}");
+}
+
+#[test]
+fn the_diversity_term_shrinks_as_similar_items_are_picked() {
+    let item_factors = rated(0.0);
+    let (user, twins) = (item_factors.infer(&[]), [0, 0, 0, 0].map(|item| (item, 0.0)));
+    let mut sds = item_factors.user_sds(&user, &twins, 4, 1.0);
+    sds.sort_by(|a, b| b.total_cmp(a));
+    for (picked, sd) in sds.iter().enumerate() {
+        let plain = sds[0] / (1.0 + picked as f32 * sds[0] * sds[0]).sqrt();
+        assert!(sds[0] > 0.5 && (sd - plain).abs() < 1e-4, "{sds:?}");
+    }
+}
+
+#[test]
+fn a_fit_to_answers_that_were_thought_impossible_stays_finite() {
+    let answers = |user: u32| {
+        let answer = |item| Observation { item, offset: -12.0, clicked: item % 2 == user % 2 };
+        (0..6).cycle().take(600).map(answer).collect()
+    };
+    let mut item_factors = ItemFactors::default();
+    item_factors.fit(&Vec::from_iter((0..200).map(answers)), 30, 0);
+    assert!(item_factors.vectors.as_flattened().iter().all(|value| value.abs() < 30.0));
 }

@@ -1,10 +1,12 @@
 //! What the policy knows of one user.
 
-use super::{ItemFactors, Observation, SocialPrior, UserFactors};
+use super::{ItemFactors, Observation, SocialPrior, Trait, UserFactors};
 
 /// One user's taste, friends, and latest answers to each item.
 #[derive(Clone, Debug)]
 pub struct UserPosterior {
+    /// What puts them into segments.
+    pub traits: Vec<Trait>,
     pub(super) factors: UserFactors,
     pub(super) social: SocialPrior,
     /// The `skipped` and `clicked` signals of each item that they were shown, by ascending item.
@@ -13,7 +15,12 @@ pub struct UserPosterior {
 
 impl UserPosterior {
     /// A user with these answers, oldest first.
-    pub fn new(item_factors: &ItemFactors, observations: &[Observation], social: SocialPrior) -> Self {
+    pub fn new(
+        item_factors: &ItemFactors,
+        observations: &[Observation],
+        social: SocialPrior,
+        traits: Vec<Trait>,
+    ) -> Self {
         let mut by_item = observations.to_vec();
         by_item.sort_by_key(|observation| observation.item);
         let streak = |answers: &[Observation]| {
@@ -22,6 +29,6 @@ impl UserPosterior {
             (last.item, if last.clicked { (0.0, length) } else { (length, 0.0) })
         };
         let streaks = by_item.chunk_by(|a, b| a.item == b.item).map(streak).collect();
-        Self { factors: item_factors.infer(observations), social, streaks }
+        Self { traits, factors: item_factors.infer(observations), social, streaks }
     }
 }

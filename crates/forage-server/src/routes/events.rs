@@ -35,6 +35,9 @@ struct NewEvent {
     /// For an `impression` of an item that the application chose itself, its position in the row.
     #[schema(minimum = 1)]
     position: Option<u16>,
+    /// The visitor's circumstances, such as `{"country": "FR"}`. It is stored as their latest context.
+    #[schema(value_type = Option<std::collections::HashMap<String, serde_json::Value>>)]
+    context: Option<Fields>,
 }
 
 /// Store events

@@ -26,6 +26,7 @@ pub(crate) fn by_role() -> [(Role, Routes); 3] {
         .routes(routes!(items::put_items, items::patch_items))
         .routes(routes!(items::delete_item))
         .routes(routes!(items::similar_items))
+        .routes(routes!(users::put_users))
         .routes(routes!(users::put_friends))
         .routes(routes!(users::delete_friend));
     let operator = Routes::new()

@@ -1,6 +1,6 @@
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use forage::{Friendship, History, PastEvent, UserKey};
+use forage::{Fields, Friendship, History, PastEvent, UserKey};
 use forage_data::format_time;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -27,6 +27,29 @@ impl From<Edge> for Friendship {
     fn from(Edge { user, friend, weight }: Edge) -> Self {
         Self { user: user.0, friend: friend.0, weight }
     }
+}
+
+/// A user's id and any attributes. One that is null is removed, and those that are not given stay.
+#[derive(Deserialize, ToSchema)]
+#[schema(examples(json!({"user": "ann", "country": "FR", "interests": ["tea"]})))]
+pub(super) struct Described {
+    user: Id,
+    #[serde(flatten)]
+    #[schema(value_type = std::collections::HashMap<String, serde_json::Value>)]
+    attributes: Fields,
+}
+
+/// Set users' attributes
+///
+/// They shape a user's slates until the user has a history.
+#[utoipa::path(put, path = "/v1/users", tag = "application", request_body = Vec<Described>, responses((status = OK, description = "On disk", body = Written)))]
+pub(super) async fn put_users(
+    State(service): Shared,
+    Json(List(users)): Json<List<Described>>,
+) -> Answer<Json<Written>> {
+    let users = Vec::from_iter(users.into_iter().map(|Described { user, attributes }| (user.0, attributes)));
+    let stored = users.len();
+    service.blocking(move |engine| engine.put_users(&users)).await.map(|()| Json(Written { stored }))
 }
 
 /// Add friends
@@ -63,7 +86,10 @@ pub(super) struct Paging {
 pub(super) struct Events {
     /// Oldest first.
     events: Vec<Kept>,
-    /// How many there are on all pages.
+    /// With their latest context under `context`.
+    #[schema(value_type = std::collections::HashMap<String, serde_json::Value>)]
+    attributes: Fields,
+    /// How many events there are on all pages.
     total: usize,
     /// For the next page. It is null on the last.
     cursor: Option<usize>,
@@ -86,11 +112,11 @@ async fn events(service: &Service, name: UserKey, Paging { cursor, limit }: Pagi
     if !(1..=MAX_LIST).contains(&limit) {
         return Err(Problem::invalid("limit", format_args!("must be from 1 to {MAX_LIST}, not {limit}")));
     }
-    let History { events, total, cursor } =
+    let History { events, attributes, total, cursor } =
         service.blocking(move |engine| engine.events_of(&name, cursor, limit)).await?;
     let kept =
         |PastEvent { item, kind, value, time, liked }| Kept { item, kind, time: format_time(time), value, liked };
-    Ok(Json(Events { events: events.into_iter().map(kept).collect(), total, cursor }))
+    Ok(Json(Events { events: events.into_iter().map(kept).collect(), attributes, total, cursor }))
 }
 
 async fn delete(service: &Service, name: UserKey) -> Answer<StatusCode> {
@@ -119,7 +145,7 @@ pub(super) async fn get_session(
 
 /// Delete a user
 ///
-/// Their events, impressions and edges leave the files at once, and the weights with the next training.
+/// Their events, impressions, attributes and edges leave the files at once, and the weights with the next training.
 #[utoipa::path(delete, path = "/v1/users/{id}", tag = "operator", params(("id" = String, Path)), responses((status = NO_CONTENT, description = "They are gone, or never were")))]
 pub(super) async fn delete_user(State(service): Shared, Path(id): Path<String>) -> Answer<StatusCode> {
     delete(&service, UserKey::User(id)).await

@@ -89,6 +89,8 @@ impl Recommended {
 pub struct History {
     /// Oldest first.
     pub events: Vec<PastEvent>,
+    /// Their attributes, with their latest context under `context`.
+    pub attributes: forage_data::Fields,
     /// How many events there are on all pages.
     pub total: usize,
     /// What to pass for the next page. `None` on the last.

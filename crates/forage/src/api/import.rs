@@ -13,6 +13,7 @@ pub struct Import {
     events: Vec<Input>,
     items: Vec<Input>,
     friends: Vec<Input>,
+    users: Vec<Input>,
     replace_items: bool,
     pub(crate) options: ReadOptions,
 }
@@ -41,12 +42,22 @@ impl Import {
         self
     }
 
+    /// Adds a table of users' attributes.
+    pub fn users(mut self, file: impl Into<Input>) -> Self {
+        self.users.push(file.into());
+        self
+    }
+
     /// Says how to read the files, where they do not make that plain.
     pub fn options(self, options: ReadOptions) -> Self {
         Self { options, ..self }
     }
 
     pub(crate) fn sources(&self) -> Sources {
-        Sources { replace_items: self.replace_items, ..Sources::new(&self.events, &self.items, &self.friends) }
+        Sources {
+            users: self.users.clone(),
+            replace_items: self.replace_items,
+            ..Sources::new(&self.events, &self.items, &self.friends)
+        }
     }
 }

@@ -106,3 +106,8 @@ pub(super) fn count<'de, D: Deserializer<'de>, const DEFAULT: usize>(deserialize
     let count = usize::try_from(given).ok().filter(|&count| count > 0);
     count.ok_or_else(|| D::Error::custom(format_args!("must be 1 or more, not {given}")))
 }
+
+pub(super) fn context<'de, D: Deserializer<'de>>(deserializer: D) -> Result<forage_data::Fields, D::Error> {
+    forage_data::context_from_json(&Deserialize::deserialize(deserializer)?)
+        .map_err(|problem| Error::custom(format!("it {problem}")))
+}

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use forage_data::{Millis, parse_owner};
+use forage_data::{Fields, Millis, parse_owner};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -91,6 +91,14 @@ pub struct Request {
     #[cfg_attr(feature = "openapi", schema(value_type = Option<schema::Id>))]
     pub placement: String,
 
+    /// The visitor's circumstances, such as `{"country": "FR", "device": "phone"}`. They work as a user's attributes do,
+    /// and a tracked request stores them as the user's latest context.
+    #[serde(deserialize_with = "lenient::context")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "JSON", value_parser = flags::context))]
+    #[cfg_attr(feature = "clap", arg(default_value = "{}", hide_default_value = true))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<BTreeMap<String, Value>>))]
+    pub context: Fields,
+
     /// The rule for choosing, if not the engine's own. A request that gives one is no part of an experiment.
     #[cfg_attr(feature = "clap", arg(long, value_parser = Policy::parser()))]
     #[cfg_attr(feature = "openapi", schema(ignore, value_type = Option<String>))]
@@ -144,6 +152,7 @@ impl Default for Request {
             limit_per: BTreeMap::new(),
             after: None,
             placement: String::new(),
+            context: Fields::new(),
             policy: None,
             explore: None,
             repeats: None,
@@ -240,6 +249,12 @@ impl Request {
         Self { placement: name.into(), ..self }
     }
 
+    /// Adds one fact about the visitor's circumstances, such as their country.
+    pub fn context(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.context.insert(name.to_owned(), value.into());
+        self
+    }
+
     /// Sets the largest share of expected clicks to spend on learning.
     pub fn explore(self, share: f32) -> Self {
         Self { explore: Some(share), ..self }
@@ -300,6 +315,11 @@ impl FromStr for Boost {
 
 #[cfg(feature = "clap")]
 mod flags {
+    pub fn context(text: &str) -> Result<forage_data::Fields, String> {
+        let value = text.parse().map_err(|_| r#"expected JSON, such as {"country": "FR"}"#)?;
+        forage_data::context_from_json(&value)
+    }
+
     pub fn count() -> clap::builder::RangedU64ValueParser<usize> {
         clap::builder::RangedU64ValueParser::new().range(1..)
     }

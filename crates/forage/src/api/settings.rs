@@ -1,7 +1,7 @@
 //! How an engine serves.
 
 use forage_data::{MINUTE, Millis};
-use forage_policy::click::DEFAULT_EXPLORE;
+use forage_policy::click::{DEFAULT_EXPLORE, Part};
 use forage_policy::papers::{RenWeights, Trust};
 use serde::{Deserialize, Serialize};
 
@@ -110,6 +110,9 @@ pub struct Settings {
     pub optimism: Optimism,
     /// Whether feedback changes the weight of each friend.
     pub trust: Trust,
+    /// A part of the default policy to switch off, so that a simulation can measure what it earns.
+    #[serde(skip)]
+    pub without: Option<Part>,
     /// Where the time comes from.
     #[serde(skip)]
     pub clock: Clock,
@@ -132,6 +135,7 @@ impl Default for Settings {
             ridge: false,
             optimism: Optimism::Fixed(0.25),
             trust: Trust::Learned,
+            without: None,
             clock: Clock::default(),
         }
     }

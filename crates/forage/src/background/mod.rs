@@ -204,6 +204,9 @@ impl Scheduler {
             state.tuned = Some((self.clock.now(), status.trials));
             parts.trainer.learn()?;
             self.counts.lock().tunings += 1;
+        } else if may_tune {
+            // New attributes bring no events, and so no fine-tuning.
+            parts.trainer.refit_segments()?;
         }
 
         let (storage, tunings) = (&parts.replica.storage, self.counts.lock().tunings);

@@ -5,6 +5,7 @@ mod entry;
 mod filter;
 mod item_set;
 mod items;
+mod kinds;
 mod types;
 
 use std::sync::Arc;
@@ -13,7 +14,8 @@ pub(crate) use entry::{Entry, NewEntry};
 pub(crate) use filter::{Filters, Paced, Selection, field_values};
 use forage_data::{EventRules, Item, ItemId, Step};
 pub(crate) use item_set::ItemSet;
-pub(crate) use items::{HIDDEN, Items};
+pub(crate) use items::{HIDDEN, Items, Revision};
+pub(crate) use kinds::{elements, kind_named};
 use parking_lot::{RwLock, RwLockReadGuard};
 pub(crate) use types::EventTypes;
 

@@ -53,6 +53,15 @@ impl EventTypes {
         self.rules.is_explicit_dislike(&self.names[step.kind.index()], value, step.is_like())
     }
 
+    /// Whether a weighted step counts against its item. One whose type has been given the weight 0 says nothing.
+    pub fn counts_against(&self, step: &Step) -> bool {
+        let kind = step.kind.index();
+        !step.is_like()
+            && self.contains(step.kind)
+            && (self.weights[kind] > 0.0 || self.meanings[kind] == Meaning::Dislike)
+            && self.is_dislike(step, None)
+    }
+
     /// A stored step, whose weight is 0 or 1, scaled by the weight of its type.
     pub fn weigh(&self, step: Step) -> Step {
         Step { weight: step.weight * self.weights[step.kind.index()], ..step }

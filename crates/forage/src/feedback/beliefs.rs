@@ -1,7 +1,7 @@
 //! All that has been learned outside the sequence model.
 
 use forage_data::ItemId;
-use forage_policy::click::{ClickModel, ItemFactors};
+use forage_policy::click::{ClickModel, ItemFactors, Segments};
 use serde::{Deserialize, Serialize};
 
 use super::admission::Admission;
@@ -9,7 +9,7 @@ use super::backers::Backers;
 use super::cursor::FeedbackCursor;
 use super::priors::Priors;
 use super::stats::ItemStats;
-use crate::catalog::ItemSet;
+use crate::catalog::{ItemSet, Revision};
 use crate::storage::compact;
 
 /// How many backers show that an id is a real item, and not a typing slip or one visitor's URL.
@@ -25,6 +25,11 @@ pub(crate) struct Beliefs {
     #[serde(with = "compact")]
     pub clicks: ClickModel,
     pub item_factors: ItemFactors,
+    #[serde(with = "compact")]
+    pub segments: Segments,
+    /// How many times a user's attributes have been set, and the `segment_evidence` when `segments` were fitted.
+    pub attribute_edits: u64,
+    pub segments_at: u64,
     pub cursor: FeedbackCursor,
     /// How many times answers were forgotten that `clicks` still holds.
     pub retractions: u64,
@@ -39,6 +44,9 @@ pub(crate) struct Beliefs {
     pub factors_epoch: u64,
     #[serde(skip)]
     pub priors: Priors,
+    /// The catalogue as it was when the click model was last told the items' kinds.
+    #[serde(skip)]
+    pub described: Revision,
 }
 
 impl Beliefs {
@@ -49,6 +57,12 @@ impl Beliefs {
 
     pub(super) fn judge_all(&mut self) {
         (0..self.stats.len() as u32).for_each(|item| self.judge(ItemId(item)));
+    }
+
+    /// A measure of all that segments are fitted to. Setting a user's attributes brings in all of their events.
+    pub fn segment_evidence(&self) -> u64 {
+        const EVENTS_A_USER: u64 = 20;
+        self.events as u64 + EVENTS_A_USER * self.attribute_edits
     }
 
     /// An item's share of all likes.

@@ -82,7 +82,13 @@ pub(crate) fn is_open(slot: &Slot) -> bool {
 
 pub(super) fn trial(slot: &Slot) -> Trial {
     let clicked = slot.outcome == Outcome::Clicked;
-    Trial { item: slot.item.0, position: slot.position, clicked, features: slot.features.into() }
+    Trial {
+        item: slot.item.0,
+        position: slot.position,
+        clicked,
+        features: slot.features.into(),
+        first_visit: slot.first_visit,
+    }
 }
 
 /// A slate's answered impressions, as the click model takes them.

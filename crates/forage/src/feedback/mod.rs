@@ -14,18 +14,20 @@ use std::sync::Arc;
 pub(crate) use beliefs::Beliefs;
 pub(crate) use cursor::{ClickGaps, FeedbackCursor, is_open, own_trials, trials_of};
 use forage_data::{ItemId, Outcome, Slate, Step, UserId};
-use forage_policy::click::ItemFactors;
+use forage_policy::click::{ItemFactors, Part, Segments};
 use forage_store::SlateId;
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use priors::PriorUpdate;
 pub(crate) use stats::{ItemStats, LikeCounts};
 
-use crate::catalog::EventTypes;
-use crate::sequence::{Marginal, ServingModel};
+use crate::catalog::{EventTypes, Items};
+use crate::sequence::{ServingModel, Snapshot};
 use crate::storage::{Activity, Erasure};
 
 /// About how many impressions are learned from under one hold of the lock, which bounds how long requests wait.
 const IMPRESSIONS_A_LOCK: usize = 320;
+/// The same for items whose kinds are set.
+const KINDS_A_LOCK: usize = 1024;
 
 /// Owns the [`Beliefs`]. It reads no store: it is told of events and slates in the order in which they were stored.
 pub(crate) struct ClickLearner {
@@ -33,16 +35,16 @@ pub(crate) struct ClickLearner {
     beliefs: RwLock<Beliefs>,
 }
 
-/// The beliefs while they are being changed, with the sequence model's marginal, which their priors need.
+/// The beliefs while they are being changed, with the sequence model, which their priors need.
 struct Editing<'a> {
     beliefs: &'a mut Beliefs,
-    marginal: Option<&'a Marginal>,
+    snapshot: Option<&'a Snapshot>,
 }
 
 impl Editing<'_> {
     fn priors(&mut self) -> PriorUpdate<'_> {
         let Beliefs { priors, stats, clicks, .. } = self.beliefs;
-        PriorUpdate { priors, stats, marginal: self.marginal, clicks }
+        PriorUpdate { priors, stats, snapshot: self.snapshot, clicks }
     }
 
     fn is_in_a_pass(&self) -> bool {
@@ -59,8 +61,14 @@ impl Editing<'_> {
 }
 
 impl ClickLearner {
-    /// From saved beliefs, for a catalogue of this many items. `model` must cover them already.
-    pub fn new(beliefs: Beliefs, model: Arc<ServingModel>, items: usize) -> Self {
+    /// From saved beliefs, for a catalogue that `model` covers already.
+    pub fn new(beliefs: Beliefs, model: Arc<ServingModel>, catalogue: &Items) -> Self {
+        let learner = Self::covering(beliefs, model, catalogue.len());
+        learner.describe(catalogue);
+        learner
+    }
+
+    fn covering(beliefs: Beliefs, model: Arc<ServingModel>, items: usize) -> Self {
         let learner = Self { model, beliefs: RwLock::new(beliefs) };
         learner.edit(|editing| {
             let Beliefs { stats, clicks, .. } = editing.beliefs;
@@ -88,8 +96,7 @@ impl ClickLearner {
     /// Makes one change under the lock, and says whether it has left a pass over the catalogue unfinished.
     fn edit_once(&self, change: impl FnOnce(&mut Editing)) -> bool {
         let (model, mut beliefs) = (self.model.read(), self.beliefs.write());
-        let marginal = model.snapshot.as_ref().map(|snapshot| &snapshot.marginal);
-        let mut editing = Editing { beliefs: &mut beliefs, marginal };
+        let mut editing = Editing { beliefs: &mut beliefs, snapshot: model.snapshot.as_ref() };
         change(&mut editing);
         let is_in_a_pass = editing.is_in_a_pass();
         RwLockWriteGuard::unlock_fair(beliefs);
@@ -115,6 +122,24 @@ impl ClickLearner {
         });
     }
 
+    /// Tells the click model the kinds of the items that have come or changed since the last call.
+    pub fn describe(&self, items: &Items) {
+        let since = std::mem::replace(&mut self.beliefs.write().described, items.revision());
+        let mut changed = items.changed_since(since).map(|item| (item, items.entry(item).kinds())).peekable();
+        while changed.peek().is_some() {
+            let some: Vec<_> = changed.by_ref().take(KINDS_A_LOCK).collect();
+            let clicks = &mut self.beliefs.write().clicks;
+            some.into_iter().for_each(|(item, kinds)| clicks.set_kinds(item.0, kinds));
+        }
+    }
+
+    pub fn leave_out(&self, part: Option<Part>) {
+        self.beliefs.write().clicks.leave_out(part);
+        if part.is_some() {
+            self.refresh_priors();
+        }
+    }
+
     /// Sets every prior again, if the catalogue has grown enough to change what an average item is.
     pub fn rescale_for_new_items(&self) {
         self.edit(|editing| editing.priors().after_new_items());
@@ -131,6 +156,21 @@ impl ClickLearner {
         beliefs.factors_epoch += 1;
     }
 
+    /// Takes segments that were fitted when the beliefs had this `segment_evidence`.
+    pub fn set_segments(&self, segments: Segments, evidence: u64) {
+        let beliefs = &mut *self.beliefs.write();
+        (beliefs.segments, beliefs.segments_at) = (segments, evidence);
+    }
+
+    pub fn count_attributes(&self, users: usize) {
+        self.beliefs.write().attribute_edits += users as u64;
+    }
+
+    /// Has the segments fitted again soon, as after an import.
+    pub fn outdate_segments(&self) {
+        self.beliefs.write().segments_at = 0;
+    }
+
     /// Takes the store's first `users` for established ones, whose earlier likes are in the counts.
     pub fn presume_established(&self, users: usize) {
         self.beliefs.write().backers.presume(users);
@@ -143,7 +183,7 @@ impl ClickLearner {
         }
         self.edit(|editing| {
             for (user, step) in events.iter().map(|&(user, step)| (user, types.weigh(step))) {
-                editing.beliefs.stats[step.item.index()].count(&step);
+                editing.beliefs.stats[step.item.index()].count(&step, types);
                 for item in step.is_like().then(|| editing.beliefs.backers.like(user, step.item)).into_iter().flatten()
                 {
                     editing.beliefs.stats[item.index()].backers += 1;
@@ -245,7 +285,7 @@ impl ClickLearner {
         self.edit(|editing| {
             let Beliefs { stats, clicks, cursor, events: total, .. } = editing.beliefs;
             *total = total.saturating_sub(events.len());
-            events.iter().for_each(|&step| stats[step.item.index()].uncount(&types.weigh(step)));
+            events.iter().for_each(|&step| stats[step.item.index()].uncount(&types.weigh(step), types));
             for impression in impressions.iter().filter(|impression| Some(impression.slate) <= cursor.counted) {
                 let (stats, ItemId(item)) = (&mut stats[impression.item.index()], impression.item);
                 stats.impressions = stats.impressions.saturating_sub(1);

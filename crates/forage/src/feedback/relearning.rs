@@ -33,13 +33,18 @@ impl ClickLearner {
 
     /// A learner that has seen no slate, if this one holds answers that were retracted.
     pub fn start_relearning(&self) -> Option<Relearner> {
-        let (stats, retractions) = {
+        let (stats, clicks, described, retractions) = {
             let beliefs = self.read();
-            (beliefs.retractions > 0).then(|| (beliefs.stats.clone(), beliefs.retractions))?
+            (beliefs.retractions > 0)
+                .then(|| (beliefs.stats.clone(), beliefs.clicks.untaught(), beliefs.described, beliefs.retractions))?
         };
         let items = stats.len();
         Some(Relearner {
-            learner: Self::new(Beliefs { stats, ..Beliefs::default() }, self.model.clone(), items),
+            learner: Self::covering(
+                Beliefs { stats, clicks, described, ..Beliefs::default() },
+                self.model.clone(),
+                items,
+            ),
             retractions,
         })
     }
@@ -50,6 +55,7 @@ impl ClickLearner {
         let relearned = learner.beliefs.into_inner();
         self.edit(|editing: &mut Editing| {
             (editing.beliefs.clicks, editing.beliefs.admission) = (relearned.clicks, relearned.admission);
+            editing.beliefs.described = relearned.described;
             editing.beliefs.retractions -= retractions;
             editing.beliefs.factors_epoch += 1;
             let new_items = editing.beliefs.clicks.items()..editing.beliefs.stats.len();

@@ -4,6 +4,7 @@ use forage_data::{Sequences, Step, UserId};
 use serde::{Deserialize, Serialize};
 
 use super::backers::Backers;
+use crate::catalog::EventTypes;
 
 /// One item's counts, over all time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,16 +17,21 @@ pub(crate) struct ItemStats {
     pub impressions: u64,
     /// The impressions that were clicked. Each is among the likes too.
     pub clicks: u64,
+    /// The low ratings and other explicit dislikes.
+    #[serde(default)]
+    pub dislikes: u64,
 }
 
 impl ItemStats {
     /// Counts a weighted event.
-    pub fn count(&mut self, step: &Step) {
+    pub fn count(&mut self, step: &Step, types: &EventTypes) {
+        self.dislikes += u64::from(types.counts_against(step));
         self.likes += u64::from(step.is_like());
         self.weighted_likes += f64::from(step.weight);
     }
 
-    pub fn uncount(&mut self, step: &Step) {
+    pub fn uncount(&mut self, step: &Step, types: &EventTypes) {
+        self.dislikes = self.dislikes.saturating_sub(types.counts_against(step).into());
         self.likes = self.likes.saturating_sub(u64::from(step.is_like()));
         self.weighted_likes = (self.weighted_likes - f64::from(step.weight)).max(0.0);
         self.backers = self.backers.min(self.likes);
@@ -66,21 +72,26 @@ pub(crate) struct LikeCounts {
 struct Likes {
     likes: u64,
     weighted: f64,
+    dislikes: u64,
     backers: u64,
 }
 
 impl LikeCounts {
     pub(super) fn of(stats: &[ItemStats], events: usize) -> Self {
-        let likes =
-            |item: &ItemStats| Likes { likes: item.likes, weighted: item.weighted_likes, backers: item.backers };
+        let likes = |item: &ItemStats| Likes {
+            likes: item.likes,
+            weighted: item.weighted_likes,
+            backers: item.backers,
+            dislikes: item.dislikes,
+        };
         Self { events, items: stats.iter().map(likes).collect(), backers: Backers::of_whole_log() }
     }
 
     /// The counts of these weighted histories, in a catalogue of this many items.
-    pub fn of_log(histories: &Sequences, items: usize) -> Self {
+    pub fn of_log(histories: &Sequences, items: usize, types: &EventTypes) -> Self {
         let mut counts = Self::none(items);
         for (user, history) in (0..).map(UserId).zip(histories.iter()) {
-            history.iter().for_each(|step| counts.count(user, step));
+            history.iter().for_each(|step| counts.count(user, step, types));
         }
         counts
     }
@@ -93,6 +104,7 @@ impl LikeCounts {
     pub(super) fn correct(&self, before: &Self, stats: &mut [ItemStats], events: &mut usize) {
         for ((stats, before), recounted) in stats.iter_mut().zip(&before.items).zip(&self.items) {
             stats.likes = (recounted.likes + stats.likes).saturating_sub(before.likes);
+            stats.dislikes = (recounted.dislikes + stats.dislikes).saturating_sub(before.dislikes);
             stats.backers = (recounted.backers + stats.backers).saturating_sub(before.backers);
             stats.weighted_likes = (recounted.weighted + (stats.weighted_likes - before.weighted)).max(0.0);
         }
@@ -105,12 +117,13 @@ impl LikeCounts {
     }
 
     /// Counts a weighted event.
-    pub fn count(&mut self, user: UserId, step: &Step) {
+    pub fn count(&mut self, user: UserId, step: &Step, types: &EventTypes) {
         if step.is_like() {
             self.backers.like(user, step.item).for_each(|item| self.items[item.index()].backers += 1);
         }
         let item = &mut self.items[step.item.index()];
         item.likes += u64::from(step.is_like());
+        item.dislikes += u64::from(types.counts_against(step));
         item.weighted += f64::from(step.weight);
         self.events += 1;
     }

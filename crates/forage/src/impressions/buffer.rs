@@ -1,6 +1,6 @@
 //! Tracked slates that wait to be written. They are written in batches, since losing the last few loses no event.
 
-use forage_data::Slate;
+use forage_data::{Fields, Slate};
 
 use crate::api::UserKey;
 
@@ -13,6 +13,7 @@ const MOST: usize = 1 << 20;
 pub(crate) struct Unwritten {
     pub user: UserKey,
     pub slate: Slate,
+    pub context: Fields,
 }
 
 #[derive(Default)]

@@ -22,7 +22,7 @@ pub(crate) use tokens::{Draw, first_token};
 
 use crate::api::{Clock, Error, RecommendationId, Request, Result, UserKey};
 use crate::storage::{Change, Storage};
-use crate::users::{User, UserCache};
+use crate::users::{User, UserCache, store_context};
 
 /// The most items that the pages before a slate may hold.
 const MAX_PAGED_ITEMS: usize = 10_000;
@@ -114,7 +114,7 @@ impl ImpressionLog {
                 after,
                 ..logged(choice, first_visit)
             };
-            Unwritten { user, slate }
+            Unwritten { user, slate, context: request.context.clone() }
         });
         let items = choice.picks.iter().map(|pick| ItemId(pick.item)).collect();
         let Recent { tokens, buffer, pages } = &mut *self.recent.lock();
@@ -155,13 +155,14 @@ impl ImpressionLog {
 
     /// Stores slates that were taken from the buffer, and returns their users.
     pub fn write(&self, tx: &Transaction, slates: &mut [Unwritten]) -> Result<HashSet<UserId>> {
-        for Unwritten { user, slate } in &mut *slates {
+        for Unwritten { user, slate, context } in &mut *slates {
             slate.user = match self.users.cached_id(user) {
                 None if slate.user.is_none() => Some(user.intern(tx)?),
                 // Another replica may have erased them since, and their slate must not bring them back.
                 None => user.find(tx)?,
                 known => known,
             };
+            slate.user.map_or(Ok(()), |user| store_context(tx, user, context))?;
         }
         let users: HashSet<UserId> = slates.iter().filter_map(|unwritten| unwritten.slate.user).collect();
         if !users.is_empty() {
@@ -238,7 +239,7 @@ impl ImpressionLog {
                 self.recent.lock().pages.anonymise(|key| self.users.cached_id(key) == Some(user));
             }
             Change::Everything | Change::Retracted(_) => self.shown.clear(),
-            Change::Items(_) | Change::Friends(_) | Change::TimedOut(_) => {}
+            Change::Items(_) | Change::Friends(_) | Change::Attributes(_) | Change::TimedOut(_) => {}
         }
     }
 }

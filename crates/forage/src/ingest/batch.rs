@@ -1,12 +1,13 @@
 //! One transaction of live events in progress.
 
 use foldhash::HashMap;
-use forage_data::{DEFAULT_KIND, EventRules, ItemId, KindId, Slate, Step, UserId};
+use forage_data::{DEFAULT_KIND, EventRules, Fields, ItemId, KindId, Slate, Step, UserId};
 use forage_store::{Stored, Transaction};
 
 use crate::api::{Result, UserKey};
 use crate::replica::Replica;
 use crate::storage::{Activity, Change, Login};
+use crate::users::store_context;
 
 pub(super) struct Batch<'a> {
     pub replica: &'a Replica,
@@ -18,6 +19,8 @@ pub(super) struct Batch<'a> {
     types: HashMap<String, EventType>,
     /// The latest run of impressions that the application showed without asking for a slate.
     external: Option<Slate>,
+    /// The context that was stored last, and whose it is. A user's events come in runs that share one.
+    context: Option<(UserId, Fields)>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +37,15 @@ pub(super) fn commit<T>(replica: &Replica, work: impl FnOnce(&mut Batch) -> Resu
     let mut reached_commit = false;
     let committed = writer.commit(|tx| {
         let activity = Activity { shown: replica.impressions.write(tx, &mut slates)?, ..Activity::default() };
-        let mut batch = Batch { replica, tx, activity, waiting: Vec::new(), types: HashMap::default(), external: None };
+        let mut batch = Batch {
+            replica,
+            tx,
+            activity,
+            waiting: Vec::new(),
+            types: HashMap::default(),
+            external: None,
+            context: None,
+        };
         let result = work(&mut batch)?;
         batch.hand_over()?;
         batch.activity.answered.dedup();
@@ -84,6 +95,17 @@ impl Batch<'_> {
         let id = key.intern(self.tx)?;
         self.activity.keys.insert(key, Some(id));
         Ok(id)
+    }
+
+    /// Stores a user's latest context.
+    pub fn set_context(&mut self, key: UserKey, context: &Fields) -> Result<()> {
+        let user = self.user(key)?;
+        if self.context.as_ref().is_none_or(|last| (last.0, &last.1) != (user, context)) {
+            store_context(self.tx, user, context)?;
+            self.activity.answered.push(user);
+            self.context = Some((user, context.clone()));
+        }
+        Ok(())
     }
 
     /// The number of an item, which is new if the item is.

@@ -79,6 +79,10 @@ impl Arrival<'_> {
             let user = batch.user(key.clone())?;
             batch.log_in(session, user)?;
         }
+        // A page view says nothing about an item either, but its context does about its user.
+        if !event.context.is_empty() {
+            batch.set_context(key.clone(), &event.context)?;
+        }
         if meaning == Meaning::Nothing {
             self.warn(WarningKind::IgnoredType, || format!("the type {type_name:?} says nothing about an item"));
             return Ok(None);

@@ -13,4 +13,4 @@ pub(crate) use forget::{forget, preview_forget};
 pub(crate) use import::import;
 pub use items::Edit;
 pub(crate) use items::{delete_item, edit_items};
-pub(crate) use users::{delete_user, put_friends, remove_friend};
+pub(crate) use users::{delete_user, put_friends, put_users, remove_friend};

@@ -1,8 +1,8 @@
-//! Writing friends, and erasing a user.
+//! Writing friends and attributes, and erasing a user.
 
 use std::time::Duration;
 
-use forage_data::Friendship;
+use forage_data::{Fields, Friendship};
 use forage_store::Error as StoreError;
 
 use crate::api::{Result, UserKey, usual_spelling};
@@ -22,6 +22,18 @@ pub(crate) fn put_friends(replica: &Replica, friendships: &[Friendship]) -> Resu
     };
     let friendships = Vec::from_iter(friendships.iter().map(respelled));
     replica.commit(|tx| Ok(((), Change::Friends(tx.put_friends(&friendships)?))))
+}
+
+pub(crate) fn put_users(replica: &Replica, users: &[(String, Fields)]) -> Result<()> {
+    replica.commit(|tx| {
+        let numbered = |(name, attributes): &(String, Fields)| {
+            let key = UserKey::User(usual_spelling(name));
+            key.check()?;
+            Ok((key.intern(tx)?, attributes.clone()))
+        };
+        let updates = users.iter().map(numbered).collect::<Result<Vec<_>>>()?;
+        Ok(((), Change::Attributes(tx.put_user_attributes(&updates)?)))
+    })
 }
 
 pub(crate) fn remove_friend(replica: &Replica, user: &str, friend: &str) -> Result<()> {

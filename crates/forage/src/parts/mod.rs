@@ -86,7 +86,7 @@ impl Parts {
         store.feed_after(newest, 0)?;
 
         let model = Arc::new(ServingModel::new(release, &items));
-        let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), items.len()));
+        let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), &items));
         let catalog =
             Arc::new(Catalog::new(items, EventTypes::new(store.kinds()?, store.event_rules()?, state.recipe)));
         let parts = Self::wire(store, applied, Ranker { settings, catalog, model, learner }, state.metrics, manifest)?;
@@ -101,6 +101,7 @@ impl Parts {
         metrics: ServingMetrics,
         manifest: Manifest,
     ) -> Result<Self> {
+        ranker.learner.leave_out(ranker.settings.without);
         let replica = Arc::new(Replica::new(store, applied, ranker, metrics)?);
         let registry = Arc::new(ModelRegistry::new(replica.clone(), manifest));
         let trainer = Trainer::new(replica.clone(), registry.clone());

@@ -1,7 +1,7 @@
 //! Format 1 of the exports for Spark. As in the registry's `format1`, these types must never change.
 
 use forage_data::{ItemId, Millis, Step};
-use forage_policy::click::Trial;
+use forage_policy::click::format1::Trial;
 use forage_policy::papers::{RenWeights, Trust};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -69,5 +69,16 @@ pub(super) fn profile(bytes: &[u8]) -> Option<super::Profile> {
     let Profile { key, recent, seen, likes, trials, friends, acquaintances } = decode(bytes)?;
     let disliked = seen.iter().filter(|(_, is_liked)| !is_liked).map(|&(item, _)| item).collect();
     let seen = seen.into_iter().map(|(item, _)| item).collect();
-    Some(super::Profile { key: key.into(), recent, seen, disliked, likes, trials, friends, acquaintances })
+    let trials = trials.into_iter().map(|(trial, placement)| (trial.into(), placement)).collect();
+    Some(super::Profile {
+        key: key.into(),
+        recent,
+        seen,
+        disliked,
+        likes,
+        trials,
+        friends,
+        acquaintances,
+        traits: Vec::new(),
+    })
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use forage_data::{EventRules, Item, ItemId, Step};
 use forage_model::Model;
-use forage_policy::click::Trial;
+use forage_policy::click::{Trait, Trial};
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -50,6 +50,7 @@ struct Profile {
     trials: Vec<(Trial, String)>,
     friends: Vec<Friend>,
     acquaintances: Vec<Friend>,
+    traits: Vec<Trait>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,12 +74,22 @@ pub(crate) fn export_model(Replica { settings, catalog, model, learner, .. }: &R
 
 pub(crate) fn export_user(replica: &Replica, key: &UserKey) -> Result<Vec<u8>> {
     let user = replica.users.joined([key], &[])?;
-    let UserFeedback { trials, friends, acquaintances } = replica.users.feedback_with_acquaintances(&user)?;
+    let UserFeedback { trials, friends, acquaintances, traits } = replica.users.feedback_with_acquaintances(&user)?;
     let UserHistory { recent, seen, disliked, likes } = UserHistory::clone(&user.history);
     let friend = |tie: Tie| Friend { likes: tie.history.likes.clone(), weight: tie.weight };
     let [friends, acquaintances] = [friends, acquaintances].map(|ties| ties.into_iter().map(friend).collect());
     let trials = trials.into_iter().map(|placed| (placed.trial, placed.placement.to_string())).collect();
-    Ok(envelope::seal(&Profile { key: key.clone(), recent, seen, disliked, likes, trials, friends, acquaintances }))
+    Ok(envelope::seal(&Profile {
+        key: key.clone(),
+        recent,
+        seen,
+        disliked,
+        likes,
+        trials,
+        friends,
+        acquaintances,
+        traits,
+    }))
 }
 
 impl Ranker {
@@ -92,7 +103,7 @@ impl Ranker {
             items.push(NewEntry::new(id, fields, unlisted.binary_search(&number).is_err()));
         }
         let model = Arc::new(ServingModel::new(state.take_release(model, None)?, &items));
-        let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), items.len()));
+        let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), &items));
         let catalog = Arc::new(Catalog::new(items, EventTypes::new(types, EventRules::default(), state.recipe)));
         Ok(Self { settings, catalog, model, learner })
     }
@@ -135,7 +146,7 @@ impl Ranker {
 impl Profile {
     /// Refuses a profile that names an item beyond the model's `items`.
     fn unpack(self, items: usize) -> Result<(Arc<User>, (UserKey, UserFeedback))> {
-        let Self { key, recent, seen, disliked, likes, trials, friends, acquaintances } = self;
+        let Self { key, recent, seen, disliked, likes, trials, friends, acquaintances, traits } = self;
         let others = friends.iter().chain(&acquaintances).filter_map(|friend| friend.likes.last().copied());
         let own = seen.last().copied().into_iter().chain(trials.iter().map(|(trial, _)| ItemId(trial.item)));
         if own.chain(others).any(|item| item.index() >= items) {
@@ -150,7 +161,7 @@ impl Profile {
         let trials =
             trials.into_iter().map(|(trial, placement)| PlacedTrial { trial, placement: placement.into() }).collect();
         let user = User::new(None, UserHistory { recent, seen, disliked, likes });
-        Ok((user.into(), (key, UserFeedback { trials, friends, acquaintances })))
+        Ok((user.into(), (key, UserFeedback { trials, friends, acquaintances, traits })))
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use forage_data::Millis;
 use forage_model::{Effort, Encoder};
-use forage_policy::click::{ClickModel, ItemFactors};
+use forage_policy::click::format1::{ClickModel, ItemFactors};
 use forage_store::SlateId;
 use serde::Deserialize;
 
@@ -87,6 +87,7 @@ impl State {
     pub fn migrate(self, marginal: Option<Marginal>) -> LearnedState<'static> {
         let Self { recipe, repeats, is_trained, events, items, clicks, item_factors, cursor, metrics } = self;
         let Cursor { counted, closed, newest_clicked, slates, clicked, since_click, .. } = cursor;
+        let (clicks, item_factors) = (clicks.into(), item_factors.into());
         let gaps = ClickGaps { slates, clicked, since_click };
         let cursor = FeedbackCursor { counted, closed, newest_clicked, gaps, ..FeedbackCursor::default() };
         let stats = |&Item { likes, weighted_likes, impressions, clicks, .. }: &Item| ItemStats {
@@ -96,6 +97,7 @@ impl State {
             backers: likes,
             impressions,
             clicks,
+            dislikes: 0,
         };
         let stats = items.iter().map(stats).collect();
         let items = items.iter().map(|&Item { last_shown, standing, .. }| Exposure { last_shown, standing }).collect();

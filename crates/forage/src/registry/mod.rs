@@ -26,6 +26,7 @@ pub(crate) use manifest::{Manifest, Occasion};
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::api::Result;
+use crate::feedback::Beliefs;
 use crate::replica::Replica;
 use crate::sequence::{Marginal, Release, Snapshot};
 use crate::storage::prune_feed;
@@ -220,7 +221,8 @@ impl Publisher<'_> {
             replica.recount()?;
         }
         release.svd = replica.model.read().svd.clone().filter(|_| !is_new_version);
-        let item_factors = state.beliefs.into_owned().item_factors;
+        let Beliefs { item_factors, segments, segments_at, .. } = state.beliefs.into_owned();
+        replica.learner.set_segments(segments, segments_at);
         // The model in service is nearer to a damaged one than any kept version is.
         if stand_in.is_none() {
             self.publish(release, Some(item_factors));

@@ -23,6 +23,7 @@ impl Subscriber for Replica {
                 let edited: Vec<_> = edits.iter().map(|&(item, _)| item).collect();
                 let entries = edits.drain(..).map(|(item, record)| Ok((item, NewEntry::parse(record)?)));
                 self.catalog.replace(entries.collect::<Result<Vec<_>>>()?);
+                self.learner.describe(&self.catalog.read());
                 self.model.describe(&self.catalog.read(), edited);
                 Ok(())
             }
@@ -30,6 +31,10 @@ impl Subscriber for Replica {
                 self.extend_catalog(store)?;
                 self.learner.erase(erasure, &self.catalog.types());
                 erasure.user.inspect(|&user| self.model.erase(user));
+                Ok(())
+            }
+            Change::Attributes(users) => {
+                self.learner.count_attributes(users.len());
                 Ok(())
             }
             Change::Retracted(retraction) => {

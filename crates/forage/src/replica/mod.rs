@@ -156,6 +156,7 @@ impl Replica {
             }
         }
         if self.catalog.len() > before {
+            self.learner.describe(&self.catalog.read());
             self.learner.rescale_for_new_items();
         }
         Ok(())

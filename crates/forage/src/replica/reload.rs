@@ -82,6 +82,8 @@ impl Replica {
                 Ok(())
             })?;
         }
+        self.learner.describe(&self.catalog.read());
+        self.learner.outdate_segments();
         self.apply(&self.writer(), Change::Everything)
     }
 
@@ -120,7 +122,7 @@ impl Replica {
             let (before, types) = (self.learner.like_counts(), self.catalog.types());
             drop(in_step);
             let mut recounted = before.zeroed();
-            store.for_each_step(|user, step| recounted.count(user, &types.weigh(step)))?;
+            store.for_each_step(|user, step| recounted.count(user, &types.weigh(step), &types))?;
             self.learner.presume_established(store.user_count()?);
             self.learner.correct_likes(&before, &recounted);
             Ok(())
@@ -130,6 +132,6 @@ impl Replica {
     /// Takes these weighted histories, and not the store's, for all that has happened.
     pub fn count_only(&self, histories: &Sequences) {
         let before = self.learner.like_counts();
-        self.learner.correct_likes(&before, &LikeCounts::of_log(histories, self.catalog.len()));
+        self.learner.correct_likes(&before, &LikeCounts::of_log(histories, self.catalog.len(), &self.catalog.types()));
     }
 }

@@ -38,13 +38,18 @@ pub(crate) fn events_of(replica: &Replica, key: &UserKey, cursor: Option<usize>,
     let rest = &events[cursor.map_or(Some(0), find).ok_or_else(no_such)?..];
     let page = &rest[..limit.min(rest.len())];
     let (types, items) = (replica.catalog.types(), replica.catalog.read());
-    let named = page.iter().map(|(_, event)| PastEvent {
-        item: items.name(event.step.item),
-        kind: types.names()[event.step.kind.index()].clone(),
-        value: event.value,
-        time: event.step.time,
-        liked: event.step.is_like(),
-    });
+    let named = page
+        .iter()
+        .map(|(_, event)| PastEvent {
+            item: items.name(event.step.item),
+            kind: types.names()[event.step.kind.index()].clone(),
+            value: event.value,
+            time: event.step.time,
+            liked: event.step.is_like(),
+        })
+        .collect();
     let cursor = page.last().filter(|_| page.len() < rest.len()).map(|&(arrival, _)| arrival);
-    Ok(History { events: named.collect(), total: events.len(), cursor })
+    drop(items);
+    let attributes = replica.storage.read(|store| Ok(store.user_attributes(id)?))?;
+    Ok(History { attributes, events: named, total: events.len(), cursor })
 }

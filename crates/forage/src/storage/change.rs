@@ -23,6 +23,8 @@ pub(crate) enum Change {
     Retracted(Retraction),
     /// Anything about any user may have changed, as after an import or a gap in the feed.
     Everything,
+    /// These users' attributes changed.
+    Attributes(Vec<UserId>),
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -81,7 +81,7 @@ pub(super) fn fit(
         Snapshot::new(model, marginal)
     });
     let svd = factorise(histories, items.len(), seed);
-    let item_factors = ItemFactors::new(&svd);
+    let item_factors = super::item_factors::from_log(&svd, histories, items.len(), seed);
     // A large catalogue's SVD takes much memory, and few policies read it.
     let svd = (items.len() <= LARGE).then(|| svd.into());
     let release = Release { is_trained: snapshot.is_some(), snapshot, repeats: repeats.allowed, svd };

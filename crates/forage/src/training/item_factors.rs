@@ -1,9 +1,10 @@
-//! Fitting the click model's item factors to the latest clicks and skips.
+//! Fitting the click model's item factors to a log, and to the latest clicks and skips.
 
 use std::collections::BTreeMap;
 
-use forage_data::UserId;
-use forage_policy::click::Observation;
+use forage_data::{Sequences, Step, UserId};
+use forage_policy::Factors;
+use forage_policy::click::{ItemFactors, Observation};
 
 use crate::api::Result;
 use crate::feedback::trials_of;
@@ -12,6 +13,31 @@ use crate::replica::Replica;
 /// The fit reads the latest of this many slates, or of about this many impressions if those are fewer.
 const SLATES: usize = 30_000;
 const IMPRESSIONS: usize = 500_000;
+
+/// A user's ratings are taken for trials if they cover one item in this many, and as many of them are dislikes.
+const THOROUGH: usize = 5;
+const MOST_RATINGS: usize = 300_000;
+
+/// Where a log puts the items: by the decomposition of its likes, and by the ratings of users who rated much.
+pub(super) fn from_log(svd: &Factors, histories: &Sequences, items: usize, seed: u64) -> ItemFactors {
+    let ratings = |history: &[Step]| {
+        let latest: BTreeMap<u32, bool> = history.iter().map(|step| (step.item.0, step.is_like())).collect();
+        Vec::from_iter(latest)
+    };
+    let long = histories.iter().filter(|history| history.len() * THOROUGH >= items);
+    let mut users: Vec<Vec<(u32, bool)>> = long.take(MOST_RATINGS * THOROUGH / items.max(1)).map(ratings).collect();
+    let mut total = 0;
+    users.retain(|ratings| {
+        total += ratings.len();
+        ratings.len() * THOROUGH >= items && total <= MOST_RATINGS
+    });
+    let dislikes = users.iter().flatten().filter(|(_, is_liked)| !is_liked).count();
+    let mut factors = ItemFactors::new(svd);
+    if dislikes * THOROUGH >= users.iter().map(Vec::len).sum() {
+        factors.anchor_to_ratings(&users, seed);
+    }
+    factors
+}
 
 /// Improves the factors by this many rounds of alternating fits. Returns how many trials there were by then.
 pub(super) fn refit(replica: &Replica, rounds: usize) -> Result<u64> {

@@ -4,6 +4,7 @@ mod fit;
 mod item_factors;
 mod promotion;
 mod retraining;
+mod segments;
 mod subset;
 mod tuning;
 
@@ -81,7 +82,12 @@ impl Trainer {
         if reads_factors && has_grown(tuning.fitted_at, trials, REFIT_TRIALS) {
             tuning.fitted_at = item_factors::refit(replica, UPDATE_ROUNDS)?;
         }
-        Ok(())
+        self.refit_segments()
+    }
+
+    /// Fits the segments again, if enough events or attributes are new.
+    pub fn refit_segments(&self) -> Result<()> {
+        segments::refit_if_due(&self.replica)
     }
 
     fn read_log(&self) -> Result<Log> {
@@ -100,11 +106,13 @@ impl Trainer {
     fn hand_over(
         &self,
         publisher: &Publisher,
-        Candidate { release, item_factors, report }: Candidate,
+        Candidate { release, mut item_factors, report }: Candidate,
     ) -> Result<Trained> {
         let replica = &*self.replica;
+        item_factors.discount_anchors(replica.learner.read().priors.organic_share());
         publisher.publish(release, Some(item_factors));
         replica.close_answered_slates(&mut replica.writer())?;
+        segments::refit(replica)?;
         let fitted_at = item_factors::refit(replica, FRESH_ROUNDS)?;
         self.tuning.lock().follow(replica).fitted_at = fitted_at;
         Ok(report)

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use forage_data::UserId;
 
 use super::user::{PlacedTrial, Tie};
-use super::{User, UserCache, UserFeedback};
+use super::{User, UserCache, UserFeedback, stored_traits};
 use crate::api::Result;
 use crate::feedback::own_trials;
 
@@ -25,9 +25,9 @@ impl UserCache {
     /// The user's latest answered impressions and their friends, without friends of friends.
     pub fn feedback(&self, user: &User) -> Result<UserFeedback> {
         let Some(id) = user.id else { return Ok(UserFeedback::default()) };
-        let (slates, edges) = self
-            .storage
-            .read(|store| Ok((store.slates_of(id, RECENT_SLATES)?, store.friends_of(id, MOST_FRIENDS)?)))?;
+        let (slates, edges, attributes) = self.storage.read(|store| {
+            Ok((store.slates_of(id, RECENT_SLATES)?, store.friends_of(id, MOST_FRIENDS)?, store.user_attributes(id)?))
+        })?;
         let (mut trials, items, mut placement) = (Vec::new(), self.catalog.len(), Arc::from(""));
         for (trial, slate) in own_trials(&slates).filter(|(trial, _)| (trial.item as usize) < items) {
             if *placement != *slate.placement {
@@ -38,7 +38,12 @@ impl UserCache {
         trials.drain(..trials.len().saturating_sub(RECENT_TRIALS));
         user.slack.store(trials.len() / 8, Relaxed);
         let friends = edges.into_iter().map(|(id, weight)| self.tie(id, weight.unwrap_or(1.0)));
-        Ok(UserFeedback { trials, friends: friends.collect::<Result<_>>()?, acquaintances: Vec::new() })
+        Ok(UserFeedback {
+            trials,
+            friends: friends.collect::<Result<_>>()?,
+            acquaintances: Vec::new(),
+            traits: stored_traits(&attributes),
+        })
     }
 
     /// The same with friends of friends. Those whom more friends know come first, and a friend who knows everybody

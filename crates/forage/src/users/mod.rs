@@ -1,5 +1,6 @@
 //! What is known of each user, as a bounded cache over the store.
 
+mod attributes;
 mod deeds;
 mod feedback;
 mod history;
@@ -8,6 +9,7 @@ mod user;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub(crate) use attributes::{overlaid, store_context, stored_traits};
 use deeds::Deeds;
 use foldhash::HashSet;
 use forage_data::{Step, UserId};
@@ -150,7 +152,9 @@ impl UserCache {
         match change {
             Change::Activity(activity) => self.apply_activity(activity),
             Change::Items(_) => {}
-            Change::Friends(users) => users.iter().for_each(|&user| self.drop_posteriors(user)),
+            Change::Friends(users) | Change::Attributes(users) => {
+                users.iter().for_each(|&user| self.drop_posteriors(user))
+            }
             Change::TimedOut(skips) => skips.iter().for_each(|&(user, count)| self.note_skips(user, count)),
             Change::Erased(erasure) => {
                 let Some(user) = erasure.user else { return };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use forage_data::{ItemId, UserId};
-use forage_policy::click::{Trial, UserPosterior};
+use forage_policy::click::{Trait, Trial, UserPosterior};
 use forage_policy::papers::LinUcb;
 use parking_lot::Mutex;
 
@@ -79,7 +79,7 @@ pub(crate) struct Tie {
     pub weight: f32,
 }
 
-/// A user's answers to slates, and their friends. It takes further reads of the store, so it is loaded only when a
+/// A user's answers to slates, their friends and their traits. It takes further reads of the store, so it is loaded only when a
 /// policy has no posterior cached.
 #[derive(Clone, Default)]
 pub(crate) struct UserFeedback {
@@ -88,6 +88,7 @@ pub(crate) struct UserFeedback {
     pub friends: Vec<Tie>,
     /// The friends of friends who make up for having few friends.
     pub acquaintances: Vec<Tie>,
+    pub traits: Vec<Trait>,
 }
 
 impl UserFeedback {

@@ -47,3 +47,32 @@ fn the_dial_runs_from_no_bonus_to_a_large_one() {
     };
     assert!(bonus(0.0) == 0.0 && 0.0 < bonus(0.2) && bonus(0.2) < bonus(1.0));
 }
+
+#[test]
+fn items_of_a_poor_kind_are_given_up_together() {
+    let trials_of_poor_items = |without| {
+        let engine = Engine::in_memory(Settings { without, ..Settings::default() }).unwrap();
+        engine.put_items(&Vec::from_iter((0..10).map(|at| item(&format!("i{at}"))))).unwrap();
+        let new = |at: usize| {
+            let brand = ["poor", "fair"][at % 2];
+            Item { id: format!("{brand}-{at}"), fields: forage::Fields::from_iter([("brand".into(), brand.into())]) }
+        };
+        engine.put_items(&Vec::from_iter((0..1000).map(new))).unwrap();
+        let likes = |user, item: &str| is_proven(user, item) || item.starts_with("fair") && user % 7 == 0;
+        serve(&engine, 0..700, likes).iter().filter(|item| item.starts_with("poor")).count()
+    };
+    let (pooled, alone) = (trials_of_poor_items(None), trials_of_poor_items(Some(forage::Part::Pooling)));
+    assert!(3 * pooled < alone, "{pooled} {alone}");
+}
+
+#[test]
+fn an_item_that_most_users_disliked_falls_below_one_with_fewer_likes() {
+    let rate = |user: usize| {
+        let name = format!("u{user}");
+        let hyped = event(&name, "hyped", if user < 50 { "click" } else { "dislike" });
+        [Some(hyped), Some(click(&name, &format!("i{}", user % 20))), (user >= 160).then(|| click(&name, "loved"))]
+    };
+    let engine = empty();
+    engine.observe(&Vec::from_iter((0..200).flat_map(rate).flatten())).unwrap();
+    assert_eq!(best(&engine, "new", 1), ["loved"]);
+}

@@ -17,6 +17,7 @@ mod random;
 mod replicas;
 mod rules;
 mod saving;
+mod segments;
 mod traffic;
 mod upgrade;
 mod users;

@@ -7,7 +7,7 @@ use forage_policy::papers::Trust;
 use super::{Context, LogRatios};
 use crate::feedback::Beliefs;
 use crate::sequence::{LARGE, Scan};
-use crate::users::{PlacedTrial, UserFeedback, UserHistory};
+use crate::users::{PlacedTrial, UserFeedback, UserHistory, overlaid};
 
 /// A user's posterior, from their answers and their friends.
 pub(super) fn fit(beliefs: &Beliefs, history: &UserHistory, mut feedback: UserFeedback, mode: Trust) -> UserPosterior {
@@ -16,7 +16,7 @@ pub(super) fn fit(beliefs: &Beliefs, history: &UserHistory, mut feedback: UserFe
     let observations: Vec<Observation> = feedback.trials.iter().map(observe).collect();
     let weights = trust(beliefs, history, &feedback, mode);
     let prior = SocialPrior::new(&beliefs.item_factors, &friends(&feedback), &weights, history.likes.len());
-    UserPosterior::new(&beliefs.item_factors, &observations, prior)
+    UserPosterior::new(&beliefs.item_factors, &observations, prior, feedback.traits)
 }
 
 fn friends(feedback: &UserFeedback) -> Vec<Friend<'_>> {
@@ -32,9 +32,13 @@ pub(super) fn trust(beliefs: &Beliefs, history: &UserHistory, feedback: &UserFee
 pub(super) fn pick(context: &Context, posterior: &UserPosterior, explores: bool) -> Choice {
     let &Context { view, user, request, eligibility, n, randomises, seed, .. } = context;
     let (clicks, items, seen) = (&view.beliefs.clicks, view.items.len(), &user.history.seen);
+    let traits = overlaid(&posterior.traits, &request.context);
+    let segments = view.beliefs.segments.logit_offsets(&traits, user.history.likes.len(), |kind| clicks.items_of(kind));
     let ask = ClickRequest {
         item_factors: &view.beliefs.item_factors,
         user: posterior,
+        segments: &segments,
+        first_visit: user.history.likes.is_empty(),
         placement: &request.placement,
         n,
         explore: if explores { context.explore } else { 0.0 },
