@@ -1,11 +1,10 @@
 //! Seeded random operations from several threads, after which memory must equal a recount of the store.
 //!
 //! The seed fixes what each thread does, and the scheduler how they interleave. `FORAGE_TEST_SEEDS` sets how many run.
+//! `tests/run` turns on the feature `deadlock-detection`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::Duration;
 
 use forage::{Error, Friendship, Import, Location, Selection, Store, UserKey, now, silently};
 use forage_data::{ItemId, Outcome, UserId, is_hidden};
@@ -151,13 +150,26 @@ fn play(seed: u64, location: &Location, replicas: usize, mut disturb: impl FnMut
     }
 }
 
-/// Runs `play` for each seed. If threads come to wait for one another's locks, it says where, and ends the process.
-fn for_each_seed(play: impl Fn(u64) + Send) {
-    let seeds = std::env::var("FORAGE_TEST_SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
-    let (playing, ended) = channel::<()>();
-    std::thread::spawn(move || while ended.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {});
-    (0..seeds).for_each(play);
-    drop(playing);
+/// Ends the process if any threads come to wait for one another's locks, and says where. They can never be joined.
+#[cfg(feature = "deadlock-detection")]
+fn watch_for_deadlocks() {
+    use std::io::Write;
+    loop {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        let stuck = parking_lot::deadlock::check_deadlock();
+        if !stuck.is_empty() {
+            let traces = Vec::from_iter(stuck.iter().flatten().map(|thread| thread.backtrace()));
+            // Not by a macro, whose output the test runner would hide.
+            let _ = writeln!(std::io::stderr(), "deadlock: {traces:#?}");
+            std::process::exit(1);
+        }
+    }
+}
+
+fn for_each_seed(play: impl Fn(u64)) {
+    #[cfg(feature = "deadlock-detection")]
+    std::thread::spawn(watch_for_deadlocks);
+    (0..std::env::var("FORAGE_TEST_SEEDS").map_or(3, |seeds| seeds.parse().unwrap())).for_each(play);
 }
 
 #[test]
