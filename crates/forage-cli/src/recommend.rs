@@ -36,6 +36,9 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     let Args { place, all_users, mut request, limits } = args;
     let store = place.location()?.open_existing()?;
     let engine = Engine::with_store(store, Settings { seed: common.seed, ..Settings::default() })?;
+    if engine.status()?.is_model_damaged {
+        eprintln!("The saved model is damaged or missing, so an earlier version is used. `forage train` replaces it.");
+    }
     let (n, name) = (request.n, request.user.take().map(|user| identify(&engine, user)).transpose()?);
     // A space after a comma is not part of an id, unless there is such an id.
     let tidy = |id: String| if engine.item(&id).is_some() { id } else { id.trim().to_owned() };

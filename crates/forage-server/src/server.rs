@@ -28,6 +28,8 @@ const IDLE: Duration = Duration::from_secs(75);
 const GRACE: Duration = Duration::from_secs(10);
 /// How many surplus connections are being refused at a time. Any more wait in the kernel's backlog.
 const REFUSALS: usize = 256;
+/// One in this many of the allowed connections is closed after one request, so that idle ones cannot take them all.
+const ONE_SHOT: usize = 16;
 
 /// How often the server looks whether one of its threads has crashed.
 const WATCH_EVERY: Duration = Duration::from_millis(100);
@@ -168,7 +170,7 @@ async fn accept(
             // It fails only on a connection that is gone already.
             let _ = stream.set_nodelay(true);
             let (permit, mut http) = (served.clone().try_acquire_owned().ok(), http.clone());
-            if permit.is_none() {
+            if permit.is_none() || served.available_permits() < most / ONE_SHOT {
                 http.keep_alive(false).header_read_timeout(GRACE);
             }
             let router = TowerToHyperService::new(if permit.is_some() { &api } else { &refusal }.clone());

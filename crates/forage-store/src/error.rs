@@ -40,7 +40,7 @@ pub enum Error {
     TooManyAttributes(usize),
     #[error("{0} is not empty, and nothing is overwritten; choose another place")]
     Occupied(String),
-    #[error("model file {0} is missing")]
+    #[error("model file {0} is missing; `forage train` makes a new model from the stored events")]
     NoModel(u64),
     #[error("cannot read {}", path.display())]
     Unreadable { path: PathBuf, source: io::Error },

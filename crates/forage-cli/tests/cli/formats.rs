@@ -14,7 +14,7 @@ fn the_first_formats_open_whole() {
     stdout(forage(folder.path(), "restore old.bak --dir shop"));
 
     let stored = json(forage(folder.path(), "export --dir shop out"));
-    assert_eq!(stored, json!({ "events": 152, "impressions": 48, "items": 12, "friends": 2 }));
+    assert_eq!(stored, json!({ "events": 152, "impressions": 48, "items": 12, "friends": 2, "users": 0 }));
     // Users walk round a ring of items, and this one has reached item 5.
     let slate = json(forage(folder.path(), "recommend --dir shop --user u0 -n 2 --explore 0"));
     assert_eq!([&slate[0]["title"], &slate[1]["title"]], ["Item 6", "Item 7"]);

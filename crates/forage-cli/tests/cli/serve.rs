@@ -321,3 +321,30 @@ fn a_server_without_keys_refuses_what_a_proxy_forwarded() {
     }
     assert_eq!(server.send("GET /v1/status", "", "").0, 200);
 }
+
+#[test]
+fn slates_go_on_while_posts_wait_for_a_stuck_store() {
+    let folder = tempdir().unwrap();
+    let server = Server::start(folder.path(), "set -- --max-connections 32");
+    let mut store = forage::Store::open(folder.path().join("shop")).unwrap();
+    let body = r#"[{"user": "ann", "item": "tea"}]"#;
+    let post = |_| {
+        let mut stream = TcpStream::connect(&server.address).unwrap();
+        let headers = format!("Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
+        write!(stream, "POST /v1/events HTTP/1.1\r\n{headers}\r\n\r\n{body}").map(|()| stream).unwrap()
+    };
+    let while_locked = store.transaction(|_| {
+        let mut posts = vec![post(0)];
+        // The first post is being written by now, and so the others stay in the queue.
+        std::thread::sleep(Duration::from_millis(500));
+        posts.extend((1..40).map(post));
+        wait_until(|| server.try_send("POST /v1/recommend", "", "{}").is_ok_and(|answer| answer.0 == 200));
+        Ok::<_, forage::StoreError>(posts)
+    });
+    let is_stored = |mut post: TcpStream| {
+        let mut status = [0; 12];
+        post.read_exact(&mut status).is_ok() && status.ends_with(b"200")
+    };
+    let stored = while_locked.unwrap().into_iter().map(is_stored).filter(|&is_stored| is_stored).count();
+    assert!((16..40).contains(&stored) && server.get("/v1/status")["events"] == stored, "{stored}");
+}

@@ -1,5 +1,7 @@
 //! Reading the store afresh, where changes were made that memory did not hear of one by one.
 
+use std::time::{Duration, Instant};
+
 use forage_data::{ItemId, Sequences};
 use forage_store::Store;
 
@@ -12,6 +14,8 @@ use crate::storage::{Change, Subscriber};
 /// A log of more events than this takes long to count. If the saved counts are within a hundredth of it, as after a
 /// crash, they serve until [`Replica::take_in_imports`] is first called.
 const LONG_LOG: usize = 5_000_000;
+/// How often the events in memory are compared with those in the store.
+const AUDIT_EVERY: Duration = Duration::from_secs(3);
 const SLATE_PAGE: usize = 1024;
 
 /// What memory has of the store's bulk writes.
@@ -20,11 +24,13 @@ pub(super) struct Imports {
     files: u64,
     /// Whether the recount at the start was put off.
     owes_recount: bool,
+    /// When the events were last compared, and by how many they differed.
+    audit: (Instant, usize),
 }
 
 impl Imports {
     pub fn as_of(store: &Store) -> Result<Self> {
-        Ok(Self { files: store.import_count()?, owes_recount: false })
+        Ok(Self { files: store.import_count()?, owes_recount: false, audit: (Instant::now(), 0) })
     }
 }
 
@@ -61,15 +67,28 @@ impl Replica {
         let mut imports = self.imports.lock();
         let files = self.storage.read(|store| Ok(store.import_count()?))?;
         let has_missed = std::mem::take(&mut self.storage.position().has_missed);
-        let is_stale = files != imports.files || has_missed;
+        let is_stale = files != imports.files || has_missed || self.has_unannounced_events(&mut imports)?;
         if is_stale {
             self.reload().inspect_err(|_| self.storage.position().has_missed = true)?;
         } else if imports.owes_recount {
             self.recount()?;
         }
         self.relearn_clicks()?;
-        *imports = Imports { files, owes_recount: false };
+        (imports.files, imports.owes_recount) = (files, false);
         Ok(is_stale)
+    }
+
+    /// Whether the store has events that nobody is going to announce, as after an import that was killed half-way. While
+    /// an import is still running, the difference keeps changing.
+    fn has_unannounced_events(&self, imports: &mut Imports) -> Result<bool> {
+        let (audited, before) = imports.audit;
+        if self.storage.location().is_none() || audited.elapsed() < AUDIT_EVERY {
+            return Ok(false);
+        }
+        let compare = |store: &Store| Ok(store.event_count()?.abs_diff(self.learner.read().events));
+        let difference = self.storage.read_in_step(self, |store, _in_step| compare(store))?;
+        imports.audit = (Instant::now(), difference);
+        Ok(difference > 0 && difference == before)
     }
 
     /// Reads the counts and the items' fields afresh, and drops what is cached of users.

@@ -236,6 +236,7 @@ impl Writer<'_> {
     /// Runs `work` while no other replica writes, and with all that they have written applied.
     pub fn exclusively<T>(&mut self, work: impl FnOnce(Exclusive) -> Result<T>) -> Result<T> {
         let Self { storage, subscriber, store } = self;
+        storage.link.require_reachable()?;
         storage.link.guard(|| match storage.location {
             None => work(Exclusive::Alone(store)),
             Some(Location::Dir(_)) => {
