@@ -12,6 +12,7 @@ use tempfile::NamedTempFile;
 use crate::{Error, Result, Store, Transaction, directory, private};
 
 pub(crate) const FOLDER: &str = "models";
+const LAST_NUMBER: &str = "models.last";
 const PART_BYTES: usize = 4 << 20;
 /// A model that has been staged for this long was left by a crash.
 const ABANDONED: Duration = Duration::from_secs(10 * 60);
@@ -141,9 +142,10 @@ impl Store {
 }
 
 impl Transaction<'_> {
-    /// Gives a model the next number.
+    /// Gives a model the next number. None is given twice, since engines know a model by its number alone.
     pub fn keep_model(&self, model: StagedModel) -> Result<u64> {
-        let number = self.model_numbers()?.last().map_or(1, |last| last + 1);
+        let number = self.model_numbers()?.pop().max(self.json_setting(LAST_NUMBER)?).map_or(1, |last| last + 1);
+        self.set_json_setting(LAST_NUMBER, &number)?;
         self.number_model(model, number).map(|()| number)
     }
 

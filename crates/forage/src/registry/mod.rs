@@ -25,7 +25,7 @@ pub use load::stored_recipe;
 pub(crate) use manifest::{Manifest, Occasion};
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::api::Result;
+use crate::api::{Error, Result};
 use crate::feedback::Beliefs;
 use crate::replica::Replica;
 use crate::sequence::{Marginal, Release, Snapshot};
@@ -134,6 +134,14 @@ impl Publisher<'_> {
     /// Saves the model in service and the learned state. It says whether it did, which it does not if another process
     /// has trained or rolled back meanwhile and the occasion yields to that.
     pub fn save(&self, occasion: Occasion) -> Result<bool> {
+        match self.try_save(occasion) {
+            // Another process has just removed the file that had our model, so this time it is written again.
+            Err(Error::Store(StoreError::NoModel(_))) => self.try_save(occasion),
+            saved => saved,
+        }
+    }
+
+    fn try_save(&self, occasion: Occasion) -> Result<bool> {
         let Replica { storage, catalog, model, learner, metrics, settings, .. } = self.replica;
         // Only a training may replace a manifest that is damaged, since it needs nothing of the earlier models.
         let read_manifest =

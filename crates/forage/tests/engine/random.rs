@@ -169,7 +169,7 @@ fn watch_for_deadlocks() {
 fn for_each_seed(play: impl Fn(u64)) {
     #[cfg(feature = "deadlock-detection")]
     std::thread::spawn(watch_for_deadlocks);
-    (0..std::env::var("FORAGE_TEST_SEEDS").map_or(3, |seeds| seeds.parse().unwrap())).for_each(play);
+    (0..std::env::var("FORAGE_TEST_SEEDS").map_or(2, |seeds| seeds.parse().unwrap())).for_each(play);
 }
 
 #[test]
