@@ -28,10 +28,7 @@ impl Transaction<'_> {
     pub fn put_friends(&self, friendships: &[Friendship]) -> Result<Vec<UserId>> {
         let ends: Vec<_> =
             friendships.iter().flat_map(|edge| [&edge.user, &edge.friend]).map(|name| Owner::User(name)).collect();
-        let mut is_gone = Vec::with_capacity(ends.len());
-        for (end, erased) in ends.iter().zip(self.erasure_times(&ends)?) {
-            is_gone.push(erased.is_some() && self.find_user(end.name())?.is_none());
-        }
+        let is_gone = self.are_gone(&ends)?;
         let mut users = Vec::new();
         for (edge, is_gone) in friendships.iter().zip(is_gone.chunks(2)) {
             if edge.user != edge.friend && is_gone == [false; 2] {

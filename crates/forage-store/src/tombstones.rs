@@ -30,6 +30,15 @@ impl Store {
         Ok(self.tombstones(owners.iter().map(|owner| owner.digest()))?.into_iter().map(Option::flatten).collect())
     }
 
+    /// Whether each was deleted and has not been active since. What is said of them has no time by which a retry could
+    /// be told from news, so it must be dropped.
+    pub fn are_gone(&self, owners: &[Owner]) -> Result<Vec<bool>> {
+        let is_gone = |(owner, erased): (&Owner, Option<Millis>)| {
+            Ok(erased.is_some() && self.find(owner.names(), owner.name())?.is_none())
+        };
+        owners.iter().zip(self.erasure_times(owners)?).map(is_gone).collect()
+    }
+
     /// Those of these event ids that a deleted user's events had.
     pub(crate) fn erased_keys<'a>(&self, keys: &[&'a str]) -> Result<impl Iterator<Item = &'a str>> {
         let found = self.tombstones(keys.iter().map(|key| digest("event", key)))?;

@@ -26,12 +26,12 @@ pub(crate) fn put_friends(replica: &Replica, friendships: &[Friendship]) -> Resu
 
 pub(crate) fn put_users(replica: &Replica, users: &[(String, Fields)]) -> Result<()> {
     replica.commit(|tx| {
-        let numbered = |(name, attributes): &(String, Fields)| {
-            let key = UserKey::User(usual_spelling(name));
-            key.check()?;
-            Ok((key.intern(tx)?, attributes.clone()))
-        };
-        let updates = users.iter().map(numbered).collect::<Result<Vec<_>>>()?;
+        let keys = Vec::from_iter(users.iter().map(|(name, _)| UserKey::User(usual_spelling(name))));
+        keys.iter().try_for_each(UserKey::check)?;
+        let are_gone = tx.are_gone(&Vec::from_iter(keys.iter().map(UserKey::owner)))?;
+        let present = keys.iter().zip(users).zip(are_gone).filter(|(_, is_gone)| !is_gone);
+        let updates = present.map(|((key, (_, attributes)), _)| Ok((key.intern(tx)?, attributes.clone())));
+        let updates = updates.collect::<Result<Vec<_>>>()?;
         Ok(((), Change::Attributes(tx.put_user_attributes(&updates)?)))
     })
 }

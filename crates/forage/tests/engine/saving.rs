@@ -131,3 +131,17 @@ fn an_export_keeps_the_weights_and_the_choice_of_repeats() {
     copy.import(&Import::default().events(path("out"))).unwrap();
     assert_eq!([copy.recipe(), reopen(path("copy")).recipe()], [engine.recipe(), engine.recipe()]);
 }
+
+#[test]
+fn events_that_nobody_announces_are_counted_in_the_end() {
+    let dir = tempfile::tempdir().unwrap();
+    let serving = reopen(&dir);
+    // This leaves what an import does that is killed half-way.
+    reopen(&dir).observe(&[click("ann", "a")]).unwrap();
+    let is_taken_in = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        serving.refresh().unwrap()
+    };
+    assert!((0..600).any(is_taken_in));
+    assert_eq!((serving.status().unwrap().events, best(&serving, "bo", 1)), (1, vec!["a".into()]));
+}

@@ -121,3 +121,19 @@ fn a_deleted_user_leaves_the_files_at_once_and_no_rollback_brings_them_back() {
     assert_eq!(dir.path().join("models").read_dir().unwrap().count(), 1);
     assert_eq!(engine.status().unwrap().unforgotten_users, 0);
 }
+
+#[test]
+fn no_retry_brings_back_a_deleted_user_but_a_new_event_does() {
+    let engine = empty();
+    let send = || {
+        let dated = Event { time: Some(1_700_000_000_000), ..click("ann", "b") };
+        engine.put_friends(&[Friendship { user: "bo".into(), friend: "ann".into(), weight: None }]).unwrap();
+        engine.put_users(&[("ann".into(), [("country".to_owned(), "NO".into())].into_iter().collect())]).unwrap();
+        engine.observe(&[dated, Event { id: Some("e1".into()), ..click("ann", "a") }]).unwrap()
+    };
+    assert_eq!(send(), 2);
+    engine.delete_user(&user("ann")).unwrap();
+    assert_eq!((send(), engine.identify("ann").unwrap()), (0, None));
+    engine.observe(&[click("ann", "c")]).unwrap();
+    assert_eq!((send(), kept(&engine, user("ann")).unwrap()), (0, "c".into()));
+}
