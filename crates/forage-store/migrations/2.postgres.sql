@@ -13,12 +13,14 @@ CREATE TABLE lease (id BIGINT PRIMARY KEY, holder BIGINT NOT NULL, expires TIMES
 INSERT INTO lease VALUES (1, 0, '-infinity');
 
 -- A running replica of schema 1 never looks at the version again, but it reads `changes` before every write. It takes
--- this error for a database that is away, so it refuses writes with 503 and serves from memory until it is replaced.
+-- this error for a database that is away, so it refuses writes with 503.
 ALTER TABLE changes RENAME TO feed;
 CREATE FUNCTION refuse_schema_1() RETURNS BIGINT LANGUAGE plpgsql AS $$
 BEGIN
     RAISE 'a newer Forage has upgraded it; upgrade this replica too' USING ERRCODE = 'cannot_connect_now';
 END $$;
 CREATE VIEW changes AS SELECT refuse_schema_1() AS id, 0::BIGINT AS time, ''::BYTEA AS change;
+-- Its readiness check reads this column, and now fails, which takes it out of the load balancer.
+ALTER TABLE totals RENAME COLUMN erasures TO removals;
 -- Changes are encoded differently from here on. An empty one stands for one that is no longer known.
 UPDATE feed SET change = '';

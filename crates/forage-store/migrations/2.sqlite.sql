@@ -4,6 +4,8 @@ DELETE FROM feed;
 
 -- The key that PostgreSQL needs. Both databases have the same columns, so that rows can be copied between them.
 ALTER TABLE totals ADD COLUMN id INTEGER NOT NULL DEFAULT 1;
+-- It now counts the times that events were forgotten, as well as the users who were erased.
+ALTER TABLE totals RENAME COLUMN erasures TO removals;
 
 -- One-way digests of the names of deleted users, each with when, and of their event ids, with no time.
 CREATE TABLE tombstones (digest INTEGER PRIMARY KEY, time INTEGER);

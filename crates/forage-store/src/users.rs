@@ -28,7 +28,7 @@ impl Store {
 
     /// How many times events have been erased or forgotten. A model trained at a lower count may still hold them.
     pub fn erasure_count(&self) -> Result<u64> {
-        Ok(self.value::<i64>("SELECT erasures FROM totals", ())?.unwrap_or(0) as u64)
+        Ok(self.value::<i64>("SELECT removals FROM totals", ())?.unwrap_or(0) as u64)
     }
 }
 
@@ -92,7 +92,7 @@ impl Transaction<'_> {
 
     /// Counts an erasure, so that the next training replaces every model that has learned from these events.
     pub(crate) fn note_removal(&self, events: &[Stored]) -> Result<()> {
-        self.execute("UPDATE totals SET erasures = erasures + ?1", [i64::from(!events.is_empty())])?;
+        self.execute("UPDATE totals SET removals = removals + ?1", [i64::from(!events.is_empty())])?;
         self.retire_unused_kinds(events.iter().map(|event| event.step.kind))
     }
 

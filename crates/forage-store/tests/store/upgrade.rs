@@ -59,6 +59,7 @@ fn postgres_is_upgraded_whole_under_a_publication_and_older_replicas_stop_writin
     assert_eq!(server.sql(&url, keyless).unwrap(), "");
     let first_release = "SET search_path = forage; SELECT id, change FROM changes WHERE id > 0 ORDER BY id LIMIT 9";
     assert!(server.sql(&url, first_release).unwrap_err().contains("upgrade this replica"));
+    assert!(server.sql(&url, "SELECT erasures FROM forage.totals").is_err(), "its readiness check must fail");
 
     let position = store.feed_end().unwrap();
     server.sql(&url, "UPDATE forage.version SET number = 99").unwrap();
