@@ -9,6 +9,7 @@ use super::backers::Backers;
 use super::cursor::FeedbackCursor;
 use super::priors::Priors;
 use super::stats::ItemStats;
+use super::surges::Surges;
 use crate::catalog::{ItemSet, Revision};
 use crate::storage::compact;
 
@@ -36,6 +37,8 @@ pub(crate) struct Beliefs {
     pub admission: Admission,
     #[serde(skip)]
     pub backers: Backers,
+    #[serde(skip)]
+    pub surges: Surges,
     /// The items that enough users have backed to be shown though a catalogue does not list them.
     #[serde(skip)]
     pub proven: ItemSet,

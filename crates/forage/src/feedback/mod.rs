@@ -8,6 +8,7 @@ mod displays;
 mod priors;
 mod relearning;
 mod stats;
+mod surges;
 
 use std::sync::Arc;
 
@@ -43,8 +44,16 @@ struct Editing<'a> {
 
 impl Editing<'_> {
     fn priors(&mut self) -> PriorUpdate<'_> {
-        let Beliefs { priors, stats, clicks, .. } = self.beliefs;
-        PriorUpdate { priors, stats, snapshot: self.snapshot, clicks }
+        let Beliefs { priors, stats, clicks, surges, .. } = self.beliefs;
+        PriorUpdate { priors, stats, surges, snapshot: self.snapshot, clicks }
+    }
+
+    /// Without a trained model, popularity is counted afresh with every like, and needs no floor.
+    fn count_surge(&mut self, item: ItemId) {
+        if self.snapshot.is_some_and(|snapshot| snapshot.model.is_trained()) {
+            let Beliefs { surges, stats, .. } = self.beliefs;
+            surges.back(item, stats).into_iter().for_each(|fallen| self.priors().set_one(fallen));
+        }
     }
 
     fn is_in_a_pass(&self) -> bool {
@@ -150,6 +159,11 @@ impl ClickLearner {
         self.edit(|editing| editing.priors().start_pass());
     }
 
+    /// Drops the floors under lately popular items, once a new model has learned those likes or some were retracted.
+    pub fn end_surges(&self) {
+        self.beliefs.write().surges = Default::default();
+    }
+
     pub fn set_item_factors(&self, factors: ItemFactors) {
         let mut beliefs = self.beliefs.write();
         beliefs.item_factors = factors;
@@ -188,6 +202,7 @@ impl ClickLearner {
                 {
                     editing.beliefs.stats[item.index()].backers += 1;
                     editing.beliefs.judge(item);
+                    editing.count_surge(item);
                     if item != step.item {
                         editing.priors().set_one(item);
                     }

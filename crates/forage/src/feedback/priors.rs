@@ -6,6 +6,7 @@ use forage_data::ItemId;
 use forage_policy::click::{ClickModel, ItemPrior};
 
 use super::stats::ItemStats;
+use super::surges::Surges;
 use crate::sequence::Snapshot;
 
 /// How many items' priors are set at a time, since requests wait meanwhile.
@@ -44,6 +45,7 @@ pub(crate) struct Priors {
 pub(super) struct PriorUpdate<'a> {
     pub priors: &'a mut Priors,
     pub stats: &'a [ItemStats],
+    pub surges: &'a Surges,
     pub snapshot: Option<&'a Snapshot>,
     pub clicks: &'a mut ClickModel,
 }
@@ -144,8 +146,10 @@ impl PriorUpdate<'_> {
         };
         let (likes, dislikes) = (stats.likes as f32 * stats.credence() as f32, stats.dislikes as f32);
         let approval = (likes / totals.approval + APPROVAL_ANSWERS) / (likes + dislikes + APPROVAL_ANSWERS);
+        let popularity = counted + totals.organic_share * (modelled.unwrap_or(counted) - counted);
+        let floor = self.surges.floor(ItemId(item as u32), self.stats);
         ItemPrior {
-            popularity: counted + totals.organic_share * (modelled.unwrap_or(counted) - counted),
+            popularity: floor.map_or(popularity, |floor| popularity.max(floor + totals.log_items)),
             likes: stats.organic_likes() as f32 * stats.credence() as f32,
             approval: approval.ln(),
             cluster: self.snapshot.filter(|_| totals.organic_share > 0.5).map(|snapshot| cluster(snapshot, item)),

@@ -83,6 +83,7 @@ impl Publisher<'_> {
         let Replica { catalog, model, learner, .. } = self.replica;
         let previous = model.replace(release, &catalog.read());
         item_factors.into_iter().for_each(|factors| learner.set_item_factors(factors));
+        learner.end_surges();
         learner.refresh_priors();
         self.registry.has_stand_in.store(false, Relaxed);
         drop(previous);

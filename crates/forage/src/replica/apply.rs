@@ -38,6 +38,7 @@ impl Subscriber for Replica {
                 Ok(())
             }
             Change::Retracted(retraction) => {
+                self.learner.end_surges();
                 self.learner.retract(retraction);
                 self.model.forget_states();
                 Ok(())

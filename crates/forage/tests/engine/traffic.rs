@@ -171,3 +171,14 @@ fn a_clock_that_jumps_ahead_neither_stops_learning_nor_deletes_the_log() {
     }
     assert_eq!((shop.stored_slates(), shop.engine.status().unwrap().trials), (4, 3 * 4));
 }
+
+#[test]
+fn a_trained_model_takes_up_at_once_what_many_users_do_but_not_what_a_bot_does() {
+    let engine = train(empty(), &walks());
+    let place = || best(&engine, "stranger", ITEMS + 2).iter().position(|item| item == "new").unwrap();
+    let session = |at| Event { user: None, session: Some(format!("s{at}")), ..click("", "new") };
+    engine.observe(&Vec::from_iter((0..3000).map(session))).unwrap();
+    assert!(place() > 10);
+    engine.observe(&Vec::from_iter((0..150).map(|user| click(&format!("u{user}"), "new")))).unwrap();
+    assert_eq!(place(), 0);
+}
