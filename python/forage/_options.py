@@ -49,6 +49,15 @@ class Eligibility(TypedDict, total=False):
 class Rules(Eligibility, total=False):
     """Which items may come, and how to choose among them."""
 
+    scenario: str
+    kind: Literal["for_you", "similar", "together", "again", "trending", "new", "recent"]
+    anchor: Iterable[Id]
+    window: str
+    optimize: Literal["clicks", "revenue", "value"]
+    pin: Mapping[Id, int]
+    quota: Mapping[str, int]
+    scores: Iterable[float]
+    score_weight: float
     boost: Mapping[str, float]
     limit_per: Mapping[str, int]
     repeats: bool
@@ -65,6 +74,7 @@ class Ask(Rules, total=False):
     session: Id
     history: Iterable[Id]
     after: int
+    fields: Iterable[str]
 
 
 def to_json(value: object) -> str:

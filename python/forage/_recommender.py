@@ -103,17 +103,25 @@ class Recommender:
         return self
 
     @overload
-    def recommend(self, user: Id | None = None, n: int = 10, **rules: Unpack[Ask]) -> Slate: ...
+    def recommend(self, user: Id | None = None, n: int | None = None, **rules: Unpack[Ask]) -> Slate: ...
     @overload
-    def recommend(self, user: Iterable[Id], n: int = 10, **rules: Unpack[Rules]) -> Table: ...
-    def recommend(self, user: Any = None, n: int = 10, **rules: Any) -> Any:
+    def recommend(self, user: Iterable[Id], n: int | None = None, **rules: Unpack[Rules]) -> Table: ...
+    def recommend(self, user: Any = None, n: int | None = None, **rules: Any) -> Any:
         """A `Slate` for one user, or for a list or column of users a table with a row for each item.
 
         Args:
             user: An unknown one, or none, is served as a newcomer.
-            n: How many items. Fewer come back only if fewer may be shown.
+            n: How many items: 10 unless the scenario says. Fewer come back only if fewer may be shown.
             history: Items, oldest first, that follow whatever is stored for the user.
             session: An anonymous visitor.
+            scenario: The name of stored rules. See `put_scenario`.
+            kind: What the row is about. "similar" and "together" need an `anchor`, and "trending" takes a `window`.
+            anchor: The items that the row is shown beside.
+            optimize: "clicks" by default, "revenue" or "value".
+            pin: Items in fixed positions, counted from 1: `{"tea": 1}`.
+            quota: Keeps places for the items that meet a condition: `{"on_sale": 2}`.
+            scores: A search engine's score for each of the `candidates`, which `score_weight` blends in.
+            fields: The items' fields to have in `Slate.fields`.
             explore: The largest share of expected clicks to spend on learning, from 0 (pure relevance) to 1.
             filter: A SQL condition on items' fields, such as "price < :most AND tags = 'sale'".
             filter_values: The values of its placeholders: `{"most": 20}`.
@@ -135,10 +143,31 @@ class Recommender:
             batches = self._engine.recommend_many(job, users, rules)
         return self._convert(_tables.slates(batches, given), _tables.library_of(user))
 
-    def recommend_all(self, n: int = 10, **rules: Unpack[Rules]) -> Table:
-        """`recommend` for every stored user and anonymous session, as `forage recommend --all-users` does."""
+    def recommend_page(self, rows: Iterable[Ask], user: Id | None = None, **rules: Unpack[Ask]) -> list[Slate]:
+        """The rows of one page, with no item twice. `user` and `rules` hold for each row that does not give them."""
+        return [Slate(slate) for slate in self._engine.recommend_page([{"user": user, **rules, **row} for row in rows])]
+
+    def audience(self, item: Id, n: int = 100) -> list[tuple[str, float]]:
+        """The users who are likeliest to take an item soon, each with a score in proportion to that."""
+        return self._engine.audience(item, n)
+
+    def scenarios(self) -> dict[str, dict[str, Any]]:
+        """Every stored scenario, by name, with its fields as the HTTP API has them."""
+        stored: dict[str, dict[str, Any]] = json.loads(self._engine.scenarios())
+        return stored
+
+    def put_scenario(self, name: str, n: int | None = None, **rules: Unpack[Rules]) -> None:
+        """Stores rules under a name, for `recommend(scenario=name)`. The filter of "base" holds for every request."""
+        self._engine.set_scenario(name, {"n": n, **rules})
+
+    def delete_scenario(self, name: str) -> None:
+        """Removes a scenario, if there is one."""
+        self._engine.set_scenario(name, None)
+
+    def recommend_all(self, n: int | None = None, *, with_sessions: bool = False, **rules: Unpack[Rules]) -> Table:
+        """`recommend` for every stored user, and for anonymous sessions if asked or if the log has nobody else."""
         with self._job() as job:
-            users, batches = self._engine.recommend_all(job, {"n": n, **rules})
+            users, batches = self._engine.recommend_all(job, with_sessions, {"n": n, **rules})
         return self._convert(_tables.slates(batches, users["user"]))
 
     def similar(self, item: Id, n: int = 10, **rules: Unpack[Eligibility]) -> Table:

@@ -1,6 +1,8 @@
 """One user's recommendations."""
 
+import json
 from collections.abc import Iterator
+from typing import Any
 
 from forage import _forage, _tables
 from forage._tables import Table
@@ -23,6 +25,17 @@ class Slate:
     def scores(self) -> list[float]:
         """Each item's score. `to_pandas` has its parts."""
         return self._slate.scores
+
+    @property
+    def because(self) -> list[str | None]:
+        """For each item, the one of the user's recent history, or of the anchors, that is most like it."""
+        return self._slate.because
+
+    @property
+    def fields(self) -> list[dict[str, Any]]:
+        """Those of each item's fields that the request asked for."""
+        fields: list[dict[str, Any]] = json.loads(self._slate.fields())
+        return fields
 
     @property
     def id(self) -> int:

@@ -55,7 +55,7 @@ enum Command {
     /// Store events, items and friends, and train on all that is stored
     Train(train::Args),
     /// Print recommendations, recording nothing
-    Recommend(recommend::Args),
+    Recommend(Box<recommend::Args>),
     /// Serve recommendations over HTTP, learning all the while
     Serve(serve::Args),
     /// Measure accuracy on held-out events, beside simple baselines
@@ -88,7 +88,7 @@ fn run(Cli { command, common }: Cli, arguments: &[OsString]) -> anyhow::Result<(
     match command {
         Command::Demo(args) => demo::run(args, &common),
         Command::Train(args) => train::run(args, &common),
-        Command::Recommend(args) => recommend::run(args, &common),
+        Command::Recommend(args) => recommend::run(*args, &common),
         Command::Serve(args) => serve::run(args, &common),
         Command::Keeping(command) => keeping::run(command, common.format),
         Command::Evaluate(args) => evaluate::run(args, &common),

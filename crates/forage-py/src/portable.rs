@@ -18,7 +18,7 @@ use crate::slates::{Batches, Tabulator};
 const USERS_A_FILE: usize = 8192;
 
 pub fn export(engine: &Engine, write: &Py<PyAny>, watch: &Watch) -> Result<Vec<u8>> {
-    let users = engine.users()?;
+    let users = engine.recipients(false)?;
     if users.is_empty() {
         return Err(Failure::value("there are no users to export"));
     }
@@ -56,7 +56,8 @@ impl Ranker {
         let column =
             users.0.column(0).as_binary_opt::<i64>().ok_or_else(|| Failure::value("profiles must be bytes"))?;
         let profiles: Vec<&[u8]> = column.iter().map(Option::unwrap_or_default).collect();
-        let (request, tabulator) = (request(rules)?, Tabulator::new(|item| self.0.item(item), false));
+        let request = request(rules)?;
+        let tabulator = Tabulator::new(|item| self.0.item(item), false, request.may_boost());
         tabulator.in_batches(py, job, &profiles, |profiles| Ok(self.0.recommend(profiles, &request)?))
     }
 }

@@ -75,7 +75,41 @@ impl Engine {
     fn recommend(&self, py: Python, rules: &Bound<PyDict>) -> Result<Slate> {
         let request = Request { pageable: true, ..self.request(rules)? };
         let recommendation = py.detach(|| self.engine.recommend(&request))?;
-        Ok(Slate { engine: self.engine.clone(), recommendation, tracked: request.track })
+        Ok(Slate {
+            engine: self.engine.clone(),
+            recommendation,
+            tracked: request.track,
+            may_boost: request.may_boost(),
+        })
+    }
+
+    fn recommend_page(&self, py: Python, rows: Vec<Bound<PyDict>>) -> Result<Vec<Slate>> {
+        let request = |row| Ok(Request { pageable: true, ..self.request(row)? });
+        let requests = rows.iter().map(request).collect::<Result<Vec<_>>>()?;
+        let slate = |(recommendation, request): (_, &Request)| Slate {
+            engine: self.engine.clone(),
+            recommendation,
+            tracked: request.track,
+            may_boost: request.may_boost(),
+        };
+        Ok(py.detach(|| self.engine.recommend_page(&requests))?.into_iter().zip(&requests).map(slate).collect())
+    }
+
+    fn audience(&self, py: Python, item: &Bound<PyAny>, n: usize) -> Result<Vec<(String, f32)>> {
+        let item = request::id(item)?;
+        Ok(py.detach(|| self.engine.audience(&item, n))?)
+    }
+
+    /// As JSON.
+    fn scenarios(&self, py: Python) -> Result<String> {
+        Ok(serde_json::Value::from_iter(py.detach(|| self.engine.scenarios())?).to_string())
+    }
+
+    fn set_scenario(&self, py: Python, name: &str, rules: Option<&Bound<PyDict>>) -> Result<()> {
+        let fields = rules.map(request::fields).transpose()?;
+        Ok(py.detach(|| {
+            fields.map_or_else(|| self.engine.delete_scenario(name), |it| self.engine.put_scenario(name, &it))
+        })?)
     }
 
     /// For the ids in the first column of `users`.
@@ -100,9 +134,10 @@ impl Engine {
         &self,
         py: Python,
         job: &Job,
+        with_sessions: bool,
         rules: &Bound<PyDict>,
     ) -> Result<(PyArrowType<RecordBatch>, Batches)> {
-        let (request, names) = (self.request(rules)?, py.detach(|| self.engine.users())?);
+        let (request, names) = (self.request(rules)?, py.detach(|| self.engine.recipients(with_sessions))?);
         let batches = self
             .tabulator(&request)
             .in_batches(py, job, &names, |names| Ok(self.engine.recommend_many(names, &request)?))?;
@@ -184,7 +219,7 @@ impl Engine {
     }
 
     fn tabulator(&self, request: &Request) -> Tabulator<impl Fn(&str) -> Option<Item> + Send> {
-        Tabulator::new(|item| self.engine.item(item), request.track)
+        Tabulator::new(|item| self.engine.item(item), request.track, request.may_boost())
     }
 
     fn changing(&self) -> &forage::Engine {

@@ -58,21 +58,34 @@ pub fn ids(values: &Bound<PyAny>) -> PyResult<Vec<String>> {
     values.try_iter()?.map(|value| id(&value?)).collect()
 }
 
-pub fn request(rules: &Bound<PyDict>) -> PyResult<Request> {
-    // Nothing is tracked unless asked for, since what a notebook looks at was shown to no user.
-    let mut fields = Map::from_iter([("track".to_owned(), false.into())]);
+/// Keyword arguments as the fields of a request over HTTP.
+pub fn fields(rules: &Bound<PyDict>) -> PyResult<Map<String, Value>> {
+    let mut fields = Map::new();
     for (name, value) in rules.iter().filter(|(_, value)| !value.is_none()) {
         let (name, py) = (name.extract::<String>()?, rules.py());
         let named = |error: PyErr| PyErr::from_type(error.get_type(py), format!("{name}: {}", error.value(py)));
         let value = match to_value(&value).map_err(named)? {
-            // Python gives boosts as a dict from each condition to its factor.
+            // Python gives boosts, quotas and pins as dicts.
             Value::Object(boosts) if name == "boost" => {
                 boosts.into_iter().map(|(filter, factor)| json!({"filter": filter, "factor": factor})).collect()
+            }
+            Value::Object(quotas) if name == "quota" => {
+                quotas.into_iter().map(|(filter, least)| json!({"filter": filter, "min": least})).collect()
+            }
+            Value::Object(pins) if name == "pin" => {
+                pins.into_iter().map(|(item, position)| json!({"item": item, "position": position})).collect()
             }
             value => value,
         };
         fields.insert(name, value);
     }
+    Ok(fields)
+}
+
+pub fn request(rules: &Bound<PyDict>) -> PyResult<Request> {
+    let mut fields = fields(rules)?;
+    // Nothing is tracked unless asked for, since what a notebook looks at was shown to no user.
+    fields.entry("track").or_insert(false.into());
     serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| {
         let (name, problem) = (error.path(), error.inner().to_string());
         if problem.starts_with("unknown field") {

@@ -23,6 +23,7 @@ pub struct Slate {
     pub recommendation: Recommendation,
     #[pyo3(get)]
     pub tracked: bool,
+    pub may_boost: bool,
 }
 
 #[pymethods]
@@ -47,8 +48,19 @@ impl Slate {
         self.recommendation.items.iter().map(|item| item.score).collect()
     }
 
+    #[getter]
+    fn because(&self) -> Vec<Option<&str>> {
+        self.recommendation.items.iter().map(|item| item.because.as_deref()).collect()
+    }
+
+    /// As JSON.
+    fn fields(&self) -> String {
+        let fields = self.recommendation.items.iter().map(|item| item.fields.clone().unwrap_or_default());
+        serde_json::Value::from_iter(fields).to_string()
+    }
+
     fn table(&self) -> PyArrowType<RecordBatch> {
-        let mut tabulator = Tabulator::new(|item| self.engine.item(item), self.tracked);
+        let mut tabulator = Tabulator::new(|item| self.engine.item(item), self.tracked, self.may_boost);
         PyArrowType(tabulator.slates(0, std::slice::from_ref(&self.recommendation)))
     }
 }
@@ -57,12 +69,13 @@ impl Slate {
 pub struct Tabulator<F> {
     find: F,
     tracked: bool,
+    may_boost: bool,
     titles: HashMap<String, Option<String>>,
 }
 
 impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
-    pub fn new(find: F, tracked: bool) -> Self {
-        Self { find, tracked, titles: HashMap::new() }
+    pub fn new(find: F, tracked: bool, may_boost: bool) -> Self {
+        Self { find, tracked, may_boost, titles: HashMap::new() }
     }
 
     /// There is always a batch, so that a table of no rows has its columns.
@@ -92,9 +105,12 @@ impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
         let scores = ("score", items().map(|item| item.score).collect());
         let part = |(at, name)| (name, items().map(|item| item.parts()[at]).collect());
         // Only a tracked slate is drawn at random.
-        let tracked = self.tracked;
-        let parts =
-            Recommended::PARTS.into_iter().enumerate().filter(|&(_, name)| tracked || name != "random").map(part);
+        let Self { tracked, may_boost, .. } = *self;
+        let parts = Recommended::PARTS
+            .into_iter()
+            .enumerate()
+            .filter(|&(_, name)| (tracked || name != "random") && (may_boost || name != "boost"))
+            .map(part);
         let propensities = tracked.then(|| ("probability", items().map(|item| item.probability).collect()));
         let parts = [scores].into_iter().chain(parts).chain(propensities);
         self.table(numbers.collect(), ranks.collect(), &names, parts)

@@ -101,9 +101,14 @@ impl Store {
 
     /// Visits every event, in no particular order and in little memory.
     pub fn for_each_step(&self, mut visit: impl FnMut(UserId, Step)) -> Result<()> {
+        self.for_each_event(|user, step, _| visit(user, step))
+    }
+
+    /// The same with each event's value.
+    pub fn for_each_event(&self, mut visit: impl FnMut(UserId, Step, Option<f32>)) -> Result<()> {
         self.for_each_run(|row| {
             let user = UserId(row.get(0)?);
-            unpack::<Record>(row, 1).map(|run| run.for_each(|record| visit(user, record.step)))
+            unpack::<Record>(row, 1).map(|run| run.for_each(|record| visit(user, record.step, record.value)))
         })
     }
 

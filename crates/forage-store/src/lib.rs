@@ -36,6 +36,7 @@ mod store;
 mod tombstones;
 mod transaction;
 mod users;
+mod withheld;
 
 use std::hash::{BuildHasher, RandomState};
 
@@ -57,6 +58,7 @@ pub use slates::SlateId;
 pub use store::{Location, Store};
 pub use transaction::Transaction;
 pub use users::Erased;
+pub use withheld::Withheld;
 
 /// A positive number that no other call, here or in another process, is likely to give.
 fn random() -> i64 {

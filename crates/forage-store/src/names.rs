@@ -126,6 +126,12 @@ impl Store {
         self.snapshot(|| self.collect(sql, (), read_identity))
     }
 
+    /// The ids of the users who have not been erased, without any session's.
+    pub fn named_users(&self) -> Result<Vec<UserId>> {
+        let sql = "SELECT id FROM users WHERE name IS NOT NULL AND is_session = 0 ORDER BY id";
+        self.snapshot(|| self.collect(sql, (), |row| row.get(0).map(UserId)))
+    }
+
     /// How many users and sessions there are, without those that were erased or merged.
     pub fn identity_count(&self) -> Result<usize> {
         self.snapshot(|| Ok(self.value::<u32>("SELECT count(name) FROM users", ())?.unwrap_or(0) as usize))

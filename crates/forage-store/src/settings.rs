@@ -1,11 +1,14 @@
 //! Values that are kept by name.
 
-use forage_data::EventRules;
+use std::collections::BTreeMap;
+
+use forage_data::{EventRules, Fields};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Result, Store, Transaction};
 
+const SCENARIOS: &str = "scenarios";
 const EVENT_RULES: &str = "import.rules";
 /// It is older than the rest of the rules, and has a setting of its own.
 const MIN_RATING: &str = "import.min_rating";
@@ -19,6 +22,11 @@ impl Store {
     pub(crate) fn json_setting<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let parsed = self.setting(key)?.map(|json| serde_json::from_slice(&json));
         parsed.transpose().map_err(|_| Error::Damaged("a setting"))
+    }
+
+    /// The stored requests, by name.
+    pub fn scenarios(&self) -> Result<BTreeMap<String, Fields>> {
+        Ok(self.json_setting(SCENARIOS)?.unwrap_or_default())
     }
 
     /// What imports have settled about event types and ratings, which live events follow too.
@@ -48,6 +56,11 @@ impl Transaction<'_> {
 
     pub(crate) fn remove_setting(&self, key: &str) -> Result<()> {
         self.execute("DELETE FROM settings WHERE key = ?1", [key]).map(drop)
+    }
+
+    /// Replaces the [`Store::scenarios`].
+    pub fn set_scenarios(&self, scenarios: &BTreeMap<String, Fields>) -> Result<()> {
+        self.set_json_setting(SCENARIOS, scenarios)
     }
 
     /// Replaces the [`Store::event_rules`].

@@ -131,6 +131,42 @@ impl Engine {
         }
     }
 
+    /// The rows of one page, in order, with no item twice. Each is a slate of its own.
+    pub fn recommend_page(&self, rows: &[Request]) -> Result<Vec<Recommendation>> {
+        // A row that is refused must not leave the earlier ones logged as shown.
+        if rows.iter().any(Request::is_logged) {
+            rows.iter().skip(1).try_for_each(|row| self.recommend(&row.clone().track(false)).map(drop))?;
+        }
+        let mut slates: Vec<Recommendation> = Vec::new();
+        for mut row in rows.iter().cloned() {
+            row.exclude.extend(slates.iter().flat_map(|slate| &slate.items).map(|pick| pick.item.clone()));
+            slates.push(self.recommend(&row)?);
+        }
+        Ok(slates)
+    }
+
+    /// The `n` users who are likeliest to take an item soon, each with how many of it they are expected to take,
+    /// relative to the others. Anonymous sessions are left out. The first call after a training reads the whole log.
+    pub fn audience(&self, item: &str, n: usize) -> Result<Vec<(String, f32)>> {
+        self.current.with(|parts| parts.recommender.audience(item, n))
+    }
+
+    /// Every stored scenario, by name.
+    pub fn scenarios(&self) -> Result<std::collections::BTreeMap<String, forage_data::Fields>> {
+        self.current.with(|parts| Ok(parts.replica.caught_up()?.catalog.scenarios().stored.clone()))
+    }
+
+    /// Stores any fields of a request, as JSON has them, under a name that requests can give as their `scenario`. The
+    /// filter of [`BASE_SCENARIO`](crate::BASE_SCENARIO) holds for every request.
+    pub fn put_scenario(&self, name: &str, fields: &forage_data::Fields) -> Result<()> {
+        self.current.with(|parts| ingest::set_scenario(&parts.replica, name, Some(fields)))
+    }
+
+    /// Removes a scenario, if there is one.
+    pub fn delete_scenario(&self, name: &str) -> Result<()> {
+        self.current.with(|parts| ingest::set_scenario(&parts.replica, name, None))
+    }
+
     /// What `request` gives each of these users or sessions, on all threads and faster than one by one.
     pub fn recommend_many(&self, users: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
         self.current.with(|parts| parts.recommender.recommend_many(users, request))
@@ -147,10 +183,10 @@ impl Engine {
         self.current.with(|parts| parts.recommender.similar(item, request))
     }
 
-    /// Whether `request` has no filter or boost that must first be judged against the catalogue, which may take seconds.
+    /// Whether `request` needs no new filter to be judged and no log to be counted first, which may take seconds.
     /// A server asks this to keep such work off the threads that answer everybody else.
     pub fn is_quick(&self, request: &Request) -> bool {
-        self.current.peek().replica.ranker.has_rules_ready(request)
+        self.current.peek().recommender.is_quick(request)
     }
 
     /// How many items `request` could be given.
@@ -203,17 +239,17 @@ impl Engine {
     /// Adds items, or replaces their fields. A new item can be recommended at once, unless its field `hidden` is true.
     /// The fields of a nested object are stored as `outer.inner`.
     pub fn put_items(&self, items: &[Item]) -> Result<()> {
-        self.edit_items(items.iter().cloned().map(Ok), Edit::Replace)
+        self.edit_items(items.iter().cloned().map(Ok), Edit::Replace).map(drop)
     }
 
     /// Puts or patches items that are made one at a time, so that a large batch is never in memory whole. If any is an
-    /// error, none is changed.
-    pub fn edit_items(&self, mut items: impl Iterator<Item = Result<Item>>, edit: Edit) -> Result<()> {
-        self.current.with(|parts| ingest::edit_items(&parts.replica, &mut items, edit))
+    /// error, none is changed. Returns the ids of the patches whose item is not known.
+    pub fn edit_items(&self, items: impl Iterator<Item = Result<Item>> + Clone, edit: Edit) -> Result<Vec<String>> {
+        self.current.with(|parts| ingest::edit_items(&parts.replica, items.clone(), edit))
     }
 
-    /// Changes only the fields given, and removes those that are null. If any item is unknown, none is changed.
-    pub fn patch_items(&self, patches: &[Item]) -> Result<()> {
+    /// Changes only the fields given, and removes those that are null. Returns the ids that are not known.
+    pub fn patch_items(&self, patches: &[Item]) -> Result<Vec<String>> {
         self.edit_items(patches.iter().cloned().map(Ok), Edit::Patch)
     }
 
@@ -225,6 +261,11 @@ impl Engine {
     /// An item and its fields.
     pub fn item(&self, id: &str) -> Option<Item> {
         self.parts().replica.catalog.get(id)
+    }
+
+    /// Up to `limit` items from where `cursor` left off, which is 0 for the first page. Hidden ones are included.
+    pub fn items(&self, cursor: usize, limit: usize) -> Result<serving::ItemPage> {
+        self.current.with(|parts| serving::items(&parts.replica, cursor, limit))
     }
 
     /// How many items there are, hidden ones included.
@@ -259,6 +300,15 @@ impl Engine {
     /// Every user and anonymous session, in the order in which they were first met.
     pub fn users(&self) -> Result<Vec<UserKey>> {
         self.current.with(|parts| serving::users(&parts.replica))
+    }
+
+    /// Whom a mailing is for: the users, and the sessions too if they are asked for or the log has nobody else.
+    pub fn recipients(&self, with_sessions: bool) -> Result<Vec<UserKey>> {
+        let (mut all, is_user) = (self.users()?, |key: &UserKey| matches!(key, UserKey::User(_)));
+        if !with_sessions && all.iter().any(is_user) {
+            all.retain(is_user);
+        }
+        Ok(all)
     }
 
     /// The last `limit` of those, newest first.

@@ -83,11 +83,12 @@ mod users;
 
 pub use analytics::{Activity, ArmResult, Counts, Estimate, Experiment, GroupReport, ItemGroup, ItemReport, Totals};
 pub use api::{
-    Arm, BadEntry, Basis, Boost, Clock, Error, EventBatch, Forgotten, History, Import, Optimism, PastEvent, Policy,
-    Receipt, Recipe, Recommendation, RecommendationId, Recommended, Repeats, Request, Result, Settings, Status,
-    UserKey, Version, Warning, WarningKind, now,
+    Arm, BadEntry, Basis, Boost, Clock, Error, EventBatch, Forgotten, Goal, History, Import, Kind, Optimism, PastEvent,
+    Pin, Policy, Quota, Receipt, Recipe, Recommendation, RecommendationId, Recommended, Repeats, Request, Result,
+    Settings, Status, UserKey, Version, Warning, WarningKind, Window, now,
 };
 pub use background::Background;
+pub use catalog::BASE_SCENARIO;
 pub use engine::Engine;
 pub use forage_data::{Event, Fields, Friendship, Item, Millis, ReadOptions};
 pub use forage_model::{Effort, Encoder, Progress};
@@ -97,5 +98,6 @@ pub use forage_store::{Error as StoreError, Exported, ImportReport, Location, Se
 pub use ingest::Edit;
 pub use ranking::Ranker;
 pub use registry::{back_up, copy, export, stored_recipe};
+pub use serving::ItemPage;
 pub use storage::DirLock;
 pub use training::{Comparison, Retrained, Trained, silently};

@@ -49,7 +49,7 @@ pub struct Pool {
     pub excess: f32,
 }
 
-/// One item of a slate. Its score is the sum of the first five figures.
+/// One item of a slate. Its score is the sum of the first six figures.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Pick {
     /// The chance of a click at the top of the slate, leaving friends aside.
@@ -62,6 +62,8 @@ pub struct Pick {
     pub uncertainty: f32,
     /// What a random swap gave or took to put it here.
     pub random: f32,
+    /// What the caller's offset adds to the chance.
+    pub boost: f32,
     /// The item.
     pub item: u32,
     /// Whether it is here only to be tried: it is not among the likeliest.
@@ -75,7 +77,7 @@ pub struct Pick {
 impl Pick {
     /// The sum of its parts.
     pub fn score(&self) -> f32 {
-        self.relevance + self.friends + self.diversity + self.uncertainty + self.random
+        self.relevance + self.friends + self.diversity + self.uncertainty + self.random + self.boost
     }
 }
 
@@ -150,6 +152,14 @@ impl ClickModel {
         items.sort_unstable();
         items.dedup();
         Pool { items, normaliser: log_sum_exp(&normalisers), excess: 0.0 }
+    }
+
+    /// A pool of these items, which are ascending, with these `sequence` features. They stand for the whole catalogue.
+    pub fn pool(&self, items: Vec<u32>, sequence: &[f32]) -> Pool {
+        let weight = self.weights().sequence;
+        let logit = |(&item, sequence): (&u32, &f32)| self.item_biases.means[item as usize] + weight * sequence;
+        let normaliser = log_sum_exp(&Vec::from_iter(items.iter().zip(sequence).map(logit)));
+        Pool { items, normaliser, excess: 0.0 }
     }
 
     /// A word for each item, which [`retrieve`](Self::retrieve) reads right after each `fill`.
@@ -231,10 +241,13 @@ impl ClickModel {
             let (factors, friends) =
                 (item_factors.logit_offset(&user.factors, item), unliked + lookup(&favourites, item));
             let peers = friends + lookup(request.segments, item);
-            let relevance = if friends == 0.0 { scored.chance } else { sigmoid(logit - weights.friends * friends) };
+            let offset = offsets[places[at] as usize];
+            let chance = if offset == 0.0 { scored.chance } else { sigmoid(logit - offset) };
+            let relevance = if friends == 0.0 { chance } else { sigmoid(logit - offset - weights.friends * friends) };
             Pick {
                 relevance,
-                friends: scored.chance - relevance,
+                friends: chance - relevance,
+                boost: scored.chance - chance,
                 diversity: scored.diversity,
                 uncertainty: scored.uncertainty,
                 random: scored.random,

@@ -1,6 +1,6 @@
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use forage::{BadEntry, Edit, Fields, Item, Request};
+use forage::{BadEntry, Edit, Fields, Item, ItemPage, Request};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::{IntoParams, ToSchema};
@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
 use crate::service::{Service, Shared};
-use crate::wire::{Id, List, check_n};
+use crate::wire::{Id, List, MAX_LIST, check_n};
 
 /// An item's id and any other fields. `title` is its readable name, and `"hidden": true` keeps it out of slates.
 #[derive(Deserialize, ToSchema)]
@@ -24,17 +24,105 @@ struct NewItem {
 /// The items of a body, each still as its text, so that only one at a time is in memory as JSON values.
 type Unparsed = Json<List<Box<RawValue>>>;
 
-fn parse((index, text): (usize, Box<RawValue>)) -> forage::Result<Item> {
+fn parse((index, text): (usize, &RawValue)) -> forage::Result<Item> {
     let bad = |problem: String| BadEntry { index, field: "item".to_owned(), problem };
     let mut fields: Fields = serde_json::from_str(text.get()).map_err(|error| bad(format!("is wrong: {error}")))?;
     let id = fields.shift_remove("item").ok_or_else(|| bad("must be given".to_owned()))?;
     Ok(Item { id: Id::deserialize(id).map_err(|error| bad(format!("is wrong: {error}")))?.0, fields })
 }
 
-async fn edit(service: &Service, Json(List(items)): Unparsed, edit: Edit) -> Answer<Json<Written>> {
-    let stored = items.len();
-    service.blocking(move |engine| engine.edit_items(items.into_iter().enumerate().map(parse), edit)).await?;
-    Ok(Json(Written { stored }))
+async fn edit(service: &Service, Json(List(items)): Unparsed, edit: Edit) -> Answer<Json<Edited>> {
+    let sent = items.len();
+    let unknown = service
+        .blocking(move |engine| engine.edit_items(items.iter().map(|text| &**text).enumerate().map(parse), edit))
+        .await?;
+    Ok(Json(Edited { stored: sent - unknown.len(), unknown }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Edited {
+    stored: usize,
+    /// The ids of the patches that were passed over, because there is no such item. It is left out if there are none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    unknown: Vec<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Paging {
+    /// From the page before.
+    cursor: Option<usize>,
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Catalogue {
+    /// In the order in which they arrived, hidden ones too.
+    #[schema(value_type = Vec<NewItem>)]
+    items: Vec<Item>,
+    /// How many there are on all pages.
+    total: usize,
+    /// For the next page. It is null on the last.
+    cursor: Option<usize>,
+}
+
+/// List the items
+#[utoipa::path(get, path = "/v1/items", tag = "application", params(Paging), responses((status = OK, description = "One page", body = Catalogue)))]
+pub(super) async fn list_items(
+    State(service): Shared,
+    Query(Paging { cursor, limit }): Query<Paging>,
+) -> Answer<Json<Catalogue>> {
+    let limit = check_n(limit.unwrap_or(100)).map_err(|_| Problem::invalid("limit", "must be from 1 to 1000"))?;
+    let ItemPage { items, total, cursor } =
+        service.blocking(move |engine| engine.items(cursor.unwrap_or(0), limit)).await?;
+    Ok(Json(Catalogue { items, total, cursor }))
+}
+
+/// Read an item
+#[utoipa::path(get, path = "/v1/items/{id}", tag = "application", params(("id" = String, Path)), responses((status = OK, description = "Its fields", body = NewItem)))]
+pub(super) async fn get_item(State(service): Shared, Path(id): Path<String>) -> Answer<Json<Item>> {
+    // A page of no items only brings this replica up to date.
+    let item = service.reading(|engine| engine.items(0, 0).map(|_| engine.item(&id)))?;
+    Ok(Json(item.ok_or(forage::Error::Unknown { field: "item", what: "item", id })?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Size {
+    #[param(minimum = 1, maximum = 10000, default = 100)]
+    n: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Audience {
+    /// The likeliest first.
+    users: Vec<Member>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Member {
+    user: String,
+    /// In proportion to how many of the item they are expected to take.
+    score: f32,
+}
+
+/// Find the users who should hear about an item
+#[utoipa::path(get, path = "/v1/items/{id}/audience", tag = "operator", params(("id" = String, Path), Size), responses((status = OK, description = "The users", body = Audience)))]
+pub(super) async fn audience(
+    State(service): Shared,
+    Path(id): Path<String>,
+    Query(Size { n }): Query<Size>,
+) -> Answer<Json<Audience>> {
+    let n = n.unwrap_or(100);
+    if !(1..=MAX_LIST).contains(&n) {
+        return Err(Problem::invalid("n", format_args!("must be from 1 to {MAX_LIST}, not {n}")));
+    }
+    let users = service.blocking(move |engine| engine.audience(&id, n)).await?;
+    Ok(Json(Audience { users: users.into_iter().map(|(user, score)| Member { user, score }).collect() }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -45,16 +133,16 @@ pub(super) struct Written {
 /// Add or replace items
 ///
 /// A new item can be recommended at once.
-#[utoipa::path(put, path = "/v1/items", tag = "application", request_body = Vec<NewItem>, responses((status = OK, description = "On disk", body = Written)))]
-pub(super) async fn put_items(State(service): Shared, items: Unparsed) -> Answer<Json<Written>> {
+#[utoipa::path(put, path = "/v1/items", tag = "application", request_body = Vec<NewItem>, responses((status = OK, description = "On disk", body = Edited)))]
+pub(super) async fn put_items(State(service): Shared, items: Unparsed) -> Answer<Json<Edited>> {
     edit(&service, items, Edit::Replace).await
 }
 
 /// Change some fields of items
 ///
-/// A field that is null is removed. If any item is unknown, none is changed.
-#[utoipa::path(patch, path = "/v1/items", tag = "application", request_body = Vec<NewItem>, responses((status = OK, description = "On disk", body = Written)))]
-pub(super) async fn patch_items(State(service): Shared, items: Unparsed) -> Answer<Json<Written>> {
+/// A field that is null is removed. An unknown item is passed over, and listed in the answer.
+#[utoipa::path(patch, path = "/v1/items", tag = "application", request_body = Vec<NewItem>, responses((status = OK, description = "On disk", body = Edited)))]
+pub(super) async fn patch_items(State(service): Shared, items: Unparsed) -> Answer<Json<Edited>> {
     edit(&service, items, Edit::Patch).await
 }
 

@@ -5,6 +5,7 @@ mod forget;
 mod items;
 mod operations;
 mod recommend;
+mod scenarios;
 mod users;
 
 use std::sync::Arc;
@@ -23,8 +24,9 @@ pub(crate) fn by_role() -> [(Role, Routes); 3] {
     let application = Routes::new()
         .routes(routes!(events::post_events))
         .routes(routes!(recommend::recommend))
-        .routes(routes!(items::put_items, items::patch_items))
-        .routes(routes!(items::delete_item))
+        .routes(routes!(recommend::recommend_page))
+        .routes(routes!(items::list_items, items::put_items, items::patch_items))
+        .routes(routes!(items::get_item, items::delete_item))
         .routes(routes!(items::similar_items))
         .routes(routes!(users::put_users))
         .routes(routes!(users::put_friends))
@@ -33,6 +35,9 @@ pub(crate) fn by_role() -> [(Role, Routes); 3] {
         .routes(routes!(users::get_user, users::delete_user))
         .routes(routes!(users::get_session, users::delete_session))
         .routes(routes!(forget::forget))
+        .routes(routes!(items::audience))
+        .routes(routes!(scenarios::list_scenarios))
+        .routes(routes!(scenarios::get_scenario, scenarios::put_scenario, scenarios::delete_scenario))
         .routes(routes!(operations::status))
         .routes(routes!(operations::train))
         .routes(routes!(operations::rollback))

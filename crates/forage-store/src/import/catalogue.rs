@@ -9,7 +9,7 @@ use super::numbering::{Numbering, Provisional};
 use super::pace::Paced;
 use super::spill::Scratch;
 use super::staging::{Described, StagedFile};
-use crate::Result;
+use crate::{Result, Withheld};
 
 const PAGE: usize = 256;
 const HIDDEN: &str = "hidden";
@@ -20,6 +20,7 @@ const DROPPED: &str = "dropped_from_catalogue";
 /// Returns the items that it lists.
 pub(super) fn store_items(tx: &Paced, scratch: &Scratch, file: &mut StagedFile) -> Result<HashSet<ItemId>> {
     let (mut listed, mut cleared, counts) = (HashSet::default(), BTreeSet::new(), &mut file.report.counts);
+    let mut withheld = Withheld::default();
     file.in_order.for_each(scratch, |item: Described<String>| {
         // Name and fields are committed together, so that no server meets a hidden item before it is hidden.
         let id = tx.intern_item(&item.id)?;
@@ -33,6 +34,9 @@ pub(super) fn store_items(tx: &Paced, scratch: &Scratch, file: &mut StagedFile) 
             fields.shift_remove(HIDDEN);
         }
         fields.extend(given);
+        if is_hidden(&old) && withheld.contains(tx, id)? {
+            fields.insert(HIDDEN.to_owned(), true.into());
+        }
         fields.retain(|_, value| !value.is_null());
         cleared.extend(old.keys().filter(|name| !fields.contains_key(*name)).cloned());
         let has_changed = fields != old || old.is_empty();

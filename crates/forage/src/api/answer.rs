@@ -1,6 +1,6 @@
 //! What an engine answers.
 
-use forage_data::Millis;
+use forage_data::{Fields, Millis};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Names a recommendation, so that events and later pages can be tied to it. In JSON it is a string, because
@@ -47,11 +47,11 @@ pub struct Recommendation {
     /// The arm of the experiment that served it, if one did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arm: Option<String>,
-    /// By falling score. There are fewer than `n` only if fewer may be shown.
+    /// By falling score, but for pins and a `recent` row. There are fewer than `n` only if fewer may be shown.
     pub items: Vec<Recommended>,
 }
 
-/// One item, and the five parts whose sum is its score.
+/// One item, and the parts whose sum is its score.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Recommended {
@@ -69,18 +69,33 @@ pub struct Recommended {
     pub friends: f32,
     /// What a random swap gave or took to put it here. Only a tracked slate has such swaps.
     pub random: f32,
+    /// What boosts, `scores` and the goal add to the chance, or take from it. In JSON it is left out if it is 0.
+    #[serde(skip_serializing_if = "is_zero")]
+    #[cfg_attr(feature = "openapi", schema(required = false))]
+    pub boost: f32,
     /// The chance that it had of being put in this position (its propensity), if the slate is tracked and that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probability: Option<f32>,
+    /// The item of the user's recent history, or of the anchors, that is most like it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub because: Option<String>,
+    /// Those of its fields that the request asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<std::collections::HashMap<String, serde_json::Value>>))]
+    pub fields: Option<Fields>,
+}
+
+fn is_zero(part: &f32) -> bool {
+    *part == 0.0
 }
 
 impl Recommended {
     /// The names of the parts of a score.
-    pub const PARTS: [&str; 5] = ["relevance", "diversity", "uncertainty", "friends", "random"];
+    pub const PARTS: [&str; 6] = ["relevance", "diversity", "uncertainty", "friends", "random", "boost"];
 
     /// The parts of the score, in the order of [`PARTS`](Self::PARTS).
-    pub fn parts(&self) -> [f32; 5] {
-        [self.relevance, self.diversity, self.uncertainty, self.friends, self.random]
+    pub fn parts(&self) -> [f32; 6] {
+        [self.relevance, self.diversity, self.uncertainty, self.friends, self.random, self.boost]
     }
 }
 

@@ -100,11 +100,19 @@ pub(super) fn or_true<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool
     Ok(Option::deserialize(deserializer)?.unwrap_or(true))
 }
 
-/// A number of items, which is `DEFAULT` if it is null.
-pub(super) fn count<'de, D: Deserializer<'de>, const DEFAULT: usize>(deserializer: D) -> Result<usize, D::Error> {
-    let Some(given) = Option::<i64>::deserialize(deserializer)? else { return Ok(DEFAULT) };
+/// Names of fields, where `true` stands for all.
+pub(super) fn field_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
+    match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::Bool(all) => Ok(all.then(|| vec!["*".to_owned()])),
+        names => Option::deserialize(names).map_err(D::Error::custom),
+    }
+}
+
+/// A number of items.
+pub(super) fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    let Some(given) = Option::<i64>::deserialize(deserializer)? else { return Ok(None) };
     let count = usize::try_from(given).ok().filter(|&count| count > 0);
-    count.ok_or_else(|| D::Error::custom(format_args!("must be 1 or more, not {given}")))
+    count.map(Some).ok_or_else(|| D::Error::custom(format_args!("must be 1 or more, not {given}")))
 }
 
 pub(super) fn context<'de, D: Deserializer<'de>>(deserializer: D) -> Result<forage_data::Fields, D::Error> {

@@ -11,7 +11,7 @@ use forage_data::{Fields, Millis, parse_owner};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Policy, RecommendationId, UserKey, lenient, usual_spelling};
+use super::{Error, Goal, Kind, Pin, Policy, Quota, RecommendationId, UserKey, Window, lenient, usual_spelling};
 
 const DEFAULT_N: usize = 10;
 
@@ -41,12 +41,71 @@ pub struct Request {
     pub history: Vec<String>,
 
     /// How many items. Fewer come back only if fewer may be shown.
-    #[serde(deserialize_with = "lenient::count::<_, DEFAULT_N>")]
-    #[cfg_attr(feature = "clap", arg(short, default_value_t = DEFAULT_N, value_parser = flags::count()))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<usize>, minimum = 1, maximum = 1000, default = 10))]
+    #[serde(skip)]
+    #[cfg_attr(feature = "clap", arg(skip = DEFAULT_N))]
     pub n: usize,
 
-    /// Rank only these items, seen or not. Unknown ones are passed over.
+    /// How many items: 10 unless the scenario says. Fewer come back only if fewer may be shown.
+    // Text gives this in place of `n`, since a stated 10 overrides a scenario and an unstated one does not.
+    #[doc(hidden)]
+    #[serde(rename = "n", deserialize_with = "lenient::count")]
+    #[cfg_attr(feature = "clap", arg(short = 'n', value_name = "N", value_parser = flags::count()))]
+    #[cfg_attr(feature = "openapi", schema(minimum = 1, maximum = 1000, default = 10))]
+    pub stated_n: Option<usize>,
+
+    /// A stored scenario, which stands for any other fields and is the placement. This request can narrow its filter,
+    /// and cannot widen it.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "NAME"))]
+    pub scenario: Option<String>,
+
+    /// What the row is about: `for_you` by default.
+    #[cfg_attr(feature = "clap", arg(long))]
+    pub kind: Option<Kind>,
+
+    /// The items that the row is shown beside, such as a page's product or a basket. None of them comes back in it.
+    #[serde(deserialize_with = "lenient::ids")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C", value_delimiter = ','))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<schema::Id>>, max_items = 1000))]
+    pub anchor: Vec<String>,
+
+    /// How far back `trending` and `new` look, such as `6h` or `7d`.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "TIME"))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<schema::Id>))]
+    pub window: Option<Window>,
+
+    /// What the row is to earn: `clicks` by default.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "GOAL"))]
+    pub optimize: Option<Goal>,
+
+    /// Items in fixed positions. One that is hidden, or fails a filter, leaves its place to another.
+    #[serde(deserialize_with = "lenient::or_default")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "POSITION:ITEM"))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<Pin>>, max_items = 16))]
+    pub pin: Vec<Pin>,
+
+    /// Keeps places for the items that meet a condition, such as two for those on sale.
+    #[serde(deserialize_with = "lenient::or_default")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "MIN:SQL"))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<Quota>>, max_items = 16))]
+    pub quota: Vec<Quota>,
+
+    /// The items' fields to return with them, or `*` for all.
+    #[serde(deserialize_with = "lenient::field_names")]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C", value_delimiter = ','))]
+    #[cfg_attr(feature = "openapi", schema(max_items = 256))]
+    pub fields: Option<Vec<String>>,
+
+    /// A search engine's score for each of the `candidates`, on any scale, to be blended with the user's taste.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "X,Y,Z", value_delimiter = ',', allow_hyphen_values = true))]
+    #[cfg_attr(feature = "openapi", schema(max_items = 10000))]
+    pub scores: Option<Vec<f32>>,
+
+    /// How much `scores` count, from 0 to 10: the log-odds that one standard deviation of them adds. It is 1.5 by default.
+    #[cfg_attr(feature = "clap", arg(long, value_name = "X"))]
+    #[cfg_attr(feature = "openapi", schema(minimum = 0, maximum = 10))]
+    pub score_weight: Option<f32>,
+
+    /// Rank only these items, seen or not. Unknown ones come last, unless there is a filter, which they cannot pass.
     #[serde(deserialize_with = "lenient::optional_ids")]
     #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C", value_delimiter = ','))]
     #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<schema::Id>>, max_items = 10000))]
@@ -131,6 +190,17 @@ pub struct Request {
     #[cfg_attr(feature = "clap", arg(skip))]
     pub exhaustive: bool,
 
+    /// Whether to say `because` of each item. Batches leave that out.
+    #[serde(skip)]
+    #[cfg_attr(feature = "clap", arg(skip = true))]
+    pub explains: bool,
+
+    /// Its scenario's conditions, once the engine has looked that up.
+    #[doc(hidden)]
+    #[serde(skip)]
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub inherited: Vec<Condition>,
+
     /// When the slate is shown. By default, now.
     #[serde(skip)]
     #[cfg_attr(feature = "clap", arg(skip))]
@@ -144,6 +214,19 @@ impl Default for Request {
             session: None,
             history: Vec::new(),
             n: DEFAULT_N,
+            stated_n: None,
+            scenario: None,
+            kind: None,
+            anchor: Vec::new(),
+            window: None,
+            optimize: None,
+            pin: Vec::new(),
+            quota: Vec::new(),
+            fields: None,
+            scores: None,
+            score_weight: None,
+            inherited: Vec::new(),
+            explains: true,
             candidates: None,
             exclude: Vec::new(),
             filter: None,
@@ -195,7 +278,28 @@ impl Request {
 
     /// Sets how many items to give.
     pub fn n(self, n: usize) -> Self {
-        Self { n, ..self }
+        Self { n, stated_n: (n == DEFAULT_N).then_some(n), ..self }
+    }
+
+    /// Sets the stored scenario that it stands on.
+    pub fn scenario(self, name: impl Into<String>) -> Self {
+        Self { scenario: Some(name.into()), ..self }
+    }
+
+    /// Sets what the row is about.
+    pub fn kind(self, kind: Kind) -> Self {
+        Self { kind: Some(kind), ..self }
+    }
+
+    /// Sets the items that the row is shown beside.
+    pub fn anchor(self, items: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { anchor: texts(items), ..self }
+    }
+
+    /// Puts an item in a position, counted from 1.
+    pub fn pin(mut self, item: impl Into<String>, position: usize) -> Self {
+        self.pin.push(Pin { item: item.into(), position });
+        self
     }
 
     /// Sets the items that follow the user's stored history.
@@ -274,10 +378,37 @@ impl Request {
         }
     }
 
-    /// The SQL of its filter and boosts, each with the name of its field.
-    pub(crate) fn conditions(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let boosts = self.boost.iter().map(|boost| ("boost", &*boost.filter));
-        self.filter.iter().map(|sql| ("filter", &**sql)).chain(boosts)
+    /// How many items it asks for.
+    pub fn count(&self) -> usize {
+        self.stated_count().unwrap_or(DEFAULT_N)
+    }
+
+    /// Whether its items' scores may have a part `boost`, so that a table of them needs that column.
+    pub fn may_boost(&self) -> bool {
+        !self.boost.is_empty() || self.optimize.is_some() || self.scores.is_some() || self.scenario.is_some()
+    }
+
+    pub(crate) fn stated_count(&self) -> Option<usize> {
+        Some(self.n).filter(|&n| n != DEFAULT_N).or(self.stated_n)
+    }
+
+    /// The SQL of each of its conditions, its scenario's too, with the values for it and what it does.
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = (&str, &Value, Effect)> {
+        let boosts = self.boost.iter().map(|boost| (&boost.filter, Effect::Boost(boost.factor)));
+        let quotas = self.quota.iter().map(|quota| (&quota.filter, Effect::Quota(quota.min)));
+        let own = self.filter.iter().map(|sql| (sql, Effect::Filter)).chain(boosts).chain(quotas);
+        let inherited = self.inherited.iter().map(|one| (&*one.sql, &one.values, one.effect));
+        inherited.chain(own.map(|(sql, effect)| (&**sql, &self.filter_values, effect)))
+    }
+
+    pub(crate) fn filters(&self) -> bool {
+        self.conditions().any(|(.., effect)| effect == Effect::Filter)
+    }
+
+    /// Whether its slate may take several rounds of picking, and so has no exact propensities to log.
+    pub(crate) fn has_rounds(&self) -> bool {
+        let has_quota = self.conditions().any(|(.., effect)| matches!(effect, Effect::Quota(_)));
+        has_quota || !self.limit_per.is_empty() || !self.pin.is_empty()
     }
 
     /// Whom the slate is logged under.
@@ -288,6 +419,42 @@ impl Request {
     /// Whether the slate goes into the impression log.
     pub(crate) fn is_logged(&self) -> bool {
         self.track && (self.user.is_some() || self.session.is_some())
+    }
+}
+
+/// A SQL condition with the values of its placeholders.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Condition {
+    pub(crate) sql: String,
+    pub(crate) values: Value,
+    pub(crate) effect: Effect,
+}
+
+/// What a condition does to the items that meet it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Effect {
+    Filter,
+    Boost(f32),
+    Quota(usize),
+}
+
+impl Effect {
+    /// The request's field that has it.
+    pub fn field(self) -> &'static str {
+        match self {
+            Self::Filter => "filter",
+            Self::Boost(_) => "boost",
+            Self::Quota(_) => "quota",
+        }
+    }
+
+    pub fn check(self) -> Result<(), Error> {
+        match self {
+            Self::Boost(factor) if !(0.001..=1000.0).contains(&factor) => {
+                Err(Error::invalid("boost", format!("needs a factor from 0.001 to 1000, not {factor}")))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use forage_data::{Fields, Item, MAX_ID_BYTES, MAX_ROW_BYTES, mirror_hidden};
+use forage_data::{Fields, Item, MAX_ID_BYTES, MAX_ROW_BYTES};
 use serde_json::Value;
 
 use crate::api::{Error, Result};
@@ -17,9 +17,8 @@ fn refusal(item: &str, problem: impl Display) -> Error {
 }
 
 /// Lays an `edit` over `fields`. A null removes a field, or all those of the object that had its name.
-pub(crate) fn overlay(fields: &mut Fields, mut edit: Item) -> Result<()> {
+pub(crate) fn overlay(fields: &mut Fields, edit: Item) -> Result<()> {
     let mut changes = Vec::new();
-    mirror_hidden(&mut edit.fields);
     flatten("", &edit.fields, &mut changes).map_err(|problem| refusal(&edit.id, problem))?;
     for (name, value) in changes {
         if value.is_null() {

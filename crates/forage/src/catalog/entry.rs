@@ -59,10 +59,15 @@ impl Entry {
     }
 
     pub fn to_item(&self) -> Item {
+        Item { id: self.id.to_string(), fields: self.fields_where(|_| true) }
+    }
+
+    pub fn fields_where(&self, is_wanted: impl Fn(&str) -> bool) -> Fields {
         let number = |&number: &f64| if number.fract() == 0.0 { Value::from(number as i64) } else { number.into() };
-        let vectors = self.vectors.iter().map(|(name, list)| (name.to_string(), list.iter().map(number).collect()));
-        let fields = self.fields.iter().map(|(name, value)| (name.to_string(), Value::clone(value)));
-        Item { id: self.id.to_string(), fields: fields.chain(vectors).collect() }
+        let vectors = self.vectors.iter().filter(|(name, _)| is_wanted(name));
+        let vectors = vectors.map(|(name, list)| (name.to_string(), list.iter().map(number).collect()));
+        let fields = self.fields.iter().filter(|(name, _)| is_wanted(name));
+        fields.map(|(name, value)| (name.to_string(), Value::clone(value))).chain(vectors).collect()
     }
 }
 

@@ -102,6 +102,10 @@ impl Items {
         self.ids.reserve(more);
     }
 
+    pub fn has_field(&self, name: &str) -> bool {
+        self.fields.contains(name)
+    }
+
     /// The field of this name, in any case. A misspelt one is refused, as it would silently match nothing.
     pub fn field(&self, name: &str) -> Result<String, String> {
         if name == "item" || self.fields.contains(name) || self.items.is_empty() {

@@ -1,4 +1,4 @@
-//! The items with their fields, the filters on those, and the event types.
+//! The items with their fields, the filters on those, the stored scenarios, and the event types.
 
 pub(crate) mod edit;
 mod entry;
@@ -6,17 +6,25 @@ mod filter;
 mod item_set;
 mod items;
 mod kinds;
+mod prices;
+mod scenarios;
 mod types;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use entry::{Entry, NewEntry};
-pub(crate) use filter::{Filters, Paced, Selection, field_values};
-use forage_data::{EventRules, Item, ItemId, Step};
+pub(crate) use filter::{
+    Bindings, Filters, Paced, Reference, Selection, Subject, check_filter, field_values, may_refer, references,
+};
+use forage_data::{EventRules, Fields, Item, ItemId, Step};
 pub(crate) use item_set::ItemSet;
 pub(crate) use items::{HIDDEN, Items, Revision};
 pub(crate) use kinds::{elements, kind_named};
 use parking_lot::{RwLock, RwLockReadGuard};
+use prices::Prices;
+pub use scenarios::BASE_SCENARIO;
+pub(crate) use scenarios::Scenarios;
 pub(crate) use types::EventTypes;
 
 use crate::api::{Error, Recipe, Result};
@@ -26,12 +34,20 @@ pub(crate) struct Catalog {
     items: RwLock<Items>,
     /// Replaced whole, so that nobody holds this lock while they use it.
     types: RwLock<Arc<EventTypes>>,
+    scenarios: RwLock<Arc<Scenarios>>,
     filters: Filters,
+    prices: Prices,
 }
 
 impl Catalog {
     pub fn new(items: Items, types: EventTypes) -> Self {
-        Self { items: RwLock::new(items), types: RwLock::new(types.into()), filters: Filters::default() }
+        Self {
+            items: RwLock::new(items),
+            types: RwLock::new(types.into()),
+            scenarios: RwLock::default(),
+            filters: Filters::default(),
+            prices: Prices::default(),
+        }
     }
 
     /// The items. While this is held the catalogue cannot grow, so the model and the click learner are as long as it.
@@ -41,6 +57,21 @@ impl Catalog {
 
     pub fn filters(&self) -> &Filters {
         &self.filters
+    }
+
+    pub fn prices(&self) -> &Prices {
+        &self.prices
+    }
+
+    pub fn scenarios(&self) -> Arc<Scenarios> {
+        self.scenarios.read().clone()
+    }
+
+    pub fn set_scenarios(&self, stored: BTreeMap<String, Fields>) -> Result<()> {
+        if self.scenarios().stored != stored {
+            *self.scenarios.write() = Scenarios::new(stored)?.into();
+        }
+        Ok(())
     }
 
     pub fn len(&self) -> usize {

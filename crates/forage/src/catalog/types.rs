@@ -43,6 +43,10 @@ impl EventTypes {
         kind.index() < self.names.len()
     }
 
+    pub fn has_purchases(&self) -> bool {
+        self.meanings.contains(&Meaning::Purchase)
+    }
+
     pub fn meaning(&self, kind: KindId) -> Option<Meaning> {
         self.meanings.get(kind.index()).copied()
     }

@@ -9,6 +9,7 @@ mod priors;
 mod relearning;
 mod stats;
 mod surges;
+mod tallies;
 
 use std::sync::Arc;
 
@@ -20,6 +21,8 @@ use forage_store::SlateId;
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use priors::PriorUpdate;
 pub(crate) use stats::{ItemStats, LikeCounts};
+use tallies::TallyCache;
+pub(crate) use tallies::{Tallies, Tallying};
 
 use crate::catalog::{EventTypes, Items};
 use crate::sequence::{ServingModel, Snapshot};
@@ -34,6 +37,7 @@ const KINDS_A_LOCK: usize = 1024;
 pub(crate) struct ClickLearner {
     model: Arc<ServingModel>,
     beliefs: RwLock<Beliefs>,
+    pub tallies: TallyCache,
 }
 
 /// The beliefs while they are being changed, with the sequence model, which their priors need.
@@ -78,7 +82,7 @@ impl ClickLearner {
     }
 
     fn covering(beliefs: Beliefs, model: Arc<ServingModel>, items: usize) -> Self {
-        let learner = Self { model, beliefs: RwLock::new(beliefs) };
+        let learner = Self { model, beliefs: RwLock::new(beliefs), tallies: TallyCache::default() };
         learner.edit(|editing| {
             let Beliefs { stats, clicks, .. } = editing.beliefs;
             let known = clicks.items();
@@ -91,7 +95,7 @@ impl ClickLearner {
     }
 
     pub fn fork(&self, model: Arc<ServingModel>) -> Self {
-        Self { model, beliefs: RwLock::new(self.read().clone()) }
+        Self { model, beliefs: RwLock::new(self.read().clone()), tallies: TallyCache::default() }
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, Beliefs> {

@@ -42,11 +42,9 @@ impl ItemStats {
         self.likes.saturating_sub(self.clicks)
     }
 
-    /// The share of its likes that may count towards its popularity. Repeats and one-click visitors can double what
-    /// its backers give it, and beyond that only their logarithm counts, which still ranks a shop that has no others.
+    /// The share of its likes that may count towards its popularity.
     pub fn credence(&self) -> f64 {
-        let (likes, doubled) = (self.likes as f64, 2.0 * self.backers as f64 + 1.0);
-        if likes <= doubled { 1.0 } else { (doubled + (likes - doubled).ln_1p()) / likes }
+        if self.likes == 0 { 1.0 } else { credible(self.likes, self.backers) / self.likes as f64 }
     }
 
     /// The share of `weighted_likes` that goes with the credible organic likes.
@@ -58,6 +56,13 @@ impl ItemStats {
     pub fn exposure(&self) -> f32 {
         (1 + self.impressions + self.organic_likes()) as f32
     }
+}
+
+/// Repeats and one-click visitors can double what an item's backers give it. Beyond that only their logarithm counts,
+/// which still ranks a shop that has no others.
+pub(super) fn credible(likes: u64, backers: u64) -> f64 {
+    let (likes, doubled) = (likes as f64, 2.0 * backers as f64 + 1.0);
+    if likes <= doubled { likes } else { doubled + (likes - doubled).ln_1p() }
 }
 
 /// The likes of every item, at one moment.

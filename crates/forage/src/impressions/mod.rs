@@ -239,7 +239,8 @@ impl ImpressionLog {
                 self.recent.lock().pages.anonymise(|key| self.users.cached_id(key) == Some(user));
             }
             Change::Everything | Change::Retracted(_) => self.shown.clear(),
-            Change::Items(_) | Change::Friends(_) | Change::Attributes(_) | Change::TimedOut(_) => {}
+            Change::Items(_) | Change::Scenarios | Change::Friends(_) | Change::Attributes(_) | Change::TimedOut(_) => {
+            }
         }
     }
 }

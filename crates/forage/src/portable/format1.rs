@@ -60,6 +60,7 @@ pub(super) fn export(bytes: &[u8]) -> Option<super::Export<'static>> {
         items: serde_json::from_slice(&items_json).ok()?,
         unlisted: Vec::new(),
         types: Vec::new(),
+        scenarios: Default::default(),
         state: state.migrate(marginal),
         model: model.map(ByteBuf::from),
     })

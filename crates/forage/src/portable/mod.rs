@@ -6,7 +6,7 @@ mod format1;
 use std::path::Path;
 use std::sync::Arc;
 
-use forage_data::{EventRules, Item, ItemId, Step};
+use forage_data::{EventRules, Fields, Item, ItemId, Step};
 use forage_model::Model;
 use forage_policy::click::{Trait, Trial};
 use rayon::prelude::*;
@@ -32,6 +32,7 @@ struct Export<'a> {
     unlisted: Vec<ItemId>,
     /// The names of the event types.
     types: Vec<String>,
+    scenarios: std::collections::BTreeMap<String, Fields>,
     state: LearnedState<'a>,
     model: Option<ByteBuf>,
 }
@@ -67,6 +68,7 @@ pub(crate) fn export_model(Replica { settings, catalog, model, learner, .. }: &R
         items: items.items_from(0),
         unlisted: items.unlisted().iter().collect(),
         types,
+        scenarios: catalog.scenarios().stored.clone(),
         state: LearnedState::of(recipe, &serving, &beliefs),
         model: serving.snapshot.as_ref().map(|snapshot| snapshot.model.to_bytes().into()),
     })
@@ -95,7 +97,7 @@ pub(crate) fn export_user(replica: &Replica, key: &UserKey) -> Result<Vec<u8>> {
 impl Ranker {
     /// From what [`Engine::export_model`](crate::Engine::export_model) gave.
     pub fn new(export: &[u8]) -> Result<Self> {
-        let Export { settings, items: exported, unlisted, types, mut state, model } =
+        let Export { settings, items: exported, unlisted, types, scenarios, mut state, model } =
             open("model", export, format1::export)?;
         let model = model.map(|bytes| Model::from_bytes(&bytes, Path::new("of the export"))).transpose()?;
         let mut items = Items::default();
@@ -105,6 +107,7 @@ impl Ranker {
         let model = Arc::new(ServingModel::new(state.take_release(model, None)?, &items));
         let learner = Arc::new(ClickLearner::new(state.beliefs.into_owned(), model.clone(), &items));
         let catalog = Arc::new(Catalog::new(items, EventTypes::new(types, EventRules::default(), state.recipe)));
+        catalog.set_scenarios(scenarios)?;
         Ok(Self { settings, catalog, model, learner })
     }
 
@@ -116,6 +119,10 @@ impl Ranker {
     /// What `request` gives each of these users, from [`Engine::export_user`](crate::Engine::export_user), on all
     /// threads. Nothing is tracked.
     pub fn recommend(&self, profiles: &[&[u8]], request: &Request) -> Result<Vec<Recommendation>> {
+        let (request, attributes) = (&*self.resolve(request)?, &Fields::new());
+        if self.needs_attributes(request) {
+            return Err(Error::invalid("filter", "names the user, whose attributes and events an export lacks"));
+        }
         let arms = self.settings.arms.iter().map(|arm| arm.policy).filter(|_| request.policy.is_none());
         let mut policies = arms.chain([request.policy.unwrap_or(self.settings.policy)]);
         if let Some(policy) = policies.find(|policy| matches!(policy, Policy::Linucb | Policy::Isr)) {
@@ -129,15 +136,23 @@ impl Ranker {
         let (users, rest): (Vec<Arc<User>>, Vec<_>) = profiles.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let moment = self.moment(None);
         self.embed_all(&users, |_| moment);
-        let for_nobody = Request { user: None, session: None, track: false, ..request.clone() };
+        let for_nobody = Request { user: None, session: None, track: false, explains: false, ..request.clone() };
         let answer = |(user, (key, feedback)): (&Arc<User>, (UserKey, UserFeedback))| {
             let request = &for_nobody.clone().addressed_to(Some(key));
             let plan = self.plan(request)?;
             let fit = |_| self.fit(plan.policy, user, Evidence { feedback, svd: None });
             let scorer = &self.scorer(plan.policy, user).unwrap_or_else(fit);
-            let choice =
-                self.rank(&Query { request, user, moment, scorer, explore: plan.explore, earlier: &[], draw: None })?;
-            Ok(self.answer(&choice, user, plan, None))
+            let choice = self.rank(&Query {
+                request,
+                user,
+                attributes,
+                moment,
+                scorer,
+                explore: plan.explore,
+                earlier: &[],
+                draw: None,
+            })?;
+            Ok(self.answer(&choice, request, user, plan, None))
         };
         users.par_iter().zip(rest).map(answer).collect()
     }

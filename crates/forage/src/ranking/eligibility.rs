@@ -1,43 +1,37 @@
 //! Which items a request may be given.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
-use forage_data::{ItemId, MINUTE, Meaning, Millis, Step};
-use forage_policy::click::{Choice, Pick};
+use forage_data::ItemId;
+use forage_math::axpy;
 
-use super::{Ranker, View};
-use crate::api::{Boost, Error, Request, Result};
-use crate::catalog::{Entry, Filters, ItemSet, Items, Paced, Selection, field_values};
+use super::View;
+use super::rules::{Rule, Rules};
+use crate::api::{Effect, Error, Kind, Request, Result};
+use crate::catalog::{Entry, Filters, ItemSet, Items, field_values};
 use crate::users::UserHistory;
 
 const BARRED: f32 = f32::NEG_INFINITY;
-/// A user's last item is taken to be the one on their screen for this long.
-const ON_SCREEN: Millis = 30 * MINUTE;
+/// The log-odds that one standard deviation of a search engine's scores adds, unless the request says.
+const SCORE_WEIGHT: f32 = 1.5;
 
 /// A request's rules, which give each item an offset: -inf if it may not be shown, and otherwise the log of its
 /// boost. Policies add that to their scores before they rank.
 pub(super) struct Eligibility<'a> {
-    catalogue: &'a Items,
+    pub catalogue: &'a Items,
+    pub rules: Rules,
     filters: &'a Filters,
-    /// These two are ascending.
-    candidates: Option<Vec<ItemId>>,
+    /// These three are ascending. Each candidate has an offset of its own.
+    candidates: Option<Vec<(ItemId, f32)>>,
     barred: Vec<ItemId>,
+    /// Those of `barred` that not even a pin can show.
+    excluded: Vec<ItemId>,
     /// Ids outside the shop's catalogue, with too little evidence to be shown.
     suspects: Option<ItemSet>,
-    rules: Vec<Rule>,
-    quotas: Vec<Quota>,
-}
-
-/// A filter or a boost: what is added to the offsets of the items that meet a condition, and of those that do not.
-pub(super) struct Rule {
-    selection: Arc<Selection>,
-    if_met: f32,
-    if_not: f32,
+    limits: Vec<Limit>,
 }
 
 /// One entry of `limit_per`, and how many of the slate's items have each value of its field so far.
-struct Quota {
+struct Limit {
     field: String,
     most: usize,
     taken: HashMap<String, usize>,
@@ -46,88 +40,74 @@ struct Quota {
     open: Option<ItemSet>,
 }
 
-impl Quota {
+impl Limit {
     fn has_room(&self, item: &Entry) -> bool {
         self.taken.is_empty()
             || field_values(item, &self.field).all(|value| self.taken.get(&*value.text()) < Some(&self.most))
     }
 }
 
-impl Ranker {
-    /// A request's filter and boosts. They may be slow to judge, so this comes before a [`View`] holds its locks.
-    pub(super) fn rules(&self, request: &Request) -> Result<Vec<Rule>> {
-        if request.conditions().next().is_none() {
-            return Ok(Vec::new());
-        }
-        let mut paced = Paced::new(self.catalog.read());
-        let mut select =
-            |field, sql: &str| self.catalog.filters().select(field, sql, &request.filter_values, &mut paced);
-        let mut rules = Vec::new();
-        if let Some(filter) = &request.filter {
-            rules.push(Rule { selection: select("filter", filter)?, if_met: 0.0, if_not: BARRED });
-        }
-        for Boost { filter, factor } in &request.boost {
-            if !(0.001..=1000.0).contains(factor) {
-                return Err(Error::invalid("boost", format!("needs a factor from 0.001 to 1000, not {factor}")));
-            }
-            rules.push(Rule { selection: select("boost", filter)?, if_met: factor.ln(), if_not: 0.0 });
-        }
-        Ok(rules)
+/// Each of a request's candidates' log-weight from its `scores`, which are standardised since their scale is unknown.
+fn score_offsets(request: &Request) -> Result<Vec<f32>> {
+    let (count, weight) =
+        (request.candidates.as_ref().map_or(0, Vec::len), request.score_weight.unwrap_or(SCORE_WEIGHT));
+    let Some(scores) = &request.scores else { return Ok(vec![0.0; count]) };
+    if scores.len() != count || scores.iter().any(|score| !score.is_finite()) {
+        return Err(Error::invalid("scores", format!("needs a finite number for each of the {count} candidates")));
     }
-
-    pub(crate) fn has_rules_ready(&self, request: &Request) -> bool {
-        let is_ready = |(_, sql)| self.catalog.filters().is_ready(sql, &request.filter_values, &self.catalog.read());
-        request.conditions().all(is_ready)
+    if !(0.0..=10.0).contains(&weight) {
+        return Err(Error::invalid("score_weight", format!("must be from 0 to 10, not {weight}")));
     }
-
-    /// The item that a user is looking at, if they have just viewed one or put it in their cart.
-    pub(super) fn on_screen(&self, history: &UserHistory) -> Option<ItemId> {
-        let is_fresh = |step: &&Step| step.time.abs_diff(self.settings.clock.now()) < ON_SCREEN as u64;
-        let last = history.recent.last().filter(is_fresh)?;
-        (self.catalog.types().meaning(last.kind) != Some(Meaning::Purchase)).then_some(last.item)
-    }
+    let mean_of = |of: &dyn Fn(f64) -> f64| scores.iter().map(|&score| of(score.into())).sum::<f64>() / count as f64;
+    let mean = mean_of(&|score| score);
+    let deviation = mean_of(&|score| (score - mean).powi(2)).sqrt().max(f64::MIN_POSITIVE);
+    Ok(scores.iter().map(|&score| weight * ((f64::from(score) - mean) / deviation) as f32).collect())
 }
 
 impl View<'_> {
-    /// `on_screen` is barred as the request's `history` is. `left_out` holds further items to bar, such as those of earlier pages.
+    /// `left_out` holds further items to bar, such as those of earlier pages.
     pub fn eligibility(
         &self,
         history: &UserHistory,
         request: &Request,
-        rules: Vec<Rule>,
-        on_screen: Option<ItemId>,
+        mut rules: Rules,
         left_out: &[ItemId],
     ) -> Result<Eligibility<'_>> {
         let catalogue = &*self.items;
-        let find = |names: &[String]| {
-            let mut items: Vec<ItemId> = names.iter().filter_map(|name| catalogue.find(name)).collect();
-            items.sort_unstable();
-            items
-        };
+        let find = |names: &[String]| Vec::from_iter(names.iter().filter_map(|name| catalogue.find(name)));
+        let is_about_seen = matches!(request.kind, Some(Kind::Again | Kind::Recent));
         // A caller who lists candidates wants each of them ranked, unless they say otherwise.
-        let repeats = request.repeats.unwrap_or(request.candidates.is_some() || self.repeats);
+        let repeats = is_about_seen || request.repeats.unwrap_or(request.candidates.is_some() || self.repeats);
         let mut barred = match (repeats, &request.candidates) {
             (false, _) => history.seen.clone(),
             (true, None) => history.disliked.clone(),
             (true, Some(_)) => Vec::new(),
         };
-        if request.candidates.is_none() && request.repeats.is_none() {
-            barred.extend(find(&request.history).into_iter().chain(on_screen));
+        if request.candidates.is_none() && request.repeats.is_none() && !is_about_seen {
+            barred.extend(find(&request.history).into_iter().chain(rules.on_screen));
         }
-        barred.extend(find(&request.exclude).iter().chain(left_out));
+        let mut excluded = [&find(&request.exclude), &rules.anchors, left_out].concat();
+        barred.extend(&excluded);
         barred.sort_unstable();
+        excluded.sort_unstable();
 
-        let catch_up = |rule: Rule| Rule { selection: rule.selection.caught_up(catalogue), ..rule };
-        let rules = rules.into_iter().map(catch_up).collect();
-        let quota = |(name, &most): (&String, &usize)| {
+        for rule in &mut rules.conditions {
+            rule.selection = rule.selection.clone().caught_up(catalogue);
+        }
+        let limit = |(name, &most): (&String, &usize)| {
             let field = catalogue.field(name).map_err(|problem| Error::invalid("limit_per", problem))?;
-            let quota = (most > 0).then(|| Quota { field, most, taken: HashMap::default(), open: None });
-            quota.ok_or_else(|| Error::invalid("limit_per", format!("must allow at least 1 item per {name}")))
+            let limit = (most > 0).then(|| Limit { field, most, taken: HashMap::default(), open: None });
+            limit.ok_or_else(|| Error::invalid("limit_per", format!("must allow at least 1 item per {name}")))
         };
-        let quotas = request.limit_per.iter().map(quota).collect::<Result<_>>()?;
-        let candidates = request.candidates.as_deref().map(find);
+        let (limits, offsets) = (request.limit_per.iter().map(limit).collect::<Result<_>>()?, score_offsets(request)?);
+        let candidates = request.candidates.as_ref().map(|names| {
+            let known = names.iter().zip(offsets).filter_map(|(name, offset)| Some((catalogue.find(name)?, offset)));
+            let mut known = Vec::from_iter(known);
+            known.sort_by_key(|&(item, _)| item);
+            known
+        });
         let suspects = candidates.is_none().then(|| catalogue.suspects(&self.beliefs.proven)).flatten();
-        Ok(Eligibility { catalogue, filters: self.filters, candidates, barred, suspects, rules, quotas })
+        Ok(Eligibility { catalogue, rules, filters: self.filters, candidates, barred, excluded, suspects, limits })
     }
 }
 
@@ -136,7 +116,7 @@ impl Eligibility<'_> {
     pub fn offsets(&self) -> Vec<f32> {
         let mut offsets = vec![0.0; self.catalogue.len()];
         self.fill(0, &mut offsets);
-        if self.quotas.iter().any(|quota| !quota.taken.is_empty() && quota.open.is_none()) {
+        if self.limits.iter().any(|limit| !limit.taken.is_empty() && limit.open.is_none()) {
             let full =
                 (0..).map(ItemId).zip(&mut offsets).filter(|(item, offset)| **offset != BARRED && !self.allows(*item));
             full.for_each(|(_, offset)| *offset = BARRED);
@@ -156,63 +136,75 @@ impl Eligibility<'_> {
     pub fn fill(&self, first: usize, offsets: &mut [f32]) {
         let (start, end) = (ItemId(first as u32), ItemId((first + offsets.len()) as u32));
         offsets.fill(if self.candidates.is_some() { BARRED } else { 0.0 });
-        for (items, offset) in [(self.candidates.as_deref().unwrap_or_default(), 0.0), (&self.barred, BARRED)] {
-            let within = items[items.partition_point(|&item| item < start)..].iter().take_while(|&&item| item < end);
-            within.for_each(|&item| offsets[item.index() - first] = offset);
+        let (candidates, barred) = (self.candidates.as_deref().unwrap_or_default(), &self.barred);
+        let candidates = candidates[candidates.partition_point(|&(item, _)| item < start)..].iter().copied();
+        let barred = barred[barred.partition_point(|&item| item < start)..].iter().map(|&item| (item, BARRED));
+        let is_within = |&(item, _): &(ItemId, f32)| item < end;
+        for (item, offset) in candidates.take_while(is_within).chain(barred.take_while(is_within)) {
+            offsets[item.index() - first] = offset;
         }
         for never_shown in self.suspects.iter().chain([self.catalogue.hidden()]) {
             never_shown.add_to(first, offsets, BARRED, 0.0);
         }
-        for Rule { selection, if_met, if_not } in &self.rules {
-            selection.items.add_to(first, offsets, *if_met, *if_not);
+        for Rule { selection, effect } in &self.rules.conditions {
+            match effect {
+                Effect::Filter => selection.items.add_to(first, offsets, 0.0, BARRED),
+                Effect::Boost(factor) => selection.items.add_to(first, offsets, factor.ln(), 0.0),
+                Effect::Quota(_) => {}
+            }
         }
-        for open in self.quotas.iter().filter_map(|quota| quota.open.as_ref()) {
+        for weights in self.rules.goal.iter().filter_map(|weights| weights.get(first..)) {
+            let count = weights.len().min(offsets.len());
+            axpy(&mut offsets[..count], 1.0, &weights[..count]);
+        }
+        for open in self.limits.iter().filter_map(|limit| limit.open.as_ref()) {
             open.add_to(first, offsets, 0.0, BARRED);
         }
     }
 
     /// Whether the item is within those limits that [`fill`](Self::fill) cannot apply.
     pub fn allows(&self, item: ItemId) -> bool {
-        self.quotas.iter().all(|quota| quota.open.is_some() || quota.has_room(self.catalogue.entry(item)))
+        self.limits.iter().all(|limit| limit.open.is_some() || limit.has_room(self.catalogue.entry(item)))
+    }
+
+    /// The same rules for pinned items. Filters and exclusions hold, and what the user has seen does not.
+    pub(super) fn of_pins(&self, items: impl Iterator<Item = ItemId>) -> Self {
+        let mut candidates = Vec::from_iter(items.map(|item| (item, 0.0)));
+        candidates.sort_by_key(|&(item, _)| item);
+        let (rules, barred) = (self.rules.clone(), self.excluded.clone());
+        Self {
+            rules,
+            candidates: Some(candidates),
+            barred,
+            excluded: Vec::new(),
+            suspects: None,
+            limits: Vec::new(),
+            ..*self
+        }
     }
 
     /// Whether `limit_per` allows the item beside those that the slate has so far.
-    fn has_room(&self, item: ItemId) -> bool {
-        self.quotas.iter().all(|quota| quota.has_room(self.catalogue.entry(item)))
+    pub(super) fn has_room(&self, item: ItemId) -> bool {
+        self.limits.iter().all(|limit| limit.has_room(self.catalogue.entry(item)))
     }
 
-    /// The slate of `n` that `pick` gives, within the request's `limit_per`.
-    ///
-    /// Items over a limit are dropped, the full groups are barred, and `pick` is asked for the rest. So no policy needs
-    /// to know of limits, and a slate that breaks none costs nothing more.
-    pub fn within_limits(mut self, n: usize, pick: impl Fn(&Self, usize) -> Choice) -> Choice {
-        let mut choice = pick(&self, n);
-        if self.quotas.is_empty() {
-            return choice;
+    pub(super) fn bar(&mut self, item: ItemId) {
+        self.barred.insert(self.barred.partition_point(|&other| other < item), item);
+    }
+
+    /// Notes that the slate has an item.
+    pub(super) fn take(&mut self, item: ItemId) {
+        self.bar(item);
+        for Limit { field, taken, .. } in &mut self.limits {
+            let values = field_values(self.catalogue.entry(item), field);
+            values.for_each(|value| *taken.entry(value.text().into_owned()).or_default() += 1);
         }
-        let mut picks = std::mem::take(&mut choice.picks);
-        loop {
-            let wanted = choice.picks.len() + picks.len();
-            for pick in picks {
-                let item = ItemId(pick.item);
-                self.barred.push(item);
-                if self.has_room(item) {
-                    for Quota { field, taken, .. } in &mut self.quotas {
-                        let values = field_values(self.catalogue.entry(item), field);
-                        values.for_each(|value| *taken.entry(value.text().into_owned()).or_default() += 1);
-                    }
-                    choice.picks.push(pick);
-                }
-            }
-            if choice.picks.len() == wanted {
-                choice.picks.sort_by(|a: &Pick, b: &Pick| b.score().total_cmp(&a.score()));
-                return choice;
-            }
-            self.barred.sort_unstable();
-            for quota in &mut self.quotas {
-                quota.open = self.filters.passing(&quota.field, self.catalogue, |item| quota.has_room(item));
-            }
-            picks = pick(&self, wanted - choice.picks.len()).picks;
+    }
+
+    /// Bars at once all the items whose group is full, as far as their field is indexed.
+    pub(super) fn close_full_groups(&mut self) {
+        for limit in self.limits.iter_mut().filter(|limit| !limit.taken.is_empty()) {
+            limit.open = self.filters.passing(&limit.field, self.catalogue, |item| limit.has_room(item));
         }
     }
 }

@@ -1,13 +1,21 @@
 //! Choosing a slate for one user. It reads memory only: whatever a policy needs from the store is handed to it.
 
+mod answer;
+mod arrange;
 mod eligibility;
+mod focus;
 mod policies;
+mod rules;
 mod similar;
 
+use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use forage_data::ItemId;
+use eligibility::Eligibility;
+use focus::with_basket;
+use forage_data::{Fields, ItemId};
 use forage_model::Moment;
 use forage_policy::click::{Choice, Pick};
 use forage_store::session_number;
@@ -15,10 +23,9 @@ use parking_lot::RwLockReadGuard;
 use policies::Context;
 pub(crate) use policies::{Evidence, Needs, Scorer};
 use rayon::prelude::*;
+use rules::Asker;
 
-use crate::api::{
-    Arm, Basis, Policy, Recommendation, RecommendationId, Recommended, Request, Result, Settings, check_explore,
-};
+use crate::api::{Arm, Error, Kind, Policy, Request, Result, Settings, check_explore};
 use crate::catalog::{Catalog, Filters, Items};
 use crate::feedback::{Beliefs, ClickLearner};
 use crate::impressions::Draw;
@@ -49,6 +56,8 @@ pub(crate) struct Plan<'a> {
 pub(crate) struct Query<'a> {
     pub request: &'a Request,
     pub user: &'a User,
+    /// The user's, if a condition may name them.
+    pub attributes: &'a Fields,
     /// When it is asked for, which decides whether it is for a new visit.
     pub moment: Moment,
     pub scorer: &'a Scorer,
@@ -89,72 +98,68 @@ impl Ranker {
         let arm = key.filter(|_| takes_part).and_then(|key| Arm::assign(&settings.arms, &key));
         let explore = request.explore.or(arm.and_then(|arm| arm.explore)).unwrap_or(settings.explore);
         check_explore(explore)?;
-        Ok(Plan { policy: request.policy.or(arm.map(|arm| arm.policy)).unwrap_or(settings.policy), explore, arm })
+        let policy = match request.policy.or(arm.map(|arm| arm.policy)).unwrap_or(settings.policy) {
+            // The papers' policies and the baselines know only of `for_you` and clicks.
+            policy
+                if policy != Policy::Default
+                    && (request.kind.unwrap_or_default() != Kind::ForYou || request.needs_tallies()) =>
+            {
+                Policy::Greedy
+            }
+            policy => policy,
+        };
+        Ok(Plan { policy, explore, arm })
     }
 
-    pub(crate) fn rank(
-        &self,
-        &Query { request, user, moment, scorer, explore, earlier, draw }: &Query,
-    ) -> Result<Choice> {
-        // A slate with limits is picked in several rounds, and so has no exact propensities to log.
-        let randomises = draw.is_some() && request.limit_per.is_empty();
+    /// A request as it is to be served: its ids in their usual spelling, and its scenario's fields filled in.
+    pub(crate) fn resolve<'a>(&self, request: &'a Request) -> Result<Cow<'a, Request>> {
+        let request = request.normalized();
+        if request.scenario.is_some() { self.catalog.scenarios().resolve(request) } else { Ok(request) }
+    }
+
+    pub(crate) fn rank(&self, query: &Query) -> Result<Choice> {
+        let &Query { request, user, attributes, moment, scorer, explore, earlier, draw } = query;
+        let kind = request.kind.unwrap_or_default();
+        if matches!(kind, Kind::Similar | Kind::Together) && request.anchor.is_empty() {
+            return Err(Error::invalid("anchor", format!("must name an item for the kind {}", <&str>::from(kind))));
+        }
+        let rules = self.rules(request, Asker { history: &user.history, attributes })?;
+        let shopper = (kind == Kind::Together && !rules.anchors.is_empty()).then(|| with_basket(user, &rules.anchors));
+        let (user, moment) = shopper.as_ref().map_or((user, moment), |(user, moment)| (user, *moment));
+        let randomises = draw.is_some() && !request.has_rounds() && kind != Kind::Recent;
         // Without a draw the seed depends only on the user, so untracked requests repeat exactly on any thread.
         let likes = ItemId::rows(&user.history.likes);
         let seed = (self.settings.seed, draw, &request.user, &request.session, likes);
         let seed = foldhash::quality::FixedState::default().hash_one(seed);
-        let (rules, on_screen) = (self.rules(request)?, self.on_screen(&user.history));
         let (view, log_ratios) = (&self.view(), &Default::default());
-        Ok(view.eligibility(&user.history, request, rules, on_screen, earlier)?.within_limits(
-            request.n,
-            |eligibility, n| {
-                scorer.pick(&Context {
-                    ranker: self,
-                    view,
-                    user,
-                    request,
-                    moment,
-                    eligibility,
-                    n,
-                    explore,
-                    randomises,
-                    seed,
-                    log_ratios,
-                })
-            },
-        ))
-    }
-
-    /// A choice as callers see it.
-    pub(crate) fn answer(
-        &self,
-        choice: &Choice,
-        user: &User,
-        plan: Plan,
-        id: Option<RecommendationId>,
-    ) -> Recommendation {
-        let basis = match self.model.read().snapshot {
-            None => Basis::Popularity,
-            Some(_) if user.history.likes.is_empty() => Basis::Newcomer,
-            Some(_) => Basis::History,
+        let pick = |eligibility: &Eligibility, n, is_focused| {
+            scorer.pick(&Context {
+                ranker: self,
+                view,
+                user,
+                request,
+                moment,
+                eligibility,
+                n,
+                is_focused,
+                explore,
+                randomises,
+                seed,
+                log_ratios,
+            })
         };
-        let items = self.catalog.read();
-        let name = |pick: &Pick| {
-            let &Pick { relevance, diversity, uncertainty, friends, random, propensity: probability, .. } = pick;
-            let (item, score) = (items.name(ItemId(pick.item)), pick.score());
-            Recommended { item, score, relevance, diversity, uncertainty, friends, random, probability }
-        };
-        Recommendation {
-            id,
-            basis,
-            arm: plan.arm.map(|arm| arm.name.clone()),
-            items: choice.picks.iter().map(name).collect(),
+        let mut choice = view.eligibility(&user.history, request, rules, earlier)?.arrange(request, &pick)?;
+        if kind == Kind::Recent && request.pin.is_empty() {
+            let last_met = |pick: &Pick| user.history.recent.iter().rposition(|step| step.item.0 == pick.item);
+            choice.picks.sort_by_cached_key(|pick| Reverse(last_met(pick)));
         }
+        Ok(choice)
     }
 
     /// How many items `request` could be given.
     pub(crate) fn eligible_count(&self, request: &Request, user: &User) -> Result<usize> {
-        let (rules, on_screen) = (self.rules(request)?, self.on_screen(&user.history));
-        let offsets = self.view().eligibility(&user.history, request, rules, on_screen, &[])?.offsets();
+        let rules = self.rules(request, Asker { history: &user.history, attributes: &Fields::new() })?;
+        let offsets = self.view().eligibility(&user.history, request, rules, &[])?.offsets();
         Ok(offsets.iter().filter(|offset| offset.is_finite()).count())
     }
 

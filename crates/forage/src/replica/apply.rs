@@ -43,6 +43,7 @@ impl Subscriber for Replica {
                 self.model.forget_states();
                 Ok(())
             }
+            Change::Scenarios => self.catalog.set_scenarios(store.scenarios()?),
             Change::Friends(_) | Change::TimedOut(_) | Change::Everything => Ok(()),
         };
         self.impressions.apply(&change);

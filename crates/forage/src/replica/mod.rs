@@ -6,6 +6,7 @@
 mod apply;
 mod reload;
 mod slates;
+mod tallies;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -49,6 +50,7 @@ impl Replica {
     /// Joins a ranker to its store. `applied` is the place in the feed that the ranker's state has reached.
     pub fn new(store: Store, applied: FeedPosition, ranker: Ranker, metrics: ServingMetrics) -> Result<Self> {
         let Ranker { settings, catalog, model, learner } = &ranker;
+        catalog.set_scenarios(store.scenarios()?)?;
         learner.presume_established(store.user_count()?);
         let imports = Mutex::new(Imports::as_of(&store)?);
         let storage = Arc::new(Storage::new(store, applied)?);

@@ -64,6 +64,10 @@ impl Replica {
     /// Takes in other replicas' writes and other processes' imports. Says whether everything had to be read afresh.
     pub fn take_in_imports(&self) -> Result<bool> {
         self.storage.catch_up(self)?;
+        // Another process may have changed them. The writer is held so that ours cannot be overtaken by an older reading.
+        if self.storage.read(|store| Ok(store.scenarios()?))? != self.catalog.scenarios().stored {
+            self.writer().exclusively(|store| self.catalog.set_scenarios(store.scenarios()?))?;
+        }
         let mut imports = self.imports.lock();
         let files = self.storage.read(|store| Ok(store.import_count()?))?;
         let has_missed = std::mem::take(&mut self.storage.position().has_missed);

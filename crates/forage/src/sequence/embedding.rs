@@ -19,6 +19,10 @@ impl UserEmbedding {
         Self { query, vector: vector.to_vec(), repeat_biases: model.repeat_biases(history, query, vector) }
     }
 
+    pub fn repeat_bias(&self, item: u32) -> f32 {
+        self.repeat_biases.binary_search_by_key(&item, |&(item, _)| item).map_or(0.0, |at| self.repeat_biases[at].1)
+    }
+
     /// Every item's logit.
     pub fn logits(&self, model: &Model) -> Vec<f32> {
         let mut logits = model.logits(&self.vector);

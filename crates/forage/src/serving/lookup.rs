@@ -5,6 +5,24 @@ use forage_data::UserId;
 use crate::api::{Error, History, PastEvent, Result, UserKey};
 use crate::replica::Replica;
 
+/// One page of the catalogue.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ItemPage {
+    /// In the order in which they arrived.
+    pub items: Vec<forage_data::Item>,
+    /// How many there are on all pages.
+    pub total: usize,
+    /// What to pass for the next page. `None` on the last.
+    pub cursor: Option<usize>,
+}
+
+pub(crate) fn items(replica: &Replica, cursor: usize, limit: usize) -> Result<ItemPage> {
+    let (catalog, total) = (&replica.caught_up()?.catalog, replica.catalog.len());
+    let end = cursor.saturating_add(limit).min(total);
+    let items = (cursor..end).map(|item| catalog.read().entry(forage_data::ItemId(item as u32)).to_item()).collect();
+    Ok(ItemPage { items, total, cursor: (end < total).then_some(end) })
+}
+
 pub(crate) fn users(replica: &Replica) -> Result<Vec<UserKey>> {
     replica.storage.read(|store| Ok(store.identities()?.into_iter().map(UserKey::from).collect()))
 }

@@ -1,16 +1,19 @@
 //! The read flow: find the user, rank, and record the slate. All reading of the store for a request happens here,
 //! before ranking takes any lock.
 
+mod audience;
 mod lookup;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use forage_data::{ItemId, UserId};
+use audience::Audiences;
+use forage_data::{Fields, ItemId, UserId};
 use forage_model::{Case, Moment};
 use forage_policy::Factors;
 use forage_policy::click::Choice;
-pub(crate) use lookup::{events_of, identify, latest_users, users};
+pub use lookup::ItemPage;
+pub(crate) use lookup::{events_of, identify, items, latest_users, users};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
@@ -31,11 +34,12 @@ pub(crate) struct Recommender {
     replica: Arc<Replica>,
     /// Held while the SVD is made. That reads the whole log, so one request does it while the others wait.
     factorising: Mutex<()>,
+    audiences: Audiences,
 }
 
 impl Recommender {
     pub fn new(replica: Arc<Replica>) -> Self {
-        Self { replica, factorising: Mutex::default() }
+        Self { replica, factorising: Mutex::default(), audiences: Audiences::default() }
     }
 
     pub fn recommend(&self, request: &Request) -> Result<Recommendation> {
@@ -56,7 +60,7 @@ impl Recommender {
         request: &Request,
         find_user: impl FnOnce(&Request) -> Result<Arc<User>>,
     ) -> Result<Recommendation> {
-        let request = &*request.normalized();
+        let request = &*self.resolve(request)?;
         let earlier = self.earlier_pages(request)?;
         // A request for a next page need not name its user again.
         let request = match earlier.user.filter(|_| request.user.is_none() && request.session.is_none()) {
@@ -69,7 +73,7 @@ impl Recommender {
 
     pub fn recommend_many(&self, keys: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
         let (users, earlier) = (&self.replica.caught_up()?.users, self.earlier_pages(request)?);
-        let for_nobody = Request { user: None, session: None, ..request.clone() };
+        let for_nobody = Request { user: None, session: None, explains: false, ..self.resolve(request)?.into_owned() };
         let moment = self.replica.ranker.moment(None);
         let serve = |user: &User, key: &UserKey| {
             self.serve(&for_nobody.clone().addressed_to(Some(key.clone())), user, moment, &earlier.items)
@@ -90,11 +94,37 @@ impl Recommender {
     }
 
     pub fn similar(&self, item: &str, request: &Request) -> Result<Vec<(String, f32)>> {
-        self.replica.caught_up()?.ranker.similar(item, request)
+        self.replica.caught_up()?.ranker.similar(item, &*self.resolve(request)?)
+    }
+
+    pub fn audience(&self, item: &str, n: usize) -> Result<Vec<(String, f32)>> {
+        self.audiences.of(self.replica.caught_up()?, item, n)
+    }
+
+    /// Whether a request has nothing to count or judge first.
+    pub fn is_quick(&self, request: &Request) -> bool {
+        let Replica { ranker, learner, .. } = &*self.replica;
+        ranker.resolve(request).ok().is_none_or(|request| {
+            ranker.has_rules_ready(&request)
+                && !(request.needs_tallies() && learner.tallies.is_due(self.replica.size()))
+        })
+    }
+
+    /// Looks up a request's scenario, and counts the tallies if it needs them.
+    fn resolve<'a>(&self, request: &'a Request) -> Result<Cow<'a, Request>> {
+        let request = self.replica.ranker.resolve(request)?;
+        if request.needs_tallies() {
+            match self.replica.refresh_tallies() {
+                // While the database is away the last ones serve.
+                Err(error) if error.is_passing() && self.replica.learner.tallies.get().is_some() => {}
+                refreshed => refreshed?,
+            }
+        }
+        Ok(request)
     }
 
     pub fn eligible_count(&self, request: &Request) -> Result<usize> {
-        let (replica, request) = (self.replica.caught_up()?, &*request.normalized());
+        let (replica, request) = (self.replica.caught_up()?, &*self.resolve(request)?);
         replica.ranker.eligible_count(request, &*replica.users.context(request)?)
     }
 
@@ -136,13 +166,27 @@ impl Recommender {
         if request.is_logged() {
             self.replica.flush_slates_if_full();
         }
-        Ok(ranker.answer(&choice, user, plan, id))
+        Ok(ranker.answer(&choice, request, user, plan, id))
     }
 
     fn choose(&self, request: &Request, user: &User, moment: Moment, plan: Plan, earlier: &[ItemId]) -> Result<Choice> {
         let scorer = &self.scorer(plan.policy, user)?;
         let draw = request.is_logged().then(|| self.replica.impressions.next_draw());
-        self.replica.ranker.rank(&Query { request, user, moment, scorer, explore: plan.explore, earlier, draw })
+        let read = |id| self.replica.storage.read(|store| Ok(store.user_attributes(id)?));
+        let attributes = &user
+            .id
+            .filter(|_| self.replica.ranker.needs_attributes(request))
+            .map_or_else(|| Ok(Fields::new()), read)?;
+        self.replica.ranker.rank(&Query {
+            request,
+            user,
+            attributes,
+            moment,
+            scorer,
+            explore: plan.explore,
+            earlier,
+            draw,
+        })
     }
 
     fn scorer(&self, policy: Policy, user: &User) -> Result<Scorer> {

@@ -21,6 +21,8 @@ pub(crate) enum Change {
     Erased(Erasure),
     /// Events were forgotten. There may be very many, so they are not listed, and the likes are counted afresh.
     Retracted(Retraction),
+    /// The stored scenarios changed.
+    Scenarios,
     /// Anything about any user may have changed, as after an import or a gap in the feed.
     Everything,
     /// These users' attributes changed.

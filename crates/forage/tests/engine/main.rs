@@ -15,6 +15,7 @@ mod portable;
 mod postgres;
 mod random;
 mod replicas;
+mod rows;
 mod rules;
 mod saving;
 mod segments;

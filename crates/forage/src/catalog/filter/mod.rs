@@ -5,10 +5,12 @@ mod condition;
 mod like;
 mod pace;
 mod parse;
+mod references;
 mod scalar;
 
 use std::sync::Arc;
 
+use forage_data::Fields;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use serde_json::Value;
@@ -21,6 +23,8 @@ use columns::Columns;
 use condition::Condition;
 pub(crate) use pace::Paced;
 use parse::MAX_VALUES_BYTES;
+pub(crate) use parse::check_filter;
+pub(crate) use references::{Reference, Subject, may_refer, references};
 pub(crate) use scalar::field_values;
 
 const CACHE_BYTES: u64 = 32 << 20;
@@ -37,6 +41,15 @@ pub(crate) struct Selection {
     condition: Arc<Condition>,
     pub items: ItemSet,
     as_of: Revision,
+}
+
+/// The values of a filter's placeholders.
+#[derive(Clone, Copy)]
+pub(crate) struct Bindings<'a> {
+    /// The request's `filter_values`.
+    pub values: &'a Value,
+    /// By each [`Reference::key`].
+    pub named: &'a Fields,
 }
 
 /// A filter's text, and its values as JSON.
@@ -65,8 +78,11 @@ impl Default for Filters {
 
 impl Filters {
     /// The items that met `sql` at some moment during the call. An error names the request's `field`.
-    pub fn select(&self, field: &'static str, sql: &str, values: &Value, paced: &mut Paced) -> Result<Arc<Selection>> {
-        let key = key(sql, values);
+    pub fn select(&self, field: &'static str, sql: &str, bound: Bindings, paced: &mut Paced) -> Result<Arc<Selection>> {
+        let mut key = key(sql, bound.values);
+        if !bound.named.is_empty() {
+            key.1 += &serde_json::to_string(bound.named).expect("they are JSON already");
+        }
         if key.1.len() > MAX_VALUES_BYTES {
             let problem = format!("may have {MAX_VALUES_BYTES} bytes, not {}", key.1.len());
             return Err(Error::invalid("filter_values", problem));
@@ -83,7 +99,7 @@ impl Filters {
                 (cached.condition.clone(), items)
             }
             cached => {
-                let parse = || parse::parse(sql, values, paced.items()).map(Arc::new).map_err(invalid);
+                let parse = || parse::parse(sql, bound, paced.items()).map(Arc::new).map_err(invalid);
                 let condition = cached.map_or_else(parse, |cached| Ok(cached.condition.clone()))?;
                 (condition.clone(), self.judge_all(&condition, paced).map_err(invalid)?)
             }

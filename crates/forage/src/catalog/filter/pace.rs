@@ -26,7 +26,7 @@ impl<'a> Paced<'a> {
     }
 
     /// The items as they are now. They may have changed after any call of [`entry`](Self::entry).
-    pub(super) fn items(&self) -> &Items {
+    pub fn items(&self) -> &Items {
         &self.items
     }
 

@@ -11,12 +11,12 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::condition::{Condition, Operand};
-use super::like;
 use super::scalar::scalars;
+use super::{Bindings, like, references};
 use crate::catalog::items::Items;
 
 /// The longest filter.
-const MAX_FILTER_BYTES: usize = 4096;
+pub(super) const MAX_FILTER_BYTES: usize = 4096;
 /// The most that the values of a filter may take as JSON, each counted as often as it is used.
 pub(super) const MAX_VALUES_BYTES: usize = 1 << 20;
 /// The most that all of a filter's patterns may have, since each is compiled.
@@ -33,7 +33,22 @@ const KEYWORDS: [Keyword; 12] = {
 
 type Parsed<T> = Result<T, String>;
 
-pub(super) fn parse(sql: &str, values: &Value, catalogue: &Items) -> Parsed<Condition> {
+pub(super) fn parse(sql: &str, bound: Bindings, catalogue: &Items) -> Parsed<Condition> {
+    translate(sql, bound, false, catalogue)
+}
+
+/// Parses a filter that is to be used later. If it `may_lack_values`, any that is missing is taken to be text.
+pub(crate) fn check_filter(sql: &str, values: &Value, may_lack_values: bool, catalogue: &Items) -> Parsed<()> {
+    let named = &references::references(sql, catalogue).iter().map(|one| (one.key(), "".into())).collect();
+    translate(sql, Bindings { values, named }, may_lack_values, catalogue).map(drop)
+}
+
+fn translate(
+    sql: &str,
+    Bindings { values, named }: Bindings,
+    may_lack_values: bool,
+    catalogue: &Items,
+) -> Parsed<Condition> {
     if sql.len() > MAX_FILTER_BYTES {
         return Err(format!(
             "is {} bytes long, and may have {MAX_FILTER_BYTES}: bind a long list as a value",
@@ -42,6 +57,7 @@ pub(super) fn parse(sql: &str, values: &Value, catalogue: &Items) -> Parsed<Cond
     }
     let tokens = Tokenizer::new(&GenericDialect, sql).tokenize_with_location();
     let mut tokens = tokens.map_err(|error| format!("cannot be read: {error}"))?;
+    references::replace(&mut tokens, catalogue);
     let mut unnumbered = 0;
     for token in &mut tokens {
         match &mut token.token {
@@ -60,7 +76,8 @@ pub(super) fn parse(sql: &str, values: &Value, catalogue: &Items) -> Parsed<Cond
         ParserError::RecursionLimitExceeded => too_deep(),
         ParserError::ParserError(why) | ParserError::TokenizerError(why) => format!("cannot be read: {why}"),
     })?;
-    Translator { values, catalogue, bound_bytes: Cell::new(0), pattern_bytes: Cell::new(0) }.condition(&expr, 0)
+    Translator { values, named, may_lack_values, catalogue, bound_bytes: Cell::new(0), pattern_bytes: Cell::new(0) }
+        .condition(&expr, 0)
 }
 
 fn too_deep() -> String {
@@ -80,6 +97,8 @@ fn negated_if(negated: bool, condition: Condition) -> Condition {
 
 struct Translator<'a> {
     values: &'a Value,
+    named: &'a forage_data::Fields,
+    may_lack_values: bool,
     catalogue: &'a Items,
     bound_bytes: Cell<usize>,
     pattern_bytes: Cell<usize>,
@@ -231,7 +250,10 @@ impl Translator<'_> {
     fn bound(&self, placeholder: &str) -> Parsed<Value> {
         let name = placeholder.trim_start_matches(PLACEHOLDER_MARKS);
         let by_position = || self.values.get(name.parse::<usize>().ok()?.checked_sub(1)?);
-        let value = self.values.get(name).or_else(by_position);
+        let value = self.named.get(name).or_else(|| self.values.get(name)).or_else(by_position);
+        if value.is_none() && self.may_lack_values {
+            return Ok("".into());
+        }
         let value = value.ok_or_else(|| format!("uses {placeholder}, which is not among filter_values"))?;
         self.bound_bytes.update(|bytes| bytes + value.to_string().len());
         match self.bound_bytes.get() {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use foldhash::HashSet;
-use forage_data::parse_flag_word;
+use forage_data::{parse_flag_word, parse_time};
 use serde_json::Value;
 
 use crate::catalog::Entry;
@@ -57,6 +57,21 @@ impl<'a> Scalar<'a> {
         }
     }
 
+    pub fn float(self) -> Option<f64> {
+        self.number().map(|Number(float, _)| float)
+    }
+
+    /// The time that it stands for, if it is written as a date.
+    fn date(self) -> Option<i64> {
+        let Self::Text(text) = self else { return None };
+        let is_year = |digits: &[u8]| {
+            matches!(digits, [b'1', b'9', b'0'..=b'9', b'0'..=b'9'] | [b'2', b'0', b'0'..=b'9', b'0'..=b'9'])
+        };
+        let could_be =
+            (8..40).contains(&text.len()) && text.as_bytes().windows(4).any(is_year) && Number::parse(text).is_none();
+        could_be.then(|| parse_time(text)).flatten()
+    }
+
     pub fn text(self) -> Cow<'a, str> {
         match self {
             Self::Text(text) => text.into(),
@@ -67,11 +82,18 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    /// Text beside a number is read as a number, since values from a URL are text.
+    /// Text beside a number is read as a number, since values from a URL are text. Dates compare as times, however each
+    /// is written, and a number beside a date is read as one.
     pub(super) fn compare(self, other: Self) -> Option<Ordering> {
         match (self, other) {
-            (Self::Text(a), Self::Text(b)) => Some(a.cmp(b)),
-            _ => self.number()?.partial_cmp(&other.number()?),
+            (Self::Text(a), Self::Text(b)) => {
+                Some(self.date().and_then(|a| Some(a.cmp(&other.date()?))).unwrap_or_else(|| a.cmp(b)))
+            }
+            _ => match (self.number(), other.number()) {
+                (Some(a), Some(b)) => a.partial_cmp(&b),
+                (None, _) => Some(self.date()?.cmp(&parse_time(&other.text())?)),
+                (_, None) => Some(parse_time(&self.text())?.cmp(&other.date()?)),
+            },
         }
     }
 }

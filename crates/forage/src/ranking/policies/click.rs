@@ -6,6 +6,7 @@ use forage_policy::papers::Trust;
 
 use super::{Context, LogRatios};
 use crate::feedback::Beliefs;
+use crate::ranking::focus::Focus;
 use crate::sequence::{LARGE, Scan};
 use crate::users::{PlacedTrial, UserFeedback, UserHistory, overlaid};
 
@@ -45,6 +46,10 @@ pub(super) fn pick(context: &Context, posterior: &UserPosterior, explores: bool)
         randomises,
         seed,
     };
+    if let Some(Focus { items, log_ratios }) = context.is_focused.then(|| context.focus()).flatten() {
+        let offsets = Vec::from_iter(items.iter().map(|&item| eligibility.offset(ItemId(item))));
+        return clicks.slate(&ask, Some(&clicks.pool(items, &log_ratios)), &log_ratios, &offsets);
+    }
     let model = view.model.snapshot.as_ref().map(|snapshot| (snapshot, context.embedding(snapshot)));
     let mut remembered = context.log_ratios.borrow_mut();
     if items <= LARGE || request.exhaustive {
@@ -64,7 +69,7 @@ pub(super) fn pick(context: &Context, posterior: &UserPosterior, explores: bool)
             (None, Some(scan)) => scan.roughly(first, log_ratios, clicks.packed_biases()),
             (None, None) => log_ratios.fill(0.0),
         }
-        if remembered.is_none() && !request.limit_per.is_empty() {
+        if remembered.is_none() && request.has_rounds() {
             kept.reserve_exact(items - kept.len());
             kept.extend_from_slice(log_ratios);
         }

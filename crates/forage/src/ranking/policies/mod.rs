@@ -29,6 +29,8 @@ pub(super) struct Context<'a> {
     pub eligibility: &'a Eligibility<'a>,
     /// How many items to pick. In the later rounds of a slate with limits it is less than the request's.
     pub n: usize,
+    /// Whether the items must be of the request's kind, as all but its pins must.
+    pub is_focused: bool,
     pub explore: f32,
     /// Whether to draw the slate at random, with propensities that will be logged.
     pub randomises: bool,
@@ -46,7 +48,7 @@ pub(super) struct LogRatios {
 
 impl Context<'_> {
     /// What the model in service makes of the user.
-    fn embedding(&self, Snapshot { model, .. }: &Snapshot) -> Arc<UserEmbedding> {
+    pub(super) fn embedding(&self, Snapshot { model, .. }: &Snapshot) -> Arc<UserEmbedding> {
         let (User { id, history, embedding, .. }, epoch) = (self.user, self.view.model.weights_epoch);
         let prompt = model.prompt(&history.recent, self.moment);
         let embed = || embedding.set(epoch, self.ranker.model.embed(model, epoch, *id, prompt));

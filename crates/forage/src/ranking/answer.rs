@@ -1,0 +1,100 @@
+//! A choice as callers see it.
+
+use forage_data::{Fields, ItemId};
+use forage_math::dot;
+use forage_policy::click::{Choice, Pick};
+
+use super::{Plan, Ranker};
+use crate::api::{Basis, Kind, Recommendation, RecommendationId, Recommended, Request};
+use crate::catalog::Entry;
+use crate::sequence::Snapshot;
+use crate::users::User;
+
+/// How many of a user's latest likes may be given as the reason for a pick.
+const REASONS: usize = 24;
+
+impl Ranker {
+    pub(crate) fn answer(
+        &self,
+        choice: &Choice,
+        request: &Request,
+        user: &User,
+        plan: Plan,
+        id: Option<RecommendationId>,
+    ) -> Recommendation {
+        let (items, serving) = (self.catalog.read(), self.model.read());
+        let basis = match serving.snapshot {
+            None => Basis::Popularity,
+            Some(_) if user.history.likes.is_empty() => Basis::Newcomer,
+            Some(_) => Basis::History,
+        };
+        let reasons = match request.kind.unwrap_or_default() {
+            _ if !request.explains => Vec::new(),
+            Kind::Similar | Kind::Together => {
+                request.anchor.iter().filter_map(|name| items.find(name)).take(REASONS).collect()
+            }
+            _ => user
+                .history
+                .recent
+                .iter()
+                .rev()
+                .filter(|step| step.is_like())
+                .map(|step| step.item)
+                .take(REASONS)
+                .collect(),
+        };
+        let name = |pick: &Pick| {
+            let &Pick { relevance, diversity, uncertainty, friends, random, boost, propensity: probability, .. } = pick;
+            let item = ItemId(pick.item);
+            let had = (request.explains && user.history.likes.binary_search(&item).is_ok()).then_some(item);
+            let because = had.or_else(|| closest(serving.snapshot.as_ref()?, item, &reasons));
+            Recommended {
+                item: items.name(item),
+                score: pick.score(),
+                relevance,
+                diversity,
+                uncertainty,
+                friends,
+                random,
+                boost,
+                probability,
+                because: because.map(|item| items.name(item)),
+                fields: request.fields.as_ref().map(|names| chosen_fields(items.entry(item), names)),
+            }
+        };
+        let mut picks = Vec::from_iter(choice.picks.iter().map(name));
+        // An id that is not known has no fields, so it cannot pass a filter.
+        let is_filtered = || request.filters() || self.catalog.scenarios().base().is_some_and(Request::filters);
+        if let Some(candidates) = request.candidates.as_ref().filter(|_| request.after.is_none() && !is_filtered()) {
+            for id in candidates.iter().filter(|id| items.find(id).is_none()) {
+                if picks.len() < request.count()
+                    && !request.exclude.contains(id)
+                    && picks.iter().all(|pick| pick.item != *id)
+                {
+                    picks.push(Recommended { item: id.clone(), ..Recommended::default() });
+                }
+            }
+        }
+        Recommendation { id, basis, arm: plan.arm.map(|arm| arm.name.clone()), items: picks }
+    }
+}
+
+/// The one of `reasons` that the model finds most like `item`, if any is like it at all.
+fn closest(Snapshot { model, norms, .. }: &Snapshot, item: ItemId, reasons: &[ItemId]) -> Option<ItemId> {
+    let vector = |item: ItemId| &model.item_vectors()[item.index() * model.width()..][..model.width()];
+    let likeness = |&other: &ItemId| (dot(vector(item), vector(other)) / norms[other.index()], other);
+    reasons
+        .iter()
+        .map(likeness)
+        .filter(|(likeness, _)| *likeness > 0.0)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, item)| item)
+}
+
+/// The fields with these names, those of an object with such a name, or all for `*`.
+fn chosen_fields(entry: &Entry, names: &[String]) -> Fields {
+    entry.fields_where(|field| {
+        let root = field.split('.').next().unwrap_or(field);
+        names.iter().any(|name| name == "*" || name.eq_ignore_ascii_case(field) || name.eq_ignore_ascii_case(root))
+    })
+}
