@@ -68,7 +68,13 @@ class Recommender:
         return cls(dir, **options)
 
     def fit(
-        self, events: Data = None, *, items: Data = None, friends: Data = None, users: Data = None, **options: Unpack[Training]
+        self,
+        events: Data = None,
+        *,
+        items: Data = None,
+        friends: Data = None,
+        users: Data = None,
+        **options: Unpack[Training],
     ) -> Self:
         """Stores the tables, and trains on everything stored, as `forage train` does.
 
@@ -97,7 +103,15 @@ class Recommender:
             warnings.warn("the log is too small to train on, so recommendations go by popularity", stacklevel=2)
         return self
 
-    def add(self, events: Data = None, *, items: Data = None, friends: Data = None, users: Data = None, **options: Unpack[Reading]) -> Self:
+    def add(
+        self,
+        events: Data = None,
+        *,
+        items: Data = None,
+        friends: Data = None,
+        users: Data = None,
+        **options: Unpack[Reading],
+    ) -> Self:
         """Stores the tables as `fit` does, without training. New items and friends take effect at once."""
         self._load(events, items, friends, users, trains=False, options=options)
         return self
@@ -213,7 +227,14 @@ class Recommender:
             context: The visitor's circumstances, such as their country.
             position: For an impression of an item that the application chose itself, its position, counted from 1.
         """
-        event = {"user": user, "item": item, "type": type, "value": value, "session": session, "id": id}
+        event: dict[str, object] = {
+            "user": user,
+            "item": item,
+            "type": type,
+            "value": value,
+            "session": session,
+            "id": id,
+        }
         event |= {"time": None if time is None else str(time), "recommendation": recommendation}
         event |= {"placement": placement, "position": position, "context": context}
         if events is None and item is not None and not options:

@@ -1,0 +1,206 @@
+"""The rows of a shop beside what counting gives, on Online Retail with its last 28 days held out, over HTTP.
+
+It also plays a generated shop with prices under each goal, and times each kind beside a plain slate.
+"""
+
+import argparse
+import csv
+import gzip
+import json
+import math
+import random
+import statistics
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from harness import DATA, build, run
+from service import Client, serving
+
+N = 10
+ORDERS = 1000
+AUDIENCE_ITEMS, AUDIENCE = 100, 50
+KINDS = ["for_you", "similar", "together", "again", "trending", "new", "recent"]
+
+
+@dataclass
+class Order:
+    user: str
+    time: datetime
+    items: list[str]
+
+
+def read_orders() -> tuple[list[Order], dict[str, dict[str, Any]]]:
+    orders: dict[str, Order] = {}
+    catalogue: dict[str, dict[str, Any]] = {}
+    with gzip.open(DATA / "online-retail" / "online_retail.tsv.gz", "rt") as lines:
+        for row in csv.DictReader(lines, delimiter="\t"):
+            if row["CustomerID"] and int(row["Quantity"]) > 0:
+                new = Order(row["CustomerID"], datetime.fromisoformat(row["InvoiceDate"]), [])
+                order = orders.setdefault(row["InvoiceNo"], new)
+                order.items += [] if row["StockCode"] in order.items else [row["StockCode"]]
+                catalogue[row["StockCode"]] = {"title": row["Description"].strip(), "price": float(row["UnitPrice"])}
+    return sorted(orders.values(), key=lambda order: order.time), catalogue
+
+
+def write(path: Path, rows: list[list[object]]) -> Path:
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def ask(client: Client, **request: object) -> list[str]:
+    slate = client.call("POST", "/v1/recommend", {"explore": 0, "track": False, **request})
+    return [entry["item"] for entry in slate["items"]]
+
+
+def together(client: Client, past: list[Order], later: list[Order], seed: int) -> dict[str, float]:
+    """How many of an order's other lines ten items find, from one line."""
+    sales, containing = Counter(item for order in past for item in order.items), defaultdict(list)
+    for order in past:
+        for item in order.items:
+            containing[item].append(order.items)
+    chance, hits = random.Random(seed), defaultdict(list)
+    for order in chance.sample([order for order in later if len(order.items) > 1], ORDERS):
+        anchor = chance.choice(order.items)
+        pairs = Counter(item for items in containing[anchor] for item in items) or sales
+        lists = {
+            "stranger": ask(client, kind="together", anchor=[anchor]),
+            "customer": ask(client, kind="together", anchor=[anchor], user=order.user),
+            "counted_pairs": [item for item, _ in pairs.most_common(N + 1) if item != anchor][:N],
+            "best_sellers": [item for item, _ in sales.most_common(N + 1) if item != anchor][:N],
+        }
+        for name, items in lists.items():
+            hits[name].append(len(set(items) & set(order.items)))
+    return {name: round(statistics.fmean(counts), 3) for name, counts in hits.items()}
+
+
+def again(client: Client, bought: dict[str, Counter[str]], later: list[Order]) -> dict[str, float]:
+    """Precision on each known customer's next order."""
+    firsts = {order.user: set(order.items) for order in reversed(later) if order.user in bought}
+    lists: dict[str, Callable[[str], list[str]]] = {
+        "forage": lambda user: ask(client, kind="again", user=user),
+        "most_bought": lambda user: [item for item, _ in bought[user].most_common(N)],
+    }
+    hits = {name: [len(items & set(top(user))) for user, items in firsts.items()] for name, top in lists.items()}
+    return {name: round(statistics.fmean(counts) / N, 3) for name, counts in hits.items()}
+
+
+def audience(client: Client, bought: dict[str, Counter[str]], later: list[Order], items: list[str]) -> dict[str, int]:
+    """How many later buyers are among each item's audience. Ties in counting go to the most active customers."""
+    buyers, found = defaultdict(set), Counter[str]()
+    for order in later:
+        for item in order.items:
+            buyers[item].add(order.user)
+    active = sorted(bought, key=lambda user: -bought[user].total())
+    for item in items:
+        answer = client.call("GET", f"/v1/items/{item}/audience?n={AUDIENCE}")
+        lists = {
+            "forage": [entry["user"] for entry in answer["users"]],
+            "bought_it_most": sorted(active, key=lambda user: -bought[user][item])[:AUDIENCE],  # noqa: B023
+            "most_active": active[:AUDIENCE],
+        }
+        found.update({name: len(buyers[item] & set(users)) for name, users in lists.items()})
+    return dict(found)
+
+
+def costs(client: Client, users: list[str], items: list[str]) -> dict[str, float]:
+    """Each kind's median time over a plain slate's, in turns, for users who are cached."""
+    seconds = defaultdict(list)
+    for turn in range(600):
+        for kind in KINDS:
+            anchor = [items[turn % len(items)]] if kind in ("similar", "together") else []
+            started = time.perf_counter()
+            client.send("POST", "/v1/recommend", {"user": users[turn % 100], "kind": kind, "anchor": anchor})
+            seconds[kind].append(time.perf_counter() - started)
+    return {kind: round(statistics.median(seconds[kind]) / statistics.median(seconds["for_you"]), 2) for kind in KINDS}
+
+
+def retail(forage: Path, folder: Path, seed: int) -> dict[str, object]:
+    orders, catalogue = read_orders()
+    cut = orders[-1].time - timedelta(days=28)
+    past, later = [order for order in orders if order.time < cut], [order for order in orders if order.time >= cut]
+    events: list[list[object]] = [[order.user, item, "purchase", order.time] for order in past for item in order.items]
+    log = write(folder / "events.csv", [["user", "item", "type", "time"], *events])
+    described: list[list[object]] = [[item, *fields.values()] for item, fields in catalogue.items()]
+    items = write(folder / "items.csv", [["item", "title", "price"], *described])
+    run(forage, "train", log, "--items", items, "--dir", folder / "retail", "--seed", seed)
+
+    bought: dict[str, Counter[str]] = defaultdict(Counter)
+    for order in past:
+        bought[order.user].update(order.items)
+    sold = {item for order in past for item in order.items}
+    wanted = sorted({item for order in later for item in order.items if " " not in item})
+    chosen = random.Random(seed).sample([item for item in wanted if item in sold], AUDIENCE_ITEMS)
+    with serving(forage, folder / "retail") as server:
+        client = server.client()
+        for item in ["22423", *chosen[:20]]:
+            near = [catalogue[other]["title"] for other in ask(client, kind="similar", anchor=[item], n=5)]
+            print(catalogue[item]["title"], "->", "; ".join(near))
+        return {
+            "together": together(client, past, later, seed),
+            "again": again(client, bought, later),
+            "audience": audience(client, bought, later, chosen),
+            "audience_of_unsold": audience(client, bought, later, [item for item in wanted if item not in sold]),
+            "cost": costs(client, list(bought), chosen),
+        }
+
+
+def revenue(forage: Path, folder: Path, seed: int) -> float:
+    """The money that `revenue` earns over the default, in a shop where dearer items are bought less once clicked."""
+    chance = random.Random(seed)
+    prices = [round(chance.lognormvariate(3, 0.8), 2) for _ in range(300)]
+    appeal = [chance.lognormvariate(-2.3, 0.5) for _ in prices]
+    earned = {}
+    for goal in ("clicks", "revenue"):
+        with serving(forage, folder / goal, "--seed", str(seed)) as server:
+            client, money = server.client(), 0.0
+            client.call("PUT", "/v1/items", [{"item": item, "price": price} for item, price in enumerate(prices)])
+            for visit in range(4000):
+                user, events = visit % 1000, []
+                slate = client.call("POST", "/v1/recommend", {"user": user, "optimize": goal})
+                for item in (int(entry["item"]) for entry in slate["items"]):
+                    clicks, buys = appeal[item] * (1 if item % 5 == user % 5 else 0.2), min(1, prices[item] ** -0.5)
+                    money += clicks * buys * prices[item]
+                    kinds = ["click", "purchase"][: 1 + (chance.random() < buys)] if chance.random() < clicks else []
+                    events += [{"user": user, "item": item, "type": kind} for kind in kinds]
+                client.call("POST", "/v1/events", events)
+            earned[goal] = money
+    return round(earned["revenue"] / earned["clicks"], 3)
+
+
+def large_costs(forage: Path, folder: Path, seed: int) -> dict[str, float]:
+    chance, now, count = random.Random(seed), int(time.time()), 100_000
+    events: list[list[object]] = [
+        [f"u{user}", (user % 100 * 1000 + int(math.exp(chance.uniform(0, 6.9)))) % count, now - chance.randrange(10**6)]
+        for user in range(5000)
+        for _ in range(20)
+    ]
+    log = write(folder / "large.csv", [["user", "item", "time"], *events])
+    items = write(
+        folder / "large-items.csv", [["item", "shelf"], *([item, f"s{item // 1000}"] for item in range(count))]
+    )
+    run(forage, "train", log, "--items", items, "--dir", folder / "large", "--epochs", 1)
+    with serving(forage, folder / "large") as server:
+        return costs(server.client(), [f"u{user}" for user in range(100)], [str(row[1]) for row in events[:100]])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    seed, forage = parser.parse_args().seed, build()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        result = retail(forage, folder, seed)
+        print(json.dumps(result), flush=True)
+        result |= {"revenue_ratio": revenue(forage, folder, seed), "cost_at_100000": large_costs(forage, folder, seed)}
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
