@@ -244,7 +244,7 @@ fn hidden_and_deleted_items_stay_out_until_they_are_put_back() {
     assert_eq!(names(&engine.recommend(&every).unwrap()), ["3"]);
     assert_eq!(engine.events_of(&UserKey::User("a".into()), None, 9).unwrap().total, 1);
 
-    assert!(engine.patch_items(&items(json!([{"item": "3", "price": 1}, {"item": "4"}]))).is_err());
+    assert_eq!(engine.patch_items(&items(json!([{"item": "4", "price": 1}]))).unwrap(), ["4"]);
     engine.patch_items(&items(json!([{"item": "1", "hidden": false}]))).unwrap();
     engine.put_items(&[item("2")]).unwrap();
     assert_eq!(passing(&engine, "price = 5 AND title IS NULL OR price = 1 OR item = 2", Value::Null).unwrap(), "12");
