@@ -46,8 +46,8 @@ pub(super) const LEVEL: (f32, f32) = (0.0, 9.0);
 pub(super) const SHAPE_VARIANCE: f32 = 1.0;
 pub(super) const POPULARITY: (f32, f32) = (1.0, 0.2);
 pub(super) const APPROVAL: (f32, f32) = (1.0, 1.0);
-/// The sequence model's log-ratio, and the user's factors.
-pub(super) const PERSONAL: (f32, f32) = (1.0, 0.03);
+pub(super) const SEQUENCE: (f32, f32) = (1.0, 0.3);
+pub(super) const FACTORS: (f32, f32) = (1.0, 0.03);
 pub(super) const PEERS: (f32, f32) = (0.85, 0.03);
 pub(super) const SKIPPED: (f32, f32) = (-0.5, 0.5);
 /// Having no likes, having been clicked by this user before, a first visit, and each placement.

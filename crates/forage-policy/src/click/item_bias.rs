@@ -15,8 +15,10 @@ use super::{Kind, Part};
 /// What the log says about an item, leaving out the clicks that recommendations caused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ItemPrior {
-    /// The log of how much likelier it is than the average item.
+    /// The log of how much likelier it is than the average item, by counting.
     pub popularity: f32,
+    /// What the sequence model adds to that. It is trusted as far as the model's [`sequence`](super::Features) is.
+    pub modelled: f32,
     /// The number of likes behind that figure.
     pub likes: f32,
     /// The log of its share of likes among its likes and dislikes, over that share of all items.

@@ -64,7 +64,7 @@ const WEIGHTS: usize = SHAPE + 1;
 fn start() -> [(f32, f32); WEIGHTS] {
     let mut start = [prior::UNKNOWN_EFFECT; WEIGHTS];
     (start[LEVEL], start[POPULARITY], start[APPROVAL]) = (prior::LEVEL, prior::POPULARITY, prior::APPROVAL);
-    start[FIRST_FEATURE..][..4].copy_from_slice(&[prior::PERSONAL, prior::PERSONAL, prior::PEERS, prior::SKIPPED]);
+    start[FIRST_FEATURE..][..4].copy_from_slice(&[prior::SEQUENCE, prior::FACTORS, prior::PEERS, prior::SKIPPED]);
     start[FIRST_STEP..INTERCEPT].fill(prior::POSITION_STEP);
     start[SHAPE] = (prior::LEAST_SHAPE.ln(), prior::SHAPE_VARIANCE);
     start[INTERCEPT] = prior::INTERCEPT;
@@ -101,9 +101,16 @@ impl Regression {
     }
 
     /// Each feature of an item's prior, with the place of its weight.
-    fn prior_features(&self, prior: &ItemPrior) -> [(usize, f32); 4] {
+    fn prior_features(&self, prior: &ItemPrior) -> [(usize, f32); 5] {
         let approval = if self.has(Part::Dislikes) { prior.approval } else { 0.0 };
-        [(LEVEL, 1.0), (POPULARITY, prior.popularity), (UNLIKED, f32::from(prior.likes == 0.0)), (APPROVAL, approval)]
+        let modelled = if self.has(Part::Sequence) { prior.modelled } else { 0.0 };
+        [
+            (LEVEL, 1.0),
+            (POPULARITY, prior.popularity),
+            (FIRST_FEATURE, modelled),
+            (UNLIKED, f32::from(prior.likes == 0.0)),
+            (APPROVAL, approval),
+        ]
     }
 
     /// One value for each feature, with 0 for those that are left out.
@@ -153,9 +160,9 @@ impl Regression {
             self.placements.push(placement.to_owned());
         }
         let mut features = [0.0; WEIGHTS];
-        self.prior_features(prior).into_iter().for_each(|(at, feature)| features[at] = feature * bias.reliance);
         features[SHAPE] = bias.by_shape;
         features[FIRST_FEATURE..FIRST_STEP].copy_from_slice(&self.in_use(trial.features.into()));
+        self.prior_features(prior).into_iter().for_each(|(at, feature)| features[at] += feature * bias.reliance);
         features[FIRST_STEP..][..steps_above(trial.position)].fill(1.0);
         (features[INTERCEPT], features[FIRST_VISIT]) = (1.0, trial.first_visit.into());
         if let Some(at) = self.placement_index(placement) {

@@ -146,10 +146,11 @@ impl PriorUpdate<'_> {
         };
         let (likes, dislikes) = (stats.likes as f32 * stats.credence() as f32, stats.dislikes as f32);
         let approval = (likes / totals.approval + APPROVAL_ANSWERS) / (likes + dislikes + APPROVAL_ANSWERS);
-        let popularity = counted + totals.organic_share * (modelled.unwrap_or(counted) - counted);
+        let modelled = totals.organic_share * (modelled.unwrap_or(counted) - counted);
         let floor = self.surges.floor(ItemId(item as u32), self.stats);
         ItemPrior {
-            popularity: floor.map_or(popularity, |floor| popularity.max(floor + totals.log_items)),
+            popularity: floor.map_or(counted, |floor| counted.max(floor + totals.log_items - modelled)),
+            modelled,
             likes: stats.organic_likes() as f32 * stats.credence() as f32,
             approval: approval.ln(),
             cluster: self.snapshot.filter(|_| totals.organic_share > 0.5).map(|snapshot| cluster(snapshot, item)),
