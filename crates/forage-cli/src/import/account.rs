@@ -1,7 +1,7 @@
 //! Tells the user how a file was read.
 
-use forage_data::{ColumnUse, Content, Reading};
-use forage_store::{Counts, FileReport};
+use forage_data::{ColumnUse, Content};
+use forage_store::FileReport;
 use indicatif::HumanCount;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ pub fn of(file: &FileReport) -> String {
     let mut lines = vec![format!("{}: {export}{}", file.path, reading.format)];
     lines.extend(columns(&reading.columns).into_iter().filter(|line| !line.is_empty()));
     lines.extend(reading.notes.iter().cloned());
-    lines.push(outcome(file.content, reading, &file.counts));
+    lines.push(outcome(file));
     lines.extend(reading.warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.extend(reading.first_skipped.iter().map(|row| format!("skipped line {}: {}", row.line, row.reason)));
     lines.extend(file.rejects.iter().map(|path| format!("the skipped rows are in {path}")));
@@ -77,9 +77,10 @@ fn columns(columns: &[ColumnUse]) -> Vec<String> {
         .collect()
 }
 
-fn outcome(content: Content, reading: &Reading, counts: &Counts) -> String {
+fn outcome(&FileReport { content, is_of_users, ref reading, counts, .. }: &FileReport) -> String {
     let noun = match content {
         Content::Events => "events",
+        Content::Items if is_of_users => "users",
         Content::Items => "items",
         Content::Friends => "edges",
     };

@@ -1,7 +1,9 @@
 //! Every number of the default policy that is chosen and not learned.
 //!
-//! They were chosen in `likes` on MovieLens-1M, `matrix` on KuaiRec, `ratings` on Jester and `newcomers` on Last.fm,
-//! on other seeds than those reported. `bench/run explore` reports the other worlds too, and `bench/run ablate` what
+//! They were chosen in `likes` on MovieLens-1M, `matrix` on KuaiRec, `ratings` on Jester, `newcomers` on Last.fm
+//! and the new items of Amazon Beauty.
+//!
+//! `bench/run explore` reports the other worlds too, and `bench/run ablate` what
 //! each part earns. Limits that only bound time or memory stand beside the code that they bound.
 
 // Exploring.
@@ -44,16 +46,18 @@ pub(super) const KIND_VARIANCE: f32 = 0.25;
 pub(super) const LEVEL: (f32, f32) = (0.0, 9.0);
 /// The variance of the log of that learned shape.
 pub(super) const SHAPE_VARIANCE: f32 = 1.0;
-pub(super) const POPULARITY: (f32, f32) = (1.0, 0.2);
+pub(super) const POPULARITY: (f32, f32) = (1.0, 0.3);
 pub(super) const APPROVAL: (f32, f32) = (1.0, 1.0);
 pub(super) const SEQUENCE: (f32, f32) = (1.0, 0.3);
 pub(super) const FACTORS: (f32, f32) = (1.0, 0.03);
 pub(super) const PEERS: (f32, f32) = (0.85, 0.03);
 pub(super) const SKIPPED: (f32, f32) = (-0.5, 0.5);
-/// Having no likes, having been clicked by this user before, a first visit, and each placement.
+/// Having no likes. The UCB of such an item is high, so at 0 new items would take all of the budget.
+pub(super) const UNLIKED: (f32, f32) = (-0.7, 0.5);
+/// Having been clicked by this user before, a first visit, and each placement.
 pub(super) const UNKNOWN_EFFECT: (f32, f32) = (0.0, 0.5);
 /// Each step down the slate.
-pub(super) const POSITION_STEP: (f32, f32) = (0.0, 0.004);
+pub(super) const POSITION_STEP: (f32, f32) = (0.0, 0.002);
 pub(super) const INTERCEPT: (f32, f32) = (0.0, 0.1);
 /// The share of its prior variance that a weight regains with each trial.
 pub(super) const DRIFT: f32 = 1e-6;
@@ -68,6 +72,9 @@ pub(super) const ANCHOR_SCALE: f32 = 0.7;
 pub(super) const ANCHOR_LIKES: f32 = 10.0;
 /// What a rating in the log weighs against a trial.
 pub(super) const RATING_WEIGHT: f32 = 0.3;
+/// What counts of likes, and the sequence model, are worth in a log whose users rated much of the catalogue. There
+/// they mostly tell what users were given to rate.
+pub(super) const UNCHOSEN_WEIGHT: f32 = 0.2;
 
 // Friends.
 

@@ -37,7 +37,8 @@ impl ItemFactors {
     ///
     /// It is for users who answered much of the catalogue. What they did not choose to rate then says little, and a
     /// decomposition of the likes alone would mostly find out who rated what.
-    pub fn anchor_to_ratings(&mut self, users: &[Vec<(u32, bool)>], seed: u64) {
+    pub fn anchor_to_ratings(&mut self, users: &[Vec<(u32, bool)>], share_of_log: f32, seed: u64) {
+        self.rated_share = share_of_log;
         let mut counts = std::collections::BTreeMap::new();
         users
             .iter()

@@ -10,7 +10,7 @@ use forage_math::inline::{axpy, dot};
 use forage_math::{Quantised, gemv, vectorized};
 use serde::{Deserialize, Serialize};
 
-use super::constants::{ANCHOR_LIKES, ANCHOR_SCALE};
+use super::constants::{ANCHOR_LIKES, ANCHOR_SCALE, UNCHOSEN_WEIGHT};
 use super::gaussian::Gaussian;
 use crate::{Factors, top};
 
@@ -55,6 +55,8 @@ pub struct ItemFactors {
     pub(super) components: Vec<[f32; Factors::WIDTH]>,
     /// Every item's first coordinate, so that a user's first coordinate is how readily they click at all.
     pub(super) keenness: f32,
+    /// The share of the log that such ratings make up.
+    pub(super) rated_share: f32,
     /// The vectors, for the scan of a large catalogue.
     #[serde(skip)]
     pub(super) rough: OnceLock<Quantised>,
@@ -69,6 +71,7 @@ impl Default for ItemFactors {
             rated: Vec::new(),
             components: Vec::new(),
             keenness: FIRST_KEENNESS,
+            rated_share: 0.0,
             rough: OnceLock::new(),
         }
     }
@@ -99,6 +102,13 @@ impl ItemFactors {
     /// stay as they are, since a fit to those trials gets further from there than from zero.
     pub fn discount_anchors(&mut self, share: f32) {
         self.anchors.iter_mut().flatten().chain(&mut self.rated).for_each(|value| *value *= share);
+        self.rated_share *= share;
+    }
+
+    /// How far the items in the log's histories were their users' own choice, from 0 to 1. Popularity and the sequence
+    /// model are scaled by it.
+    pub fn choice(&self) -> f32 {
+        1.0 - self.rated_share * (1.0 - UNCHOSEN_WEIGHT)
     }
 
     pub(super) fn set_keenness(&mut self, keenness: f32) {
@@ -237,6 +247,7 @@ impl ItemFactors {
             anchors: moved(&rows, &self.anchors, self.unknown()),
             rated: moved(&rows, &self.rated, 0.0),
             keenness: self.keenness,
+            rated_share: self.rated_share,
             components: moved(&rows, &self.components, [0.0; Factors::WIDTH]),
             items,
             rough: OnceLock::new(),

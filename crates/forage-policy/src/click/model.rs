@@ -143,9 +143,9 @@ impl ClickModel {
         self.item_biases.count(item, logit_offset, true, 1.0, &self.regression);
     }
 
-    /// A trial as evidence about its user's taste.
+    /// A trial as evidence about its user's factors. Those explain why a user has liked nothing yet, if they have not.
     pub fn observation(&self, trial: &Trial, placement: &str) -> Observation {
-        let impersonal = Trial { features: Features { factors: 0.0, ..trial.features }, ..*trial };
+        let impersonal = Trial { features: Features { factors: 0.0, ..trial.features }, first_visit: false, ..*trial };
         let offset = self.item_biases.means[trial.item as usize] + self.logit_offset(&impersonal, placement);
         Observation { item: trial.item, offset, clicked: trial.clicked }
     }

@@ -67,7 +67,7 @@ fn start() -> [(f32, f32); WEIGHTS] {
     start[FIRST_FEATURE..][..4].copy_from_slice(&[prior::SEQUENCE, prior::FACTORS, prior::PEERS, prior::SKIPPED]);
     start[FIRST_STEP..INTERCEPT].fill(prior::POSITION_STEP);
     start[SHAPE] = (prior::LEAST_SHAPE.ln(), prior::SHAPE_VARIANCE);
-    start[INTERCEPT] = prior::INTERCEPT;
+    (start[UNLIKED], start[INTERCEPT]) = (prior::UNLIKED, prior::INTERCEPT);
     start
 }
 
@@ -182,6 +182,8 @@ impl Regression {
 
     /// Lets the weights drift by as much as `trials` trials allow.
     pub fn age(&mut self, trials: u32) {
+        // No position is looked at more than the one above. A rise would only be soaking up some other error.
+        self.weights.mean[FIRST_STEP..INTERCEPT].iter_mut().for_each(|step| *step = step.min(0.0));
         self.weights.loosen((prior::DRIFT * trials as f32).min(1.0), &start().map(|(_, variance)| variance));
     }
 }

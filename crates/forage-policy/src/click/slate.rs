@@ -112,6 +112,7 @@ impl ClickModel {
     ) -> Pool {
         let &ClickRequest { item_factors, user, n, explore, .. } = request;
         let (weights, exploration_scale) = (self.weights(), exploration_scale(explore));
+        let sequence_weight = weights.sequence * item_factors.choice();
         let [mut likeliest, mut optimistic] = [(); 2].map(|()| Top::new(POOL + 4 * n.min(self.items())));
         let (mut logits, mut offsets, mut normalisers) = (Aligned::zeros(STRIDE), Aligned::zeros(STRIDE), Vec::new());
         let mut logit_offsets = item_factors
@@ -124,7 +125,7 @@ impl ClickModel {
             let (logits, scores) = (&mut logits[..packed_biases.len()], &mut offsets[..packed_biases.len()]);
             fill(first, logits, scores);
             vectorized!(for ((logit, score), &pack_bias) in logits.iter_mut().zip(&mut *scores).zip(packed_biases) {
-                *logit = logit.mul_add(weights.sequence, unpack_bias(pack_bias).0);
+                *logit = logit.mul_add(sequence_weight, unpack_bias(pack_bias).0);
                 *score += *logit;
             });
             if user.social.favourites().len() > 0 {
@@ -174,6 +175,7 @@ impl ClickModel {
     pub fn slate(&self, request: &ClickRequest, pool: Option<&Pool>, sequence: &[f32], offsets: &[f32]) -> Choice {
         let &ClickRequest { item_factors, user, explore, randomises, .. } = request;
         let weights = self.weights();
+        let sequence_weight = weights.sequence * item_factors.choice();
         let item_at = |at: u32| pool.map_or(at, |pool| pool.items[at as usize]);
         let place_of = |item: u32| match pool {
             Some(pool) => pool.items.binary_search(&item).ok(),
@@ -185,9 +187,9 @@ impl ClickModel {
         };
 
         let mut logits: Vec<f32> = gather(&self.item_biases.means);
-        axpy(&mut logits, weights.sequence, sequence);
+        axpy(&mut logits, sequence_weight, sequence);
         let normaliser =
-            || pool.map_or_else(|| log_sum_exp(&logits), |pool| pool.normaliser - weights.sequence * pool.excess);
+            || pool.map_or_else(|| log_sum_exp(&logits), |pool| pool.normaliser - sequence_weight * pool.excess);
         let (unliked, favourites) = user.social.logit_offsets(normaliser, |item| place_of(item).map(|at| logits[at]));
         // Taste comes after friends, so that a skip also lowers the items that only friends speak for.
         match pool {
@@ -255,7 +257,7 @@ impl ClickModel {
                 explored: at >= n,
                 propensity: randomises.then(|| distribution.propensity(at, position)),
                 features: Features {
-                    sequence: sequence[places[at] as usize],
+                    sequence: item_factors.choice() * sequence[places[at] as usize],
                     factors,
                     friends: peers,
                     skipped,

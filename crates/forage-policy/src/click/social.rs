@@ -90,7 +90,6 @@ impl SocialPrior {
         let kept = items.zip(chances).filter(|&(_, chance)| chance >= bar && chance > 0.0);
         let mut favourites: Vec<(u32, f32)> = kept.map(|(&item, chance)| (item, chance / total)).collect();
         favourites.sort_by_key(|favourite| favourite.0);
-        sharpen(&mut favourites);
         let effective_friends: f32 = heard().map(|(_, trust)| trust).sum();
         Self {
             favourites,
@@ -128,14 +127,4 @@ impl SocialPrior {
         });
         (-self.mixture_odds.ln_1p(), logit_offsets)
     }
-}
-
-/// Raises the chances to the power of 1.5, and keeps their sum. What several friends share is likelier to be the user's
-/// too than its share of their likes says, since each also has likes that are theirs alone.
-fn sharpen(favourites: &mut [(u32, f32)]) {
-    let sums =
-        |(plain, raised): (f32, f32), &(_, chance): &(u32, f32)| (plain + chance, raised + chance * chance.sqrt());
-    let (plain, raised) = favourites.iter().fold((0.0, 0.0), sums);
-    let scale = plain / raised.max(f32::MIN_POSITIVE);
-    favourites.iter_mut().for_each(|(_, chance)| *chance *= scale * chance.sqrt());
 }

@@ -205,7 +205,7 @@ fn rated(keenness: f32) -> ItemFactors {
         (0..40).map(|item| (item, rng.random::<f32>() < sigmoid(own + taste(item) - 0.5))).collect()
     };
     let mut item_factors = ItemFactors::default();
-    item_factors.anchor_to_ratings(&Vec::from_iter((0..400).map(&mut ratings)), 0);
+    item_factors.anchor_to_ratings(&Vec::from_iter((0..400).map(&mut ratings)), 1.0, 0);
     item_factors
 }
 

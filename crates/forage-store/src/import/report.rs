@@ -41,6 +41,9 @@ pub struct FileReport {
     pub path: String,
     /// What it was read as. A table of users is read as one of items is.
     pub content: Content,
+    /// Whether it was such a table of users.
+    #[serde(skip)]
+    pub is_of_users: bool,
     /// How it was read.
     #[serde(flatten)]
     pub reading: Reading,

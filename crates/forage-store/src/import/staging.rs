@@ -128,7 +128,14 @@ impl Staging {
         let (path, counts) = (input.to_string(), Counts::default());
         let file = StagedFile {
             sort,
-            report: FileReport { path, content, reading: Reading::default(), counts, rejects: None },
+            report: FileReport {
+                path,
+                content,
+                is_of_users: matches!(sort, Sort::Users | Sort::ExportedUsers),
+                reading: Reading::default(),
+                counts,
+                rejects: None,
+            },
             by_user: ByUser::default(),
             in_order: Stream::default(),
             titles: Stream::default(),

@@ -48,8 +48,8 @@ struct Editing<'a> {
 
 impl Editing<'_> {
     fn priors(&mut self) -> PriorUpdate<'_> {
-        let Beliefs { priors, stats, clicks, surges, .. } = self.beliefs;
-        PriorUpdate { priors, stats, surges, snapshot: self.snapshot, clicks }
+        let Beliefs { priors, stats, clicks, surges, item_factors, .. } = self.beliefs;
+        PriorUpdate { priors, stats, surges, snapshot: self.snapshot, choice: item_factors.choice(), clicks }
     }
 
     /// Without a trained model, popularity is counted afresh with every like, and needs no floor.

@@ -16,7 +16,7 @@ const GROWTH: u64 = 50;
 /// An item's share of likes among its answers is shrunk as if it had this many more, at the catalogue's share.
 const APPROVAL_ANSWERS: f32 = 10.0;
 /// The least share of the average item's demand that an item without likes starts with. It may just have arrived.
-const LEAST_NEW_DEMAND: f64 = 0.35;
+const LEAST_NEW_DEMAND: f64 = 0.5;
 /// The sequence model's space is cut into regions by this many planes.
 const CLUSTER_PLANES: usize = 5;
 
@@ -47,6 +47,8 @@ pub(super) struct PriorUpdate<'a> {
     pub stats: &'a [ItemStats],
     pub surges: &'a Surges,
     pub snapshot: Option<&'a Snapshot>,
+    /// How far the log's items were their users' own choice.
+    pub choice: f32,
     pub clicks: &'a mut ClickModel,
 }
 
@@ -149,8 +151,8 @@ impl PriorUpdate<'_> {
         let modelled = totals.organic_share * (modelled.unwrap_or(counted) - counted);
         let floor = self.surges.floor(ItemId(item as u32), self.stats);
         ItemPrior {
-            popularity: floor.map_or(counted, |floor| counted.max(floor + totals.log_items - modelled)),
-            modelled,
+            popularity: self.choice * floor.map_or(counted, |floor| counted.max(floor + totals.log_items - modelled)),
+            modelled: self.choice * modelled,
             likes: stats.organic_likes() as f32 * stats.credence() as f32,
             approval: approval.ln(),
             cluster: self.snapshot.filter(|_| totals.organic_share > 0.5).map(|snapshot| cluster(snapshot, item)),

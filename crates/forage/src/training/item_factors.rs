@@ -25,16 +25,16 @@ pub(super) fn from_log(svd: &Factors, histories: &Sequences, items: usize, seed:
         Vec::from_iter(latest)
     };
     let long = histories.iter().filter(|history| history.len() * THOROUGH >= items);
-    let mut users: Vec<Vec<(u32, bool)>> = long.take(MOST_RATINGS * THOROUGH / items.max(1)).map(ratings).collect();
-    let mut total = 0;
-    users.retain(|ratings| {
-        total += ratings.len();
-        ratings.len() * THOROUGH >= items && total <= MOST_RATINGS
-    });
-    let dislikes = users.iter().flatten().filter(|(_, is_liked)| !is_liked).count();
+    let thorough = long.map(ratings).filter(|ratings| ratings.len() * THOROUGH >= items);
+    let (mut users, mut answers, mut dislikes) = (Vec::new(), 0, 0);
+    for ratings in thorough {
+        answers += ratings.len();
+        dislikes += ratings.iter().filter(|(_, is_liked)| !is_liked).count();
+        users.extend((answers <= MOST_RATINGS).then_some(ratings));
+    }
     let mut factors = ItemFactors::new(svd);
-    if dislikes * THOROUGH >= users.iter().map(Vec::len).sum() {
-        factors.anchor_to_ratings(&users, seed);
+    if dislikes * THOROUGH > answers {
+        factors.anchor_to_ratings(&users, answers as f32 / histories.steps().len() as f32, seed);
     }
     factors
 }
