@@ -21,6 +21,7 @@ pub struct Factors {
 }
 
 impl Factors {
+    /// The rank of the decomposition.
     pub const WIDTH: usize = 32;
 
     /// Decomposes the likes of some users, who name each item at most once, among `items` items.

@@ -1,6 +1,6 @@
-//! Spending a share of a slate's expected clicks on doubtful items.
+//! Spending a share of a slate's expected clicks on uncertain items.
 
-/// A contender, by its index in the shortlist, and the parts of its score.
+/// A candidate, by its index in the list, and the parts of its score.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct ScoredCandidate {
     pub at: u32,
@@ -25,7 +25,7 @@ pub(super) fn clicks(slate: &[ScoredCandidate], position_bias: &[f32]) -> f32 {
     slate.iter().zip(position_bias).map(|(scored, seen)| scored.chance * seen).sum()
 }
 
-/// Chooses as many of `contenders`, which come likeliest first, as there are positions in `attention`.
+/// Chooses as many of `items`, which come likeliest first, as there are positions in `position_bias`.
 ///
 /// The slate is the one with the highest scores, as far as that costs at most the share `explore` of the clicks
 /// that the likeliest items would get. Where the last swap would cost too much, there is a slate with it and one
@@ -63,7 +63,7 @@ pub(super) fn spend(
     vec![(1.0, order(&slate, position_bias, floor))]
 }
 
-/// Moving a doubtful item up costs clicks too, so the bonuses shrink until their order keeps `floor` clicks.
+/// Moving an uncertain item up costs clicks too, so the bonuses shrink until their order keeps `floor` clicks.
 fn order(slate: &[ScoredCandidate], position_bias: &[f32], floor: f32) -> Vec<ScoredCandidate> {
     let mut ordered = Vec::with_capacity(slate.len());
     for scale in [1.0, 0.5, 0.25, 0.1, 0.02, 0.0] {

@@ -1,4 +1,4 @@
-//! From a shortlist to a slate, by a draw whose every chance is known.
+//! From candidates to a slate, by a draw whose every chance is known.
 //!
 //! A policy that always chose alike would say nothing about any other. So a little of the budget buys a random swap,
 //! and with the chances in the log, what another policy would have earned can be estimated without bias.
@@ -10,7 +10,7 @@ use rand::RngExt;
 use super::budget::{ScoredCandidate, clicks, spend};
 use super::constants::{DEFAULT_EXPLORE, RANDOM_SHARE, SWAP_BUDGET, USER_OPTIMISM};
 
-/// The dial scales hope as well as capping its cost, so that turning it up does something on any catalogue.
+/// The dial scales the bonuses as well as capping their cost, so that turning it up does something on any catalogue.
 pub(super) fn exploration_scale(explore: f32) -> f32 {
     (explore / DEFAULT_EXPLORE).sqrt()
 }
@@ -18,19 +18,20 @@ pub(super) fn exploration_scale(explore: f32) -> f32 {
 /// What is believed about one item for one request, all in log-odds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Candidate {
+    /// The item.
     pub item: u32,
     /// Of a click at the top of the slate.
     pub logit: f32,
-    /// The standard deviation of what the user's taste adds.
+    /// The standard deviation of what the user's factors add.
     pub user_sd: f32,
-    /// How much higher the item's appeal is hoped to be.
+    /// How far the upper confidence bound of the item's bias is above its mean.
     pub ucb_bonus: f32,
 }
 
 /// All that a slate is chosen from, so that it can be chosen again with another `explore`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Candidates {
-    /// First the likeliest, one for each position and in order, and then those that are hoped to beat them.
+    /// First the likeliest, one for each position and in order, and then those with the highest upper confidence bounds.
     pub items: Vec<Candidate>,
     /// How much each position is looked at.
     pub position_bias: Vec<f32>,
@@ -39,23 +40,23 @@ pub struct Candidates {
 /// The slates that may be shown, with their chances.
 #[derive(Debug)]
 pub struct SlateDistribution {
-    /// Every contender, with its whole bonuses.
+    /// Every candidate, with its whole bonuses.
     candidates: Vec<ScoredCandidate>,
     slates: Vec<(f32, Vec<ScoredCandidate>)>,
-    /// For each slate, which contenders it has.
+    /// For each slate, which candidates it has.
     members: Vec<Vec<bool>>,
-    /// The chance that a random position is then given to a random contender. If that one is in the slate already,
+    /// The chance that a random position is then given to a random candidate. If that one is in the slate already,
     /// the two change places.
     swap: f32,
 }
 
 impl Candidates {
-    /// The most contenders for a slate of `n`. With fewer, they are all the items that may be shown.
+    /// The most candidates for a slate of `n`. With fewer, they are all the items that may be shown.
     pub fn size(n: usize) -> usize {
         n + (n + 8).min(128)
     }
 
-    /// What the default policy does with this shortlist. Without `randomises` it leaves out the random part.
+    /// What the default policy does with these candidates. Without `randomises` it leaves out the random part.
     pub fn distribution(&self, explore: f32, randomises: bool) -> SlateDistribution {
         let (exploration_scale, position_bias) = (exploration_scale(explore), &self.position_bias[..]);
         let mut candidates = vec![ScoredCandidate::default(); self.items.len()];
@@ -88,7 +89,7 @@ impl Candidates {
     }
 }
 
-/// The clicks that a swap loses, averaged over every position and contender.
+/// The clicks that a swap loses, averaged over every position and candidate.
 fn swap_loss(slate: &[ScoredCandidate], candidates: &[ScoredCandidate], position_bias: &[f32]) -> f32 {
     let chances = |candidates: &[ScoredCandidate]| candidates.iter().map(|scored| scored.chance).sum::<f32>();
     let (n, m) = (slate.len() as f32, candidates.len() as f32);
@@ -98,7 +99,7 @@ fn swap_loss(slate: &[ScoredCandidate], candidates: &[ScoredCandidate], position
 }
 
 impl SlateDistribution {
-    /// The chance that the contender with this index is shown at `position`.
+    /// The chance that the candidate with this index is shown at `position`.
     pub fn propensity(&self, candidate: usize, position: usize) -> f32 {
         let given = |((chance, slate), members): (&(f32, Vec<ScoredCandidate>), &Vec<bool>)| {
             let pair = self.swap / (slate.len() * self.candidates.len()) as f32;
@@ -114,7 +115,7 @@ impl SlateDistribution {
         self.slates.iter().zip(&self.members).map(given).sum::<f32>().min(1.0)
     }
 
-    /// Whether every contender has a chance at every position.
+    /// Whether every candidate has a chance at every position.
     pub(super) fn covers(&self) -> bool {
         self.swap > 0.0
     }

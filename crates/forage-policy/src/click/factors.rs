@@ -31,13 +31,13 @@ const MOST_DIVERSE_PICKS: usize = 24;
 pub struct Observation {
     /// The item that was answered.
     pub item: u32,
-    /// The log-odds of a click from everything but the user's taste.
+    /// The log-odds of a click from everything but the user's factors.
     pub offset: f32,
     /// False for a skip.
     pub clicked: bool,
 }
 
-/// What is believed about one user's taste.
+/// What is believed about one user's factors.
 #[derive(Clone, Debug)]
 pub struct UserFactors(pub(super) Gaussian<WIDTH>);
 
@@ -159,7 +159,7 @@ impl ItemFactors {
         self.row(item).map_or_else(|| self.unknown(), |row| self.vectors[row])
     }
 
-    /// The taste of a user who gave these answers.
+    /// The factors of a user who gave these answers.
     pub fn infer(&self, observations: &[Observation]) -> UserFactors {
         vectorized!({
             let mut belief = Gaussian::independent([0.0; WIDTH], [1.0; WIDTH]);
@@ -171,7 +171,7 @@ impl ItemFactors {
         })
     }
 
-    /// The log-odds that `taste` adds to an item.
+    /// The log-odds that a user's `factors` add to an item.
     pub(super) fn logit_offset(&self, factors: &UserFactors, item: u32) -> f32 {
         forage_math::dot(&self.vector(item), &factors.0.mean)
     }

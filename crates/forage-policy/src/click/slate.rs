@@ -12,7 +12,7 @@ use crate::top::{Top, top};
 
 /// How many items are scanned at a time, so that their scores stay in a near cache.
 const STRIDE: usize = 2048;
-/// A pool has this many of the likeliest items and of the most hoped for, and four more of each for every position.
+/// A pool has this many of the likeliest items and of those with the highest UCB, and four more of each for every position.
 const POOL: usize = 256;
 
 /// What a slate is chosen for.
@@ -43,9 +43,9 @@ pub struct ClickRequest<'a> {
 pub struct Pool {
     /// Ascending.
     pub items: Vec<u32>,
-    /// The log of the sum of all items' odds, before taste and friends.
+    /// The log of the sum of all items' odds, before factors and friends.
     normaliser: f32,
-    /// What the scan's `sequence` signals were too high by. It is known only once they have all been seen.
+    /// What the scan's `sequence` features were too high by. It is known only once they have all been seen.
     pub excess: f32,
 }
 
@@ -99,8 +99,8 @@ impl From<Vec<Pick>> for Choice {
 }
 
 impl ClickModel {
-    /// Finds the items that may win a place, in one pass over rough signals. It ranks by hope as well as by chance,
-    /// so a doubtful or new item is found however low its relevance.
+    /// Finds the items that may win a place, in one pass over rough features. It ranks by UCB as well as by the mean,
+    /// so an uncertain or new item is found however low its relevance.
     ///
     /// `fill` is given the first item of a run, and writes the run's `sequence` and `offsets`, as for
     /// [`slate`](Self::slate). `allows` is a further test, too slow to make of every item.
@@ -191,7 +191,7 @@ impl ClickModel {
         let normaliser =
             || pool.map_or_else(|| log_sum_exp(&logits), |pool| pool.normaliser - sequence_weight * pool.excess);
         let (unliked, favourites) = user.social.logit_offsets(normaliser, |item| place_of(item).map(|at| logits[at]));
-        // Taste comes after friends, so that a skip also lowers the items that only friends speak for.
+        // Factors come after friends, so that a skip also lowers the items that only friends speak for.
         match pool {
             Some(pool) => (logits.iter_mut().zip(&pool.items))
                 .for_each(|(logit, &item)| *logit += weights.factors * item_factors.logit_offset(&user.factors, item)),

@@ -8,7 +8,7 @@ use forage_math::{axpy, vectorized};
 use super::ItemFactors;
 use super::constants::{AGREEMENT, FRIENDS_FADE, LITERAL_SHARE, MOST_EFFECTIVE_FRIENDS, ODDS_A_FRIEND};
 
-/// Only this many of the circle's favourites are kept, and their ties, so that more friends do not slow a request.
+/// Only this many of the friends' favourites are kept, and their ties, so that more friends do not slow a request.
 const FAVOURITES: usize = 512;
 
 /// One friend.
@@ -65,7 +65,7 @@ impl SocialPrior {
         if heard().next().is_none() {
             return Self::default();
         }
-        // Votes for the rows of `tastes`, and then for the items that have none.
+        // Votes for the rows of `item_factors`, and then for the items that have none.
         let (mut votes, mut unplaced) = (vec![0.0; item_factors.items().len()], BTreeMap::new());
         for (friend, trust) in heard() {
             for &item in friend.likes {

@@ -2,14 +2,14 @@
 
 use super::{ItemFactors, Observation, SocialPrior, Trait, UserFactors};
 
-/// One user's taste, friends, and latest answers to each item.
+/// One user's factors, friends, and latest answers to each item.
 #[derive(Clone, Debug)]
 pub struct UserPosterior {
     /// What puts them into segments.
     pub traits: Vec<Trait>,
     pub(super) factors: UserFactors,
     pub(super) social: SocialPrior,
-    /// The `skipped` and `clicked` signals of each item that they were shown, by ascending item.
+    /// The `skipped` and `clicked` features of each item that they were shown, by ascending item.
     pub(super) streaks: Vec<(u32, (f32, f32))>,
 }
 

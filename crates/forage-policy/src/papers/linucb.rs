@@ -29,6 +29,7 @@ impl Prior {
         Self { mean, covariance: Covariance::new(width, entries) }
     }
 
+    /// The mean of the user's vector.
     pub fn mean(&self) -> &[f32] {
         &self.mean
     }
@@ -63,6 +64,7 @@ pub struct LinUcb {
 }
 
 impl LinUcb {
+    /// A posterior that has seen no reward yet.
     pub fn new(prior: Prior, noise_variance: f32) -> Self {
         let mean = prior.mean.into_iter().map(f64::from).collect();
         Self { mean, covariance: prior.covariance, noise_variance: f64::from(noise_variance) }
@@ -124,6 +126,7 @@ pub struct Radius {
     pub item_norm: f32,
     /// λ, as given to [`Prior::isotropic`].
     pub lambda: f32,
+    /// The chance that the radius is too small.
     pub delta: f32,
 }
 

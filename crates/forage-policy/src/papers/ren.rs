@@ -47,6 +47,7 @@ impl Default for RenWeights {
 pub struct RenRequest<'a> {
     /// The items' embeddings μ.
     pub vectors: &'a [f32],
+    /// The length of each.
     pub width: usize,
     /// The [`row_norms`] of `vectors`, which all requests share.
     pub norms: &'a [f32],
@@ -56,6 +57,7 @@ pub struct RenRequest<'a> {
     pub shown: &'a [f32],
     /// The items that the encoder read.
     pub history: &'a [u32],
+    /// The weights of the two bonuses.
     pub weights: RenWeights,
     /// The size of the slate.
     pub n: usize,
@@ -64,13 +66,18 @@ pub struct RenRequest<'a> {
 /// An item, and the weighted parts of its score when it was picked.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RenPick {
+    /// The item.
     pub item: u32,
+    /// Its softmax probability.
     pub relevance: f32,
+    /// The bonus for being unlike the history and the earlier picks.
     pub diversity: f32,
+    /// The bonus for having been shown seldom.
     pub uncertainty: f32,
 }
 
 impl RenPick {
+    /// The sum of its parts.
     pub fn score(&self) -> f32 {
         self.relevance + self.uncertainty + self.diversity
     }

@@ -21,6 +21,7 @@ pub enum Trust {
     /// Friends keep their starting weights.
     Equal,
     #[default]
+    /// The user's answers move the weights.
     Learned,
 }
 

@@ -44,7 +44,9 @@ pub struct Arms<'a> {
 /// An arm, and the interval that should hold its expected reward.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Choice {
+    /// Its index among the arms.
     pub arm: usize,
+    /// The interval's middle.
     pub estimate: f32,
     /// Half the interval's length: the sum of the two bonuses.
     pub width: f32,
@@ -53,6 +55,7 @@ pub struct Choice {
 }
 
 impl Choice {
+    /// The interval's top.
     pub fn upper_bound(&self) -> f32 {
         self.estimate + self.width
     }
@@ -71,6 +74,7 @@ pub struct BaseRen {
 }
 
 impl BaseRen {
+    /// One that has seen no reward yet.
     pub fn new(confidence: Confidence) -> Self {
         Self { confidence, ridge: LinUcb::new(Prior::isotropic(confidence.width, 1.0), 1.0) }
     }
@@ -99,6 +103,7 @@ impl BaseRen {
         most_hopeful(intervals)
     }
 
+    /// Learns from the reward of an arm with this context.
     pub fn update(&mut self, context: &[f32], reward: f32) {
         self.ridge.update(context, reward);
     }
@@ -114,6 +119,7 @@ pub struct SupRen {
 }
 
 impl SupRen {
+    /// One whose levels have seen no reward yet.
     pub fn new(confidence: Confidence) -> Self {
         let rounds = confidence.rounds as f32;
         let levels = (rounds.ln().ceil() as usize).max(1);
