@@ -94,7 +94,12 @@ def calibration(result: dict[str, Any]) -> str:
 def play(forage: Path, rows: list[Row]) -> dict[str, Any]:
     """Prints a line of a table for each row, and returns the figures."""
     columns = list(dict.fromkeys(policy for row in rows for policy in row.policies))
-    print("| world |", " | ".join(columns), "| calibration | goal | met |\n" + "|---" * (len(columns) + 4) + "|", flush=True)
+    print(
+        "| world |",
+        " | ".join(columns),
+        "| calibration | goal | met |\n" + "|---" * (len(columns) + 4) + "|",
+        flush=True,
+    )
     results = {}
     for row in rows:
         policies: Policies = simulate(forage, WORLDS[row.name], row.policies)["policies"]
@@ -102,7 +107,8 @@ def play(forage: Path, rows: list[Row]) -> dict[str, Any]:
         cells = {name: f"{result[row.measure]:.3f} ± {result[spread]:.3f}" for name, result in policies.items()}
         is_met = row.is_met(policies)
         figures = " | ".join(cells.get(name, "") for name in columns)
-        print(f"| {row.name} | {figures} | {calibration(policies['default'])} | {row.goal} | {'yes' if is_met else 'no'} |", flush=True)
+        verdict = f"{calibration(policies['default'])} | {row.goal} | {'yes' if is_met else 'no'}"
+        print(f"| {row.name} | {figures} | {verdict} |", flush=True)
         for result in policies.values():
             del result["curve"]
         results[row.name] = {"met": is_met, **policies}
