@@ -11,7 +11,7 @@ from harness import build, run
 from service import serving, train_movielens
 
 SLATES = 1_000_000
-PAGES = ("/", "/?span=month", "/users", "/users?id=4169", "/items", "/items?id=2858", "/experiments")
+PAGES = ("/", "/?span=month", "/users", "/users?id=4169", "/items", "/items?id=2858", "/experiments", "/health")
 ARMS = ("--arm", "control=greedy:50", "--arm", "curious=default:50")
 
 

@@ -200,6 +200,7 @@ class Recommender:
         item: Id | None = None,
         type: str | None = None,
         value: float | None = None,
+        amount: float | None = None,
         time: datetime | str | float | None = None,
         session: Id | None = None,
         id: Id | None = None,
@@ -219,7 +220,8 @@ class Recommender:
             events: A table, read as `fit` reads one. Leave it out to give one event by the other arguments.
             type: "click" by default. "impression" confirms that the item was displayed, and "skip" that it was
                 passed over.
-            value: A rating, quantity or other amount.
+            value: A rating or a quantity.
+            amount: The money that a purchase paid or a refund gave back.
             time: Now by default. One without a zone is in UTC.
             id: An event sent twice with one id counts once.
             recommendation: The `id` of the tracked slate that it answers.
@@ -236,7 +238,7 @@ class Recommender:
             "id": id,
         }
         event |= {"time": None if time is None else str(time), "recommendation": recommendation}
-        event |= {"placement": placement, "position": position, "context": context}
+        event |= {"placement": placement, "position": position, "context": context, "amount": amount}
         if events is None and item is not None and not options:
             return self._engine.observe_one(event)
         if events is None or any(field is not None for field in event.values()):

@@ -17,8 +17,8 @@ expect.set_options(timeout=60_000)
 
 
 @contextmanager
-def running(*arguments):
-    address = free_address()
+def running(*arguments, address=None):
+    address = address or free_address()
     with started(["forage", *map(str, arguments), "--listen", address]) as process:
         assert serves(process, address)
         yield address
@@ -75,8 +75,8 @@ def test_a_visitors_clicks_change_their_recommendations(page, demo):
     page.locator("#recommended .good").first.click()
     expect(page.locator(".trail li")).to_have_text([*clicked, chosen])
     assert chosen not in page.locator("#recommended .good b").all_inner_texts()
-    page.get_by_role("link", name="See the scores").click()
-    expect(page.locator("section", has_text="History")).to_contain_text(chosen)
+    page.get_by_role("link", name="all that is known").click()
+    expect(page.locator("#history")).to_contain_text(chosen)
 
 
 def test_a_newcomers_friends_speak_for_what_they_love(page, demo):
@@ -84,14 +84,16 @@ def test_a_newcomers_friends_speak_for_what_they_love(page, demo):
     page.get_by_label("Your friends").select_option("baking")
     with page.expect_navigation():
         page.get_by_role("button", name="Start again").click()
-    page.get_by_role("link", name="See the scores").click()
+    expect(page.get_by_label("Your friends")).to_have_value("baking")
+    expect(page.locator("#recommended")).to_contain_text("Your friends love baking")
+    page.get_by_role("link", name="all that is known").click()
     ask = {"user": page.locator("h1").inner_text(), "n": 1000, "track": False, "filter": "category = ?"}
     slates = (
         json.loads(call(demo, "/v1/recommend", {**ask, "filter_values": [aisle]})) for aisle in ("baking", "music")
     )
     loved, other = (sum(item["friends"] for item in slate["items"]) for slate in slates)
     assert loved > 0 > other
-    expect(page.locator(".notice")).to_contain_text("what their friends do")
+    expect(page.locator(".notice:visible")).to_contain_text("what their friends do")
     expect(page.locator("section", has_text="Trust rises").locator("tbody tr")).to_have_count(5)
 
 
@@ -118,10 +120,13 @@ def test_a_narrow_or_wrong_filter_is_explained(page, demo):
     for condition, words in [("title = 'Classic Capo'", "the filter leaves only 1 of"), ("colour = 1", "no item has")]:
         page.get_by_label("Filter").fill(condition)
         page.get_by_role("button", name="Look up").click()
-        expect(page.locator(".notice")).to_contain_text(words)
+        expect(page.locator(".notice:visible")).to_contain_text(words)
+        expect(page.locator("#history tbody tr").first).to_be_visible()
 
 
-@pytest.mark.parametrize("path", ["/shop", "/", "/users?id=customer-70", "/items?id=classic-tent", "/experiments"])
+@pytest.mark.parametrize(
+    "path", ["/shop", "/", "/users?id=customer-70", "/items?id=classic-tent", "/experiments", "/health"]
+)
 def test_no_page_is_wider_than_a_phone(page, demo, path):
     page.set_viewport_size(PHONE)
     page.goto(f"http://{demo}{path}")
@@ -135,6 +140,7 @@ def test_an_empty_server_says_what_to_send_and_markup_stays_text(page, tmp_path)
             ("/users", "/v1/events"),
             ("/items", "/v1/items"),
             ("/experiments", "--arm"),
+            ("/health", "No event has arrived"),
         ]:
             page.goto(f"http://{address}{path}")
             expect(page.locator("main")).to_contain_text(words)
@@ -146,7 +152,7 @@ def test_an_empty_server_says_what_to_send_and_markup_stays_text(page, tmp_path)
             expect(page.locator("h1")).to_have_text(heading)
             expect(page.locator("main img, main b:text-is('bold')")).to_have_count(0)
             if heading == MARKUP:
-                expect(page.locator(".notice").first).to_contain_text("no model yet")
+                expect(page.locator(".notice:visible").first).to_contain_text("no model yet")
             with page.expect_navigation():
                 page.get_by_role("link", name=MARKUP, exact=True).click()
         expect(page.locator("h1")).to_have_text(MARKUP)
@@ -162,9 +168,13 @@ def test_an_experiment_shows_each_arm_with_its_interval(page, tmp_path):
             if user % {"plain": 2, "bold": 4}[slate["arm"]] == 0:
                 call(address, "/v1/events", [{"user": user, "item": slate["items"][0]["item"]}])
         page.goto(f"http://{address}/experiments")
-        expect(page.locator("tr", has_text="bold")).to_contain_text(re.compile(r"explore 0.5.*% to .*-\d+\.\d+ points"))
+        expect(page.locator(".verdict")).to_contain_text(
+            re.compile(r"plain is ahead of bold by .*% in clicks per user")
+        )
+        expect(page.locator(".arm").last).to_contain_text(re.compile(r"explore 0.5.*Against plain.*-\d+\.\d%.*% to "))
         expect(page.locator("main")).to_contain_text("cost, not its gain")
         page.goto(f"http://{address}/")
+        expect(page.locator(".tile", has_text="Its cost")).to_contain_text("of an arm is 50.0%")
         expect(page.locator("tr", has_text="/v1/recommend")).to_contain_text(re.compile(r"200.* ms"))
 
 
@@ -174,3 +184,194 @@ def test_with_keys_the_dashboard_needs_the_operators(browser, tmp_path):
         for key, status in [(application, 401), (OPERATOR, 200)]:
             with browser.new_page(http_credentials={"username": "me", "password": key}) as page:
                 assert page.goto(f"http://{address}/").status == status
+                expect(page.locator("h1")).to_have_text("Overview" if status == 200 else "Unauthorized")
+
+
+def ask(address, **request):
+    return json.loads(call(address, "/v1/recommend", request))
+
+
+def figure(arm, name):
+    return arm.locator(f"dt:text-is('{name}') + dd")
+
+
+def test_an_experiment_is_started_read_on_a_phone_and_stopped_without_a_restart(page, tmp_path):
+    page.set_viewport_size(PHONE)
+    with running("serve", "--dir", tmp_path) as address:
+        put(address, "/v1/items", [{"item": item} for item in range(20)])
+        page.goto(f"http://{address}/experiments")
+        page.get_by_label("Name").fill(MARKUP)
+        page.get_by_role("button", name="Start the experiment").click()
+        expect(page.locator("h2").first).to_contain_text(MARKUP)
+        arms = {user: ask(address, user=user, n=2)["arm"] for user in range(300)}
+        buyers = [user for user, arm in arms.items() if arm == "forage" or user % 5 == 0]
+        call(address, "/v1/events", [{"user": user, "item": 19, "type": "purchase", "amount": 9.99} for user in buyers])
+
+        expect(page.locator(".verdict")).to_contain_text(re.compile("forage is ahead of old .* revenue .* is clear"))
+        for row in json.loads(call(address, "/v1/stats?by=arm"))["rows"]:
+            arm = page.locator(".arm", has=page.locator("h3", has_text=row["name"]))
+            assert row["users"] == list(arms.values()).count(row["name"])
+            assert row["revenue"] == pytest.approx(9.99 * sum(arms[user] == row["name"] for user in buyers))
+            expect(figure(arm, "Users")).to_have_text(str(row["users"]))
+            expect(figure(arm, "Revenue")).to_have_text(f"{row['revenue']:,.2f}")
+            expect(figure(arm, "Click rate")).to_have_text(re.compile(r"\d%" if row["impressions"] else "–"))
+        assert page.locator("dd").evaluate_all("all => all.every(dd => dd.getBoundingClientRect().right <= 390)")
+
+        page.get_by_label("cannot be resumed").check()
+        page.get_by_role("button", name="Stop the experiment").click()
+        expect(page.locator("h2 .tag").first).to_have_text("ended")
+        assert "arm" not in ask(address, user=0)
+
+
+def test_results_outlast_a_restart_and_a_wrong_split_is_warned_of(page, tmp_path):
+    arguments = ("serve", "--dir", tmp_path, "--arm", "a=greedy:50", "--arm", "b=default:50")
+    with running(*arguments) as address:
+        put(address, "/v1/items", [{"item": "tea"}])
+        only_a = [user for user in range(100) if ask(address, user=user, track=False)["arm"] == "a"]
+        for user in only_a:
+            ask(address, user=user)
+    with running(*arguments, "--explore", 0.3) as address:
+        page.goto(f"http://{address}/experiments")
+        expect(figure(page.locator(".arm").first, "Users")).to_have_text(str(len(only_a)))
+        expect(page.locator(".notice:visible")).to_contain_text("not split as was asked")
+
+
+@pytest.mark.parametrize("forged", [{"Origin": "http://other.example"}, {"Sec-Fetch-Site": "same-site"}])
+def test_another_site_cannot_use_the_login_to_start_an_experiment(browser, tmp_path, forged):
+    keys = ("--app-keys", "app-0123456789abcdef", "--operator-keys", OPERATOR)
+    login = {"username": "me", "password": OPERATOR}
+    with running("serve", "--dir", tmp_path, *keys) as address, browser.new_page(http_credentials=login) as page:
+        form = {"name": "", "arms": "a=greedy:1\nb=default:1"}
+        assert page.request.post(f"http://{address}/experiments", form=form, headers=forged).status == 403
+        page.goto(f"http://{address}/experiments")
+        page.get_by_label("Arms").fill("a=clever:1")
+        page.get_by_role("button", name="Start the experiment").click()
+        expect(page.locator(".notice:visible")).to_contain_text("The arm must be")
+        page.get_by_label("Arms").fill(form["arms"])
+        page.get_by_role("button", name="Start the experiment").click()
+        expect(page.locator("h2 .tag").first).to_have_text("running")
+
+
+def test_items_are_found_by_title_paged_and_marked_when_hidden(page, tmp_path):
+    with running("serve", "--dir", tmp_path) as address:
+        films = [{"item": item, "title": f"Film {item}"} for item in range(30)]
+        put(address, "/v1/items", [*films, {"item": "toy", "title": "Toy Story", "hidden": True}])
+        for user in range(10):
+            ask(address, user=user, candidates=[7])
+        call(address, "/v1/events", [{"user": 0, "item": 7}])
+        page.goto(f"http://{address}/items")
+        page.get_by_role("link", name="Next").click()
+        expect(page.locator("tbody tr")).to_have_count(10)
+        page.get_by_label("Item", exact=True).fill("toy story")
+        page.get_by_role("button", name="Look up").click()
+        expect(page.locator("tbody .tag")).to_have_text("hidden")
+        page.get_by_role("link", name="Toy Story").click()
+        expect(page.locator(".notice:visible")).to_contain_text("never recommended")
+        page.goto(f"http://{address}/items?id=7")
+        expect(page.locator(".tile", has_text="Click rate")).to_contain_text(re.compile("10.0%.*1.8% to 40.4%"))
+
+
+def test_users_are_listed_after_logins_and_whole_histories_can_be_read(page, tmp_path):
+    with running("serve", "--dir", tmp_path) as address:
+        call(address, "/v1/events", [{"user": "ann", "item": item, "value": 5} for item in range(25)])
+        for session in range(25):
+            call(
+                address, "/v1/events", [{"session": session, "item": 1}, {"user": "ann", "session": session, "item": 1}]
+            )
+        call(address, "/v1/events", [{"session": "ann", "item": "tea"}])
+        page.goto(f"http://{address}/users")
+        expect(page.locator(".aisles a")).to_have_text(["ann", "ann"])
+        page.locator(".aisles a").first.click()
+        expect(page.locator("#history")).to_contain_text(re.compile("1 event,.*tea"))
+        page.goto(f"http://{address}/users?id=ann&page=2")
+        page.get_by_role("link", name="Next").click()
+        expect(page.locator("#history tbody tr")).to_have_count(15)
+        expect(page.locator("#history tbody tr").last).to_contain_text("rating or quantity 5")
+
+
+def test_the_overview_and_the_health_page_say_what_is_missing(page, tmp_path):
+    with running("serve", "--dir", tmp_path) as address:
+        put(address, "/v1/items", [{"item": "tea"}, {"item": "mug"}])
+        ask(address, history=["tea"])
+        page.goto(f"http://{address}/")
+        expect(page.locator("main")).to_contain_text("has had 1 request for one")
+        ask(address, user="ann", placement="home")
+        call(address, "/v1/events", [{"user": "bo", "item": "undefined-7", "type": "purchase", "time": "2099-01-01"}])
+        page.goto(f"http://{address}/health")
+        for words in ["1 like matched no slate", "1 purchase had no amount", "an unknown item", "had an odd time"]:
+            expect(page.locator("#findings")).to_contain_text(words)
+        call(address, "/v1/events", [{"user": "ann", "item": "tea", "type": "purchase", "amount": 1234.5}])
+        expect(page.locator("#recent tbody tr").first).to_contain_text("purchase 1,234.50 matched")
+        page.goto(f"http://{address}/")
+        expect(page.locator("#placements tbody td")).to_have_text(["home", "1,234.50", "1", "50.0%", "1", "1"])
+
+
+def test_a_live_page_keeps_its_place_and_says_when_the_server_is_gone(browser, tmp_path):
+    with browser.new_page(viewport=PHONE, color_scheme="dark") as page:
+        with running("serve", "--dir", tmp_path) as address:
+            put(address, "/v1/items", [{"item": "tea"}])
+            ask(address, user="ann")
+            page.goto(f"http://{address}/")
+            expect(page.locator("body")).to_have_css("background-color", "rgb(18, 23, 21)")
+            table = page.locator("#placements .scroll")
+            table.evaluate("table => table.scrollLeft = 20")
+            ask(address, user="bo")
+            expect(page.locator(".tiles")).to_contain_text("2 recommendations")
+            assert table.evaluate("table => table.scrollLeft") == 20
+            expect(page.locator("#stale")).to_be_hidden()
+        expect(page.locator("#stale")).to_contain_text("does not answer")
+
+
+def test_the_scores_are_those_of_the_slate_that_was_shown(page, demo):
+    page.goto(f"http://{demo}/shop")
+    shown, legend = page.locator("#recommended .good b").all_inner_texts(), page.locator(".legend").first.inner_text()
+    expect(page.locator(".parts").first).to_have_accessible_name(re.compile(r"chance of a click 0\.\d+"))
+    page.get_by_role("link", name="See the scores").click()
+    for card in ("#scores", "#logged"):
+        expect(page.locator(f"{card} tbody a")).to_have_text(shown)
+    assert page.locator(".legend").inner_text() == legend
+
+
+def test_a_visitor_keeps_their_name_and_their_place_in_the_shop(page, demo):
+    page.set_viewport_size(PHONE)
+    page.goto(f"http://{demo}/shop")
+    visitor, good = page.url, page.locator("#shelves .good").nth(9)
+    good.focus()
+    top = good.bounding_box()["y"]
+    page.keyboard.press("Enter")
+    expect(page.locator(".trail li")).to_have_count(1)
+    expect(good).to_be_focused()
+    assert good.bounding_box()["y"] == pytest.approx(top, abs=2)
+    page.get_by_role("link", name="Items").click()
+    page.get_by_role("link", name="Shop").click()
+    expect(page).to_have_url(visitor)
+
+
+def test_a_tab_from_before_a_restart_still_works_and_is_nobody_elses(browser):
+    with browser.new_page() as old, browser.new_page() as new:
+        with running("demo") as address:
+            old.goto(f"http://{address}/shop")
+        with running("demo", address=address):
+            new.goto(f"http://{address}/shop")
+            assert new.url != old.url
+            old.locator("#recommended .good").first.click()
+            expect(old.locator(".trail li")).to_have_count(1)
+
+
+def test_a_scenario_is_previewed_before_it_is_saved(page, tmp_path):
+    with running("serve", "--dir", tmp_path) as address:
+        put(address, "/v1/items", [{"item": item, "price": item} for item in range(20)])
+        page.goto(f"http://{address}/scenarios")
+        page.get_by_label("Name").fill("cheap")
+        page.get_by_label("Fields").fill('{"filter": "colour = 1"}')
+        page.get_by_role("button", name="Preview").click()
+        expect(page.locator(".notice:visible")).to_contain_text("no item has")
+        page.get_by_label("Fields").fill('{"filter": "price < 3"}')
+        page.get_by_role("button", name="Preview").click()
+        expect(page.locator("#preview tbody tr")).to_have_count(3)
+        assert json.loads(call(address, "/v1/scenarios"))["scenarios"] == {}
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator(".aisles a")).to_have_text(["cheap"])
+        assert len(ask(address, scenario="cheap")["items"]) == 3
+        page.get_by_role("button", name="Delete").click()
+        expect(page.locator(".aisles a")).to_have_count(0)

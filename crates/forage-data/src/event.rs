@@ -18,8 +18,10 @@ pub struct Event {
     pub item: String,
     /// The event's type, such as `click` or `purchase`.
     pub kind: String,
-    /// A rating, quantity or other amount.
+    /// A rating or a quantity.
     pub value: Option<f32>,
+    /// The money that a purchase paid or a refund gave back, for all of its quantity.
+    pub amount: Option<f64>,
     /// When it happened, if not now.
     pub time: Option<Millis>,
     /// An event sent twice with one id counts once.
@@ -44,6 +46,7 @@ impl Default for Event {
             item: String::new(),
             kind: DEFAULT_KIND.to_owned(),
             value: None,
+            amount: None,
             time: None,
             id: None,
             recommendation: None,

@@ -48,3 +48,7 @@ pub const MAX_ID_BYTES: usize = 512;
 
 /// One minute.
 pub const MINUTE: Millis = 60_000;
+/// An hour, in [`Millis`].
+pub const HOUR: Millis = 60 * MINUTE;
+/// A day, in [`Millis`].
+pub const DAY: Millis = 24 * HOUR;

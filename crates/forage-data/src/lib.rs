@@ -15,14 +15,14 @@ mod sequence;
 mod slate;
 
 pub use event::{DEFAULT_KIND, Event, Friendship};
-pub use ids::{ItemId, KindId, MAX_ID_BYTES, MINUTE, Millis, UserId};
+pub use ids::{DAY, HOUR, ItemId, KindId, MAX_ID_BYTES, MINUTE, Millis, UserId};
 pub use item::{Fields, Item};
 pub use read::{
     BadRow, CatalogueIds, ColumnUse, Content, Delimiter, Entry, EventRow, Frame, Input, MAX_ROW_BYTES, Mappings,
     Problem, ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, column_texts, read,
 };
 pub use rules::{
-    DateOrder, EventError, EventRules, HINTS, Liking, Meaning, OddTime, TypeGroup, VOCABULARY, bare_kind,
+    DateOrder, EventError, EventRules, HINTS, Liking, Meaning, OddTime, Sale, TypeGroup, VOCABULARY, bare_kind,
     context_from_json, format_time, given_time, id_from_json, is_hidden, mirror_hidden, number_from_json, odd_time,
     parse_flag, parse_flag_word, parse_id, parse_owner, parse_time, time_from_json,
 };

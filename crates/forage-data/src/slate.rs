@@ -70,6 +70,13 @@ pub struct Slate {
     pub candidates: Vec<LoggedCandidate>,
 }
 
+impl Slate {
+    /// Whether the application chose its items, and not Forage.
+    pub fn is_external(&self) -> bool {
+        self.slots.iter().any(|slot| slot.external)
+    }
+}
+
 /// One candidate of a logged slate, with the estimates from which an off-policy estimate can draw the slate again.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct LoggedCandidate {

@@ -46,6 +46,7 @@ pub fn read(input: &Input, options: &ReadOptions, watch: &Watch) -> Result<Vec<E
                     item: row.item.to_owned(),
                     kind: row.kind.to_owned(),
                     value: row.value,
+                    amount: row.amount,
                     time: row.time,
                     liked: row.liking != Liking::No,
                     ..Event::default()

@@ -3,12 +3,15 @@
 use std::net::IpAddr;
 
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use subtle::ConstantTimeEq;
 
 use crate::config::Config;
 use crate::problem::{Answer, Problem};
+
+/// What makes a browser ask for a password.
+pub(crate) const LOGIN: &str = "Basic realm=\"Forage\"";
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Role {
@@ -45,6 +48,19 @@ pub(crate) fn admit(config: &Config, headers: &HeaderMap, needed: Role) -> Answe
         Role::Application => Ok(()),
         Role::Operator => Err(Problem::new(StatusCode::FORBIDDEN, "this needs the operator's key")),
     }
+}
+
+/// A browser sends the dashboard's login with any site's form. It says whose form it is in `Sec-Fetch-Site`, or over
+/// plain HTTP only in `Origin`. A request with neither is from no browser.
+pub(crate) fn refuse_forged(method: &Method, headers: &HeaderMap) -> Answer<()> {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let is_own = match (text("sec-fetch-site"), text("origin")) {
+        (Some(site), _) => site == "same-origin",
+        (None, Some(origin)) => origin.split_once("://").is_some_and(|(_, host)| Some(host) == text("host")),
+        (None, None) => true,
+    };
+    let refusal = || Problem::new(StatusCode::FORBIDDEN, "only the dashboard's own pages may change anything");
+    (method.is_safe() || is_own).then_some(()).ok_or_else(refusal)
 }
 
 fn password(login: &str) -> Option<Vec<u8>> {

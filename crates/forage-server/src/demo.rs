@@ -1,10 +1,9 @@
 //! The demo's simulated visitors, and the greedy engine that they also visit.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::collections::VecDeque;
 use std::time::Duration;
 
-use forage::{Engine, Policy, Settings};
+use forage::{Engine, Policy, Recommendation, RecommendationId, Settings};
 use forage_lab::{Race, Shop, Street};
 use parking_lot::Mutex;
 use tracing::error;
@@ -16,13 +15,16 @@ const TICK: Duration = Duration::from_millis(100);
 const RUSH: usize = 32_000;
 const VISITS_A_TICK: [usize; 2] = [40, 1];
 
+const REMEMBERED_SLATES: usize = 1000;
+
 pub(crate) struct Demo {
     pub shop: Shop,
     /// It learns on the same schedule as the engine that is served.
     pub rival: Engine,
     street: Mutex<Street>,
     race: Mutex<Race>,
-    guests: AtomicU64,
+    /// The latest slates of the shop's page, newest first.
+    shown: Mutex<VecDeque<Recommendation>>,
 }
 
 impl Demo {
@@ -30,15 +32,21 @@ impl Demo {
     pub fn new(shop: Shop, engine: &Engine) -> forage::Result<Self> {
         let rival = engine.fork(Settings { policy: Policy::Greedy, ..engine.settings().clone() })?;
         let street = Mutex::new(Street::new(&shop, engine.settings().seed));
-        Ok(Self { shop, rival, street, race: Mutex::default(), guests: 1.into() })
+        Ok(Self { shop, rival, street, race: Mutex::default(), shown: Mutex::default() })
     }
 
     pub fn race(&self) -> Race {
         self.race.lock().clone()
     }
 
-    pub fn next_guest(&self) -> u64 {
-        self.guests.fetch_add(1, Relaxed)
+    pub fn remember(&self, slate: &Recommendation) {
+        let mut shown = self.shown.lock();
+        shown.push_front(slate.clone());
+        shown.truncate(REMEMBERED_SLATES);
+    }
+
+    pub fn shown(&self, id: RecommendationId) -> Option<Recommendation> {
+        self.shown.lock().iter().find(|slate| slate.id == Some(id)).cloned()
     }
 
     /// Sends simulated visitors to `engine` and to its rival, for as long as `goes_on` says.

@@ -17,9 +17,9 @@ pub(crate) type Answer<T> = Result<T, Problem>;
 pub(crate) struct Problem {
     #[serde(rename = "type")]
     kind: &'static str,
-    title: &'static str,
+    pub title: &'static str,
     status: u16,
-    detail: String,
+    pub detail: String,
     /// The field at fault, such as `n` or `[3].item`.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
@@ -97,6 +97,7 @@ impl IntoResponse for Problem {
             StatusCode::UNAUTHORIZED => headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
             _ => None,
         };
+        response.extensions_mut().insert(self);
         response
     }
 }

@@ -13,7 +13,7 @@ use axum::routing::get;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 
-use crate::access::{Role, admit};
+use crate::access::{LOGIN, Role, admit, refuse_forged};
 use crate::pages;
 use crate::problem::{self, Problem, as_problem};
 use crate::routes::{self, Routes};
@@ -66,18 +66,22 @@ async fn attend(State((service, role)): State<(Arc<Service>, Role)>, request: Re
     let started = Instant::now();
     // The pattern and not the path, which may hold a user's id.
     let route = request.extensions().get::<MatchedPath>().cloned();
-    let response = match admit(&service.config, request.headers(), role) {
+    let (headers, is_page) = (request.headers(), role == Role::Viewer);
+    let wants_html =
+        is_page && headers.get(header::ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
+    let admitted = admit(&service.config, headers, role)
+        .and_then(|()| if is_page { refuse_forged(request.method(), headers) } else { Ok(()) });
+    let response = match admitted {
         Ok(()) => as_problem(next.run(request).await).await,
         Err(problem) => {
             let mut response = problem.into_response();
-            if let Some(challenge) =
-                response.headers_mut().get_mut(header::WWW_AUTHENTICATE).filter(|_| role == Role::Viewer)
-            {
-                *challenge = HeaderValue::from_static("Basic realm=\"Forage\"");
+            if let Some(challenge) = response.headers_mut().get_mut(header::WWW_AUTHENTICATE).filter(|_| is_page) {
+                *challenge = HeaderValue::from_static(LOGIN);
             }
             response
         }
     };
+    let response = if wants_html { pages::as_page(&service, response) } else { response };
     service.metrics.count_request(
         route.as_ref().map_or("other", MatchedPath::as_str),
         response.status(),

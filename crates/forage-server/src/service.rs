@@ -75,6 +75,11 @@ impl Service {
         Ok(done.map_err(|panic| Problem::internal(&panic))?.0?)
     }
 
+    /// How often a slate has been asked for over HTTP, whether or not it was logged.
+    pub fn requests_for_slates(&self) -> u64 {
+        self.metrics.latencies().iter().filter(|route| route.name == "/v1/recommend").map(|route| route.requests).sum()
+    }
+
     pub fn stop(&self) {
         self.is_stopping.store(true, Relaxed);
     }

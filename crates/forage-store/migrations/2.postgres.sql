@@ -24,3 +24,51 @@ CREATE VIEW changes AS SELECT refuse_schema_1() AS id, 0::BIGINT AS time, ''::BY
 ALTER TABLE totals RENAME COLUMN erasures TO removals;
 -- Changes are encoded differently from here on. An empty one stands for one that is no longer known.
 UPDATE feed SET change = '';
+
+-- These too are explained in 2.sqlite.sql.
+CREATE TABLE traffic (
+    length BIGINT NOT NULL,
+    is_arm BIGINT NOT NULL,
+    start BIGINT NOT NULL,
+    name BYTEA NOT NULL,
+    recommendations BIGINT NOT NULL,
+    impressions BIGINT NOT NULL,
+    clicks BIGINT NOT NULL,
+    orders BIGINT NOT NULL,
+    revenue DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (length, is_arm, start, name)
+);
+CREATE TABLE visits (
+    user_id BIGINT NOT NULL,
+    day BIGINT NOT NULL,
+    placement BYTEA NOT NULL,
+    latest BIGINT NOT NULL,
+    PRIMARY KEY (user_id, day, placement)
+);
+CREATE TABLE assignments (
+    user_id BIGINT NOT NULL,
+    experiment BIGINT NOT NULL,
+    arm BYTEA NOT NULL,
+    earliest BIGINT NOT NULL,
+    latest BIGINT NOT NULL,
+    recommendations BIGINT NOT NULL,
+    impressions BIGINT NOT NULL,
+    clicks BIGINT NOT NULL,
+    orders BIGINT NOT NULL,
+    revenue DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (user_id, experiment)
+);
+CREATE TABLE sales (
+    id BIGINT PRIMARY KEY,
+    user_id BIGINT NOT NULL,
+    item_id BIGINT NOT NULL,
+    time BIGINT NOT NULL,
+    orders BIGINT NOT NULL,
+    revenue DOUBLE PRECISION NOT NULL,
+    token BIGINT,
+    placement BYTEA,
+    assignee BIGINT,
+    experiment BIGINT,
+    arm BYTEA
+);
+CREATE INDEX sales_by_user ON sales (user_id);

@@ -21,8 +21,10 @@ pub struct Stored {
     pub user: UserId,
     /// What was done to which item, and when.
     pub step: Step,
-    /// A rating, quantity or other amount.
+    /// A rating or a quantity.
     pub value: Option<f32>,
+    /// The money that was paid or given back.
+    pub amount: Option<f64>,
 }
 
 /// The id that a client gave an event, by which a retry is recognised.
@@ -68,7 +70,11 @@ impl Store {
     }
 
     pub(crate) fn arrivals(&self, user: UserId) -> Result<Vec<Stored>> {
-        Ok(self.records(user)?.into_iter().map(|Record { step, value }| Stored { user, step, value }).collect())
+        Ok(self
+            .records(user)?
+            .into_iter()
+            .map(|Record { step, value, amount }| Stored { user, step, value, amount })
+            .collect())
     }
 
     /// Every user's history, indexed by [`UserId`].
@@ -159,7 +165,7 @@ impl Transaction<'_> {
         by_user.sort_by_key(|event| event.user);
         let first: i64 = self.value("SELECT fresh_runs FROM totals", ())?.unwrap_or(0);
         let runs = by_user.chunk_by(|a, b| a.user == b.user).flat_map(|run| run.chunks(RUN_LENGTH));
-        let record = |&Stored { step, value, .. }: &Stored| Record { step, value };
+        let record = |&Stored { step, value, amount, .. }: &Stored| Record { step, value, amount };
         let runs: Vec<_> = runs.map(|run| (run[0].user, pack(&run.iter().map(record).collect::<Vec<_>>()))).collect();
         let rows = (first..).zip(&runs).map(|(id, (user, run))| [user.0.cell(), Cell::Integer(id), run.cell()]);
         self.insert("fresh_runs", 3, rows.collect::<Vec<_>>().as_flattened())?;

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::ledger::StoredSale;
 use crate::slates::read_slate;
 use crate::{Error, Result, Store, private};
 
@@ -26,7 +27,9 @@ pub(crate) const IMPRESSIONS: &str = "impressions.jsonl";
 pub(crate) const ITEMS: &str = "items.jsonl";
 pub(crate) const FRIENDS: &str = "friends.jsonl";
 pub(crate) const USERS: &str = "users.jsonl";
-const FILES: [&str; 5] = [EVENTS, IMPRESSIONS, ITEMS, FRIENDS, USERS];
+/// For checking an experiment. An import leaves it out.
+const ASSIGNMENTS: &str = "assignments.jsonl";
+const FILES: [&str; 6] = [EVENTS, IMPRESSIONS, ITEMS, FRIENDS, USERS, ASSIGNMENTS];
 
 /// How many lines each file of an export has. A file that would have none is not written.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -141,6 +144,15 @@ struct EventLine<'a> {
     value: Option<f32>,
     time: Option<String>,
     is_liked: bool,
+    /// In every line, since a reader learns the columns from the first lines.
+    amount: Option<f64>,
+    /// These three say what a purchase or a refund counted for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recommendation: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    placement: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    arm: Option<&'a str>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -164,6 +176,9 @@ pub(crate) struct ImpressionLine<'a> {
     pub recommendation: Option<String>,
     /// The same in the lines of one slate. Format 1 has only `recommendation`, which an imported slate lacks.
     pub slate: Option<i64>,
+    /// Whether the application chose the item, and not Forage.
+    #[serde(default)]
+    external: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -185,23 +200,24 @@ impl Store {
         if folder.read_dir().map_err(Error::writing(folder))?.next().is_some() {
             return Err(Error::occupied(folder));
         }
-        let [events, impressions, items, friends, users] = FILES.map(|name| Lines::new(folder.join(name)));
-        let mut files = [events?, impressions?, items?, friends?, users?];
+        let [events, impressions, items, friends, users, assignments] = FILES.map(|name| Lines::new(folder.join(name)));
+        let mut files = [events?, impressions?, items?, friends?, users?, assignments?];
         let rules = self.snapshot(|| {
-            let [events, impressions, items, friends, users] = &mut files;
+            let [events, impressions, items, friends, users, assignments] = &mut files;
             let catalogue = self.items_from(ItemId(0))?;
             let names: Vec<&str> = catalogue.iter().map(|item| &*item.id).collect();
             self.export_events(&names, events)?;
             self.export_impressions(&names, impressions)?;
             catalogue.iter().try_for_each(|item| items.add(item))?;
             self.export_friends(friends)?;
+            self.export_assignments(assignments)?;
             self.for_each_user_attributes(|id, attributes| {
                 let (user, session) = self.user_or_session(Some(id))?;
                 users.add(&UserLine { user, session, attributes })
             })?;
             self.event_rules()
         })?;
-        let [events, impressions, items, friends, users] = files.each_ref().map(|file| file.count);
+        let [events, impressions, items, friends, users, _] = files.each_ref().map(|file| file.count);
 
         let (mut manifest, mut finished) =
             (Manifest { format: FORMAT, rules, recipe, ..Manifest::default() }, Vec::new());
@@ -224,20 +240,30 @@ impl Store {
     }
 
     fn export_events(&self, items: &[&str], lines: &mut Lines) -> Result<()> {
-        let kinds = self.kinds()?;
+        let (kinds, rules) = (self.kinds()?, self.event_rules()?);
+        let buyers = foldhash::HashSet::from_iter(
+            self.collect("SELECT DISTINCT user_id FROM sales", (), |row| row.get::<u32>(0))?,
+        );
         for id in (0..self.user_count()? as u32).map(UserId) {
             let (user, session) = self.user_or_session(Some(id))?;
+            let mut sales = if buyers.contains(&id.0) { self.sales_of(id)? } else { Vec::new() };
             for (_, event) in self.events_of(id)? {
-                let step = event.step;
+                let (step, kind) = (event.step, name_of(&kinds, event.step.kind.index())?);
+                let sale = sales.iter().position(|sale| sale.is_of(&event, kind, &rules)).map(|at| sales.remove(at));
+                let credit = sale.as_ref().and_then(|sale| sale.credit.as_ref());
                 lines.add(&EventLine {
                     user: user.as_deref(),
                     // Only a number is kept of the session in which a user did something.
                     session: session.clone().or((step.session != 0).then(|| step.session.to_string())),
                     item: name_of(items, step.item.index())?,
-                    kind: name_of(&kinds, step.kind.index())?,
+                    kind,
                     value: event.value,
                     time: format_time(step.time),
                     is_liked: step.is_like(),
+                    amount: event.amount,
+                    recommendation: credit.map(|(token, _)| token.to_string()),
+                    placement: credit.map(|(_, placement)| &**placement),
+                    arm: sale.as_ref().and_then(StoredSale::arm),
                 })?;
             }
         }
@@ -264,8 +290,28 @@ impl Store {
                     arm: slate.arm.as_str().into(),
                     recommendation: slate.token.map(|token| token.to_string()),
                     slate: Some(id.0),
+                    external: slot.external,
                 })
             })
+        })
+    }
+
+    fn export_assignments(&self, lines: &mut Lines) -> Result<()> {
+        // A session that has logged in has no name left, and goes under its user's.
+        let sql =
+            "SELECT coalesce(logins.user_id, assignments.user_id), experiment, arm, earliest, latest, recommendations
+                   FROM assignments LEFT JOIN logins ON session_id = assignments.user_id";
+        self.scan(sql, |row| {
+            let (user, session) = self.user_or_session(Some(UserId(row.get(0)?)))?;
+            lines.add(&json!({
+                "user": user,
+                "session": session,
+                "experiment": row.get::<i64>(1)?,
+                "arm": row.get::<String>(2)?,
+                "time": format_time(row.get(3)?),
+                "last_request": format_time(row.get(4)?),
+                "recommendations": row.get::<i64>(5)?,
+            }))
         })
     }
 

@@ -189,6 +189,7 @@ impl Transaction<'_> {
             clicks.iter().for_each(|click| slate.slots[click.slot].outcome = Outcome::Skipped);
             self.update_slate(clicks[0].id, &slate)?;
         }
+        self.forget_totals(&forgotten)?;
         Ok(forgotten)
     }
 }

@@ -6,23 +6,39 @@ use serde::Deserialize;
 use crate::db::{Cell, Row};
 use crate::{Error, Result};
 
-const VERSION: u8 = 1;
+const PLAIN: u8 = 1;
+/// Each record of such a blob is followed by its extension. Few lists need that, so the rest do not pay for it.
+const EXTENDED: u8 = 2;
 
 pub(crate) trait Packed: Sized {
     const SIZE: usize;
+    /// The size of the extension, for a record that can have one.
+    const EXTENSION: usize = 0;
     /// For an error message.
     const WHAT: &str;
 
     fn pack(&self, out: &mut Vec<u8>);
 
-    /// `bytes` holds at least [`Self::SIZE`].
+    fn needs_extension(&self) -> bool {
+        false
+    }
+
+    fn pack_extension(&self, _out: &mut Vec<u8>) {}
+
+    /// `bytes` holds [`Self::SIZE`], and then the extension if the blob has those.
     fn unpack(bytes: &[u8]) -> Self;
 }
 
 pub(crate) fn pack<T: Packed>(records: &[T]) -> Vec<u8> {
     let mut blob = Vec::with_capacity(1 + records.len() * T::SIZE);
-    blob.push(VERSION);
-    records.iter().for_each(|record| record.pack(&mut blob));
+    let is_extended = records.iter().any(T::needs_extension);
+    blob.push(if is_extended { EXTENDED } else { PLAIN });
+    for record in records {
+        record.pack(&mut blob);
+        if is_extended {
+            record.pack_extension(&mut blob);
+        }
+    }
     blob
 }
 
@@ -31,12 +47,12 @@ pub(crate) fn unpack<'a, T: Packed>(
     row: &Row<'a>,
     column: usize,
 ) -> Result<impl ExactSizeIterator<Item = T> + use<'a, T>> {
-    match row.0[column] {
-        Cell::Blob([VERSION, records @ ..]) if records.len() % T::SIZE == 0 => {
-            Ok(records.chunks_exact(T::SIZE).map(T::unpack))
-        }
-        _ => Err(Error::Damaged(T::WHAT)),
-    }
+    let (records, size) = match row.0[column] {
+        Cell::Blob([PLAIN, records @ ..]) => (records, T::SIZE),
+        Cell::Blob([EXTENDED, records @ ..]) if T::EXTENSION > 0 => (records, T::SIZE + T::EXTENSION),
+        _ => return Err(Error::Damaged(T::WHAT)),
+    };
+    (records.len() % size == 0).then(|| records.chunks_exact(size).map(T::unpack)).ok_or(Error::Damaged(T::WHAT))
 }
 
 /// The values that this process has written one after another with `postcard`.
@@ -65,10 +81,12 @@ fn unpack_optional(bytes: [u8; 4]) -> Option<f32> {
 pub(crate) struct Record {
     pub step: Step,
     pub value: Option<f32>,
+    pub amount: Option<f64>,
 }
 
 impl Packed for Record {
     const SIZE: usize = 23;
+    const EXTENSION: usize = 8;
     const WHAT: &str = "events";
 
     fn pack(&self, out: &mut Vec<u8>) {
@@ -80,6 +98,14 @@ impl Packed for Record {
         out.push(self.step.is_like().into());
     }
 
+    fn needs_extension(&self) -> bool {
+        self.amount.is_some()
+    }
+
+    fn pack_extension(&self, out: &mut Vec<u8>) {
+        out.extend(self.amount.unwrap_or(f64::NAN).to_le_bytes());
+    }
+
     fn unpack(bytes: &[u8]) -> Self {
         let step = Step {
             item: ItemId(u32::from_le_bytes(field(bytes, 0))),
@@ -88,7 +114,8 @@ impl Packed for Record {
             kind: KindId(u16::from_le_bytes(field(bytes, 20))),
             weight: bytes[22].into(),
         };
-        Self { step, value: unpack_optional(field(bytes, 16)) }
+        let amount = bytes[Self::SIZE..].try_into().ok().map(f64::from_le_bytes).filter(|amount| !amount.is_nan());
+        Self { step, value: unpack_optional(field(bytes, 16)), amount }
     }
 }
 

@@ -28,7 +28,8 @@ macro_rules! migration {
     };
 }
 
-const MIGRATIONS: [Migration; 2] = [migration!(1, |_| Ok(())), migration!(2, |tx| tx.compact_kinds())];
+const MIGRATIONS: [Migration; 2] =
+    [migration!(1, |_| Ok(())), migration!(2, |tx| tx.compact_kinds().and_then(|()| tx.count_logged_slates()))];
 
 /// The version that this Forage works with. An empty database has version 0.
 pub(crate) const VERSION: usize = MIGRATIONS.len();

@@ -39,6 +39,7 @@ impl Transaction<'_> {
         events.iter_mut().for_each(|event| event.user = user);
         self.append(&events)?;
         self.execute("UPDATE slates SET user_id = ?2 WHERE user_id = ?1", (session.0, user.0))?;
+        self.merge_totals(session, user)?;
         match self.take_attributes(session)?.map(|attributes| self.put_user_attributes(&[(user, attributes)])) {
             // A login must not fail for that. The user keeps their own.
             None | Some(Err(Error::TooManyAttributes(_))) => {}
@@ -54,6 +55,7 @@ impl Transaction<'_> {
     /// merged into it and of the event ids. The write-ahead log holds the data until [`Store::empty_log`].
     pub fn erase_user(&self, user: UserId) -> Result<Erased> {
         let (events, slates) = (self.take_events(user)?, self.slates_of(user, usize::MAX)?);
+        self.erase_totals(user, &slates)?;
         // This and the keys are scans. An index on either would slow every write for the sake of a rare one.
         let followers = "DELETE FROM friends WHERE friend_id = ?1 RETURNING user_id";
         let followers = self.collect(followers, [user.0], |row| Ok(UserId(row.get(0)?)))?;

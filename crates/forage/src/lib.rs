@@ -81,7 +81,10 @@ mod storage;
 mod training;
 mod users;
 
-pub use analytics::{Activity, ArmResult, Counts, Estimate, Experiment, GroupReport, ItemGroup, ItemReport, Totals};
+pub use analytics::{
+    Activity, ArmResult, Counts, Estimate, Experiment, Gain, GroupReport, Intake, ItemGroup, ItemReport, LoggedItem,
+    LoggedSlate, Measure, ReceivedEvent, Span, StatsRow, Totals, TypeIntake,
+};
 pub use api::{
     Arm, BadEntry, Basis, Boost, Clock, Error, EventBatch, Forgotten, Goal, History, Import, Kind, Optimism, PastEvent,
     Pin, Policy, Quota, Receipt, Recipe, Recommendation, RecommendationId, Recommended, Repeats, Request, Result,
@@ -94,7 +97,9 @@ pub use forage_data::{Event, Fields, Friendship, Item, Millis, ReadOptions};
 pub use forage_model::{Effort, Encoder, Progress};
 pub use forage_policy::click::{DEFAULT_EXPLORE, ItemBelief, Part};
 pub use forage_policy::papers::{RenWeights, Trust};
-pub use forage_store::{Error as StoreError, Exported, ImportReport, Location, Selection, Store};
+pub use forage_store::{
+    CREDIT_WINDOW, Error as StoreError, Exported, Grouping, ImportReport, Location, Selection, Store,
+};
 pub use ingest::Edit;
 pub use ranking::Ranker;
 pub use registry::{back_up, copy, export, stored_recipe};

@@ -45,6 +45,9 @@ pub struct EventRow<'a> {
     pub kind: &'a str,
     /// The rating, quantity or other amount.
     pub value: Option<f32>,
+    /// The money that was paid or given back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub amount: Option<f64>,
     /// `None` if the row has no time, or one that cannot be right.
     pub time: Option<Millis>,
     /// Whether it is a like.

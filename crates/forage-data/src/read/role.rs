@@ -33,6 +33,7 @@ impl Content {
                 Rating,
                 Quantity,
                 Value,
+                Amount,
                 Liked,
                 Impressions,
                 History,
@@ -70,8 +71,10 @@ pub enum Role {
     Rating,
     /// How many were bought or played.
     Quantity,
-    /// Any other amount.
+    /// Any other number.
     Value,
+    /// The money that a row paid or gave back, for all of its quantity.
+    Amount,
     /// Whether the event is a like, whatever its value.
     Liked,
     /// A list of the items that were shown.

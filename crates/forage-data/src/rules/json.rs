@@ -3,13 +3,25 @@
 use serde_json::{Map, Value};
 
 use super::id::{EXACT_FLOATS, parse_id, parse_owner};
-use super::number::Numbers;
+use super::number::{MOST_MONEY, Numbers};
 use super::time::{format_time, given_time, parse_time};
 use super::{excerpt, is_missing};
 use crate::{DEFAULT_KIND, Event, Fields, MAX_ID_BYTES, Millis};
 
-const FIELDS: &[&str] =
-    &["user", "session", "item", "type", "value", "time", "id", "recommendation", "placement", "position", "context"];
+const FIELDS: &[&str] = &[
+    "user",
+    "session",
+    "item",
+    "type",
+    "value",
+    "amount",
+    "time",
+    "id",
+    "recommendation",
+    "placement",
+    "position",
+    "context",
+];
 /// The most that a context may take as JSON.
 const MAX_CONTEXT_BYTES: usize = 2048;
 
@@ -54,6 +66,7 @@ impl Event {
             item: text("item")?.unwrap_or_default(),
             kind: text("type")?.unwrap_or_default(),
             value: number_from_json(get("value")).map_err(EventError::of("value"))?,
+            amount: Numbers::PLAIN.money(&text("amount")?.unwrap_or_default()).map_err(EventError::of("amount"))?,
             time: time_from_json(get("time")).map_err(EventError::of("time"))?,
             id: text("id")?,
             recommendation: recommendation.map_err(EventError::of("recommendation"))?,
@@ -76,6 +89,9 @@ impl Event {
         let kind = id("type", Some(self.kind))?.map_or(DEFAULT_KIND.to_owned(), |kind| kind.to_ascii_lowercase());
         if let Some(value) = self.value.filter(|value| !value.is_finite()) {
             return Err(EventError::of("value")(format!("must be finite, not {value}")));
+        }
+        if let Some(amount) = self.amount.filter(|amount| !(..=MOST_MONEY).contains(&amount.abs())) {
+            return Err(EventError::of("amount")(format!("must be within {MOST_MONEY:e} of 0, not {amount}")));
         }
         let (key, time) = (id("id", self.id)?, self.time.map(given_time));
         if self.placement.as_ref().is_some_and(|placement| placement.len() > MAX_ID_BYTES) {

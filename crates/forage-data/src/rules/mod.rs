@@ -6,6 +6,7 @@ pub(crate) mod id;
 mod json;
 mod meaning;
 pub(crate) mod number;
+mod sale;
 pub(crate) mod time;
 mod vocabulary;
 
@@ -13,6 +14,7 @@ pub use flag::{is_hidden, mirror_hidden, parse_flag, parse_flag_word};
 pub use id::{parse_id, parse_owner};
 pub use json::{EventError, context_from_json, id_from_json, number_from_json, time_from_json};
 pub use meaning::{EventRules, Liking, Meaning};
+pub use sale::Sale;
 pub use time::{DateOrder, OddTime, format_time, given_time, odd_time, parse_time};
 pub use vocabulary::{HINTS, TypeGroup, VOCABULARY, bare_kind};
 

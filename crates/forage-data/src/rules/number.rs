@@ -4,6 +4,8 @@ use super::flag::parse_boolean;
 use super::{excerpt, is_missing};
 
 const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+/// No price is larger in any currency, and sums of such amounts stay finite.
+pub(crate) const MOST_MONEY: f64 = 1e12;
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 /// Reads one column's numbers.
@@ -40,6 +42,15 @@ impl Numbers {
         }
         match self.parse(text).map(|number| number as f32).or_else(|| parse_boolean(text).map(f32::from)) {
             Some(number) if number.is_infinite() => Err(format!("{} is too large", excerpt(text))),
+            None if !is_missing(text) => Err(format!("{} is not a number", excerpt(text))),
+            number => Ok(number),
+        }
+    }
+
+    /// An amount of money, if there is one. The error follows the field's name in a sentence.
+    pub fn money(self, text: &str) -> Result<Option<f64>, String> {
+        match self.parse(text) {
+            Some(number) if number.abs() > MOST_MONEY => Err(format!("{} is too large", excerpt(text))),
             None if !is_missing(text) => Err(format!("{} is not a number", excerpt(text))),
             number => Ok(number),
         }

@@ -7,10 +7,8 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
 use super::number::Numbers;
-use crate::{MINUTE, Millis};
+use crate::{DAY, HOUR, Millis};
 
-const HOUR: Millis = 60 * MINUTE;
-const DAY: Millis = 24 * HOUR;
 /// March 1973. A count or a duration that is taken for seconds since 1970 falls before it.
 const EARLIEST_PLAUSIBLE: Millis = 100_000_000_000;
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];

@@ -3,7 +3,7 @@
 mod street;
 
 use forage::{Event, Friendship, Item, Millis};
-use forage_data::MINUTE;
+use forage_data::{DAY, MINUTE};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -26,7 +26,6 @@ const RANGES: [(&str, u32); 5] = [("Everyday", 8), ("Compact", 14), ("Classic", 
 const GOODS: usize = CATEGORIES[0].1.len();
 /// The start of 2026.
 const OPENING: Millis = 1_767_225_600_000;
-const DAY: Millis = 24 * 60 * MINUTE;
 
 /// A catalogue of 320 goods, with its customers' events and friends.
 #[derive(Clone, Debug)]
@@ -73,11 +72,14 @@ impl Shop {
                     }
                     let range = if rng.random_bool(0.8) { usual_range } else { rng.random_range(0..RANGES.len()) };
                     (progress[category], time) = (good + 1, time + rng.random_range(MINUTE..5 * MINUTE));
+                    let (item, is_bought) =
+                        (&items[(category * GOODS + good) * RANGES.len() + range], rng.random_bool(0.25));
                     events.push(Event {
                         user: Some(user.clone()),
                         session: Some(format!("{user}-{visit}")),
-                        item: items[(category * GOODS + good) * RANGES.len() + range].id.clone(),
-                        kind: if rng.random_bool(0.25) { "purchase" } else { "click" }.to_owned(),
+                        item: item.id.clone(),
+                        amount: item.fields.get("price").and_then(|price| price.as_f64()).filter(|_| is_bought),
+                        kind: if is_bought { "purchase" } else { "click" }.to_owned(),
                         time: Some(time),
                         ..Event::default()
                     });

@@ -1,6 +1,6 @@
 //! Simulated visitors of the made-up shop, who are shown slates by two engines while new goods arrive.
 
-use forage::{Engine, Event, Friendship, Request, Result};
+use forage::{Engine, Event, Friendship, Item, Request, Result};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -40,6 +40,7 @@ struct Truth {
     category: usize,
     range: usize,
     appeal: f64,
+    price: Option<f64>,
     is_new: bool,
 }
 
@@ -57,7 +58,7 @@ impl Street {
             (Xoshiro256PlusPlus::seed_from_u64(!seed), Race { stride: FIRST_STRIDE, ..Race::default() });
         let mut street = Self { random, customers: shop.customers.clone(), truths: Default::default(), race };
         for (at, item) in shop.items.iter().enumerate() {
-            street.stock(&item.id, at / RANGES.len() / GOODS, at % RANGES.len(), false);
+            street.stock(item, at / RANGES.len() / GOODS, at % RANGES.len(), false);
         }
         street
     }
@@ -66,9 +67,10 @@ impl Street {
         &self.race
     }
 
-    fn stock(&mut self, id: &str, category: usize, range: usize, is_new: bool) {
+    fn stock(&mut self, item: &Item, category: usize, range: usize, is_new: bool) {
         let appeal = if self.random.random_ratio(1, HITS) { 0.9 } else { self.random.random_range(0.1..0.35) };
-        self.truths.insert(id.to_owned(), Truth { category, range, appeal, is_new });
+        let price = item.fields.get("price").and_then(|price| price.as_f64());
+        self.truths.insert(item.id.clone(), Truth { category, range, appeal, price, is_new });
     }
 
     /// One visit, to each of the engines.
@@ -102,7 +104,14 @@ impl Street {
                 let chance = customer.liking(truth) * 0.9_f64.powi(position);
                 if luck < chance / 5.0 {
                     let (item, kind, recommendation) = (shown.item.clone(), "purchase".to_owned(), Some(id.0));
-                    bought.push(Event { user: user.clone(), item, kind, recommendation, ..Event::default() });
+                    bought.push(Event {
+                        user: user.clone(),
+                        item,
+                        kind,
+                        recommendation,
+                        amount: truth.price,
+                        ..Event::default()
+                    });
                 }
                 if luck < chance {
                     takings.clicks += 1;
@@ -138,7 +147,7 @@ impl Street {
         let Some(name) = LATER_RANGES.get(delivery / CATEGORIES.len()) else { return Ok(()) };
         let (category, range) = (delivery % CATEGORIES.len(), self.random.random_range(0..RANGES.len()));
         let items: Vec<_> = (0..GOODS).map(|good| item(category, good, (name, RANGES[range].1))).collect();
-        items.iter().for_each(|item| self.stock(&item.id, category, range, true));
+        items.iter().for_each(|item| self.stock(item, category, range, true));
         self.race.new_items += GOODS;
         engines.iter().try_for_each(|engine| engine.put_items(&items))
     }

@@ -2,16 +2,19 @@
 
 use axum::extract::{Query, State};
 use axum::response::Response;
-use forage::{Engine, Item, ItemGroup, ItemReport, Request, Result, now};
+use forage::{Counts, Engine, Item, ItemGroup, ItemReport, Request, Result, now};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::layout;
-use super::widgets::{click_rate, count, item_link, item_table, notice, percent, table, tile, title};
+use super::widgets::{
+    LISTED, click_rate, count, counted, item_link, item_table, notice, pager, percent, table, tile, title,
+};
 use crate::problem::Answer;
 use crate::service::Shared;
 
-const LISTED: usize = 20;
+/// A later page would take long to work out, and searching is quicker for the reader too.
+const LAST_PAGE: usize = 499;
 /// A field may be a whole description, or a vector.
 const LONGEST_FIELD: usize = 200;
 
@@ -19,9 +22,11 @@ const LONGEST_FIELD: usize = 200;
 pub(super) struct Ask {
     #[serde(default)]
     id: String,
+    #[serde(default)]
+    page: usize,
 }
 
-pub(super) async fn page(State(service): Shared, Query(Ask { id }): Query<Ask>) -> Answer<Response> {
+pub(super) async fn page(State(service): Shared, Query(Ask { id, page }): Query<Ask>) -> Answer<Response> {
     layout::page(service, "Items", move |_, engine| {
         let found = engine.item(&id).zip(engine.item_report(&id, now()));
         Ok(html! {
@@ -29,33 +34,54 @@ pub(super) async fn page(State(service): Shared, Query(Ask { id }): Query<Ask>) 
                 h1 {
                     (found.as_ref().map_or("Items", |(item, _)| title(item)))
                     @if let Some((_, report)) = &found {
+                        @if report.is_hidden { span.tag.trial { "hidden" } }
                         @if report.is_new { span.tag { "new" } }
                         @if report.was_found { span.tag.trial { "found by exploring" } }
                     }
                 }
                 form.ask {
-                    input name="id" value=(id) placeholder="An item's id" aria-label="Item" required;
+                    input name="id" value=(id) placeholder="An id or a title" aria-label="Item" required;
                     button.main { "Look up" }
                 }
             }
             @if let Some((item, report)) = &found {
                 (one(engine, item, report)?)
             } @else {
-                @if !id.is_empty() { (notice(html! { "No item has the id " code { (id) } "." })) }
-                section.card {
-                    h2 { "Most clicked" }
-                    @let roll = engine.group_report(ItemGroup::All, now(), LISTED);
-                    @if roll.count == 0 {
-                        p.faint { "There are no items yet. Send them to " code { "PUT /v1/items" } ", or name them in events." }
-                    } @else {
-                        p.faint { (count(roll.tried)) " of " (count(roll.count)) " items have been shown." }
-                        (item_table(engine, &roll.best))
-                    }
-                }
+                (list(engine, id.trim(), page.min(LAST_PAGE)))
             }
         })
     })
     .await
+}
+
+/// The items that have this text, or without any the most clicked.
+fn list(engine: &Engine, text: &str, page: usize) -> Markup {
+    let wanted = (page + 1) * LISTED + 1;
+    let all = text.is_empty().then(|| engine.group_report(ItemGroup::All, now(), wanted));
+    let found = all.as_ref().map_or_else(|| engine.search_items(text, now(), wanted), |all| all.best.clone());
+    let shown = found.chunks(LISTED).nth(page).unwrap_or_default();
+    html! {
+        @if all.is_none() && found.is_empty() { (notice(html! { "No item has " code { (text) } " in its id or title." })) } @else {
+            section.card {
+                h2 { @if all.is_some() { "Most clicked" } @else { "Found" } }
+                @if engine.item_count() == 0 {
+                    p.faint { "There are no items yet. Send them to " code { "PUT /v1/items" } ", or name them in events." }
+                } @else {
+                    @if let Some(all) = &all { p.faint { "Shown so far: " (count(all.tried)) " of " (counted(all.count, "visible item")) "." } }
+                    (item_table(engine, shown))
+                    (pager("/items", &[("id", text)], page, found.len() == wanted && page < LAST_PAGE))
+                }
+            }
+        }
+    }
+}
+
+/// The 95% interval of a click rate.
+fn wilson_interval(Counts { impressions, clicks }: Counts) -> [f64; 2] {
+    const Z: f64 = 1.96;
+    let (trials, clicks) = (impressions as f64, clicks.min(impressions) as f64);
+    let margin = Z * (clicks * (trials - clicks) / trials + Z * Z / 4.0).sqrt();
+    [-margin, margin].map(|margin| ((clicks + Z * Z / 2.0 + margin) / (trials + Z * Z)).clamp(0.0, 1.0))
 }
 
 fn one(engine: &Engine, item: &Item, report: &ItemReport) -> Result<Markup> {
@@ -71,13 +97,14 @@ fn one(engine: &Engine, item: &Item, report: &ItemReport) -> Result<Markup> {
             tr { td { (name) } td.text { (text[..text.floor_char_boundary(LONGEST_FIELD)]) @if text.len() > LONGEST_FIELD { "…" } } }
         }
     };
+    let [low, high] = wilson_interval(report.trials).map(percent);
     Ok(html! {
+        @if report.is_hidden { (notice("This item is hidden or deleted, so it is never recommended.")) }
         div.tiles {
             (tile("Trials", count(report.trials.impressions), "times that it was shown"))
-            (tile("Clicks", count(report.trials.clicks), &format!("{} of those", click_rate(report.trials))))
+            (tile("Clicks", count(report.trials.clicks), "on those"))
             (tile("Likes", count(report.likes), "from anywhere"))
-            (tile("Believed rate", percent(report.belief.click_rate.into()), "for an average user, at the top"))
-            (tile("Uncertainty", format!("≤ {}", percent(report.belief.upper_bound.into())), "how high that could turn out"))
+            (tile("Click rate", click_rate(report.trials), &format!("among those it was shown to; likely {low} to {high}")))
         }
         div.grid {
             section.card {

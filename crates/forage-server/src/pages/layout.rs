@@ -2,18 +2,26 @@
 
 use std::sync::Arc;
 
-use axum::http::header;
+use axum::http::{HeaderValue, header};
 use axum::response::{Html, IntoResponse, Response};
-use forage::Engine;
+use forage::{Engine, Error};
 use maud::{DOCTYPE, Markup, html};
 
-use crate::problem::Answer;
+use super::widgets::notice;
+use crate::problem::{Answer, Problem};
 use crate::service::Service;
 
 /// No script runs but our own file, whatever gets into a page, and no other site may frame one.
 const POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'self'";
-const TABS: [(&str, &str); 5] =
-    [("Shop", "/shop"), ("Overview", "/"), ("Users", "/users"), ("Items", "/items"), ("Experiments", "/experiments")];
+const TABS: [(&str, &str); 7] = [
+    ("Shop", "/shop"),
+    ("Overview", "/"),
+    ("Users", "/users"),
+    ("Items", "/items"),
+    ("Scenarios", "/scenarios"),
+    ("Experiments", "/experiments"),
+    ("Health", "/health"),
+];
 
 /// Makes the page of one of the tabs, on a thread that may wait for the store.
 pub(super) async fn page(
@@ -23,6 +31,35 @@ pub(super) async fn page(
 ) -> Answer<Response> {
     let (is_demo, shared) = (service.demo.is_some(), service.clone());
     let content = service.blocking(move |engine| content(&shared, engine)).await?;
+    Ok(document(is_demo, tab, content))
+}
+
+/// Turns a refusal into a page, since a person is reading it.
+pub(crate) fn as_page(service: &Service, response: Response) -> Response {
+    let Some(problem) = response.extensions().get::<Problem>() else { return response };
+    let content = html! { div.heading { h1 { (problem.title) } } (notice(sentence(&problem.detail))) };
+    let mut page = document(service.demo.is_some(), problem.title, content);
+    *page.status_mut() = response.status();
+    if response.headers().contains_key(header::WWW_AUTHENTICATE) {
+        page.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(crate::access::LOGIN));
+    }
+    page
+}
+
+pub(super) fn sentence(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
+/// Sets apart a mistake in what the reader typed, as a sentence, so that the rest of the page can still be shown.
+pub(super) fn unless_invalid<T>(result: forage::Result<T>) -> forage::Result<Result<T, String>> {
+    match result {
+        Err(error @ Error::Invalid { .. }) => Ok(Err(format!("The {error}."))),
+        result => result.map(Ok),
+    }
+}
+
+fn document(is_demo: bool, tab: &str, content: Markup) -> Response {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -48,10 +85,10 @@ pub(super) async fn page(
                 @if is_demo {
                     div.simulated { p { b { "Simulated." } " The shop is made up, and so is every visitor but you." } }
                 }
-                main { (content) }
+                main { p.notice #stale role="alert" hidden {} (content) }
             }
         }
     };
     let headers = [(header::CONTENT_SECURITY_POLICY, POLICY), (header::CACHE_CONTROL, "no-store")];
-    Ok((headers, Html(page.into_string())).into_response())
+    (headers, Html(page.into_string())).into_response()
 }

@@ -1,19 +1,45 @@
-// Keeps the element with a `data-live` address up to date. Every page works without this.
+// Keeps the element with a `data-live` address up to date, and the reader's place in the shop. Every page works without this.
 const live = document.querySelector("[data-live]");
+const stale = document.querySelector("#stale");
+let updated = new Date();
 
 async function refresh() {
+  if (document.hidden) return;
+  const response = await fetch(live.dataset.live, { signal: AbortSignal.timeout(10_000) });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const fresh = page.querySelector("[data-live]");
+  if (!fresh) throw new Error(response.statusText);
+  stale.hidden = true;
   // Replacing it would take away what the reader is pointing at, or has selected.
-  const isInUse = live.querySelector("a:hover, :focus") || !getSelection().isCollapsed;
-  if (!document.hidden && !isInUse) {
-    const response = await fetch(live.dataset.live);
-    const page = new DOMParser().parseFromString(await response.text(), "text/html");
-    const fresh = page.querySelector("[data-live]");
-    if (fresh) live.replaceChildren(...fresh.childNodes);
-  }
+  if (live.querySelector("a:hover, :focus") || !getSelection().isCollapsed) return;
+  const offsets = [...live.querySelectorAll(".scroll")].map((table) => table.scrollLeft);
+  live.replaceChildren(...fresh.childNodes);
+  live.querySelectorAll(".scroll").forEach((table, at) => (table.scrollLeft = offsets[at] ?? 0));
+  updated = new Date();
+}
+
+function warn() {
+  stale.textContent = `The server does not answer. These figures are from ${updated.toLocaleTimeString()}.`;
+  stale.hidden = false;
 }
 
 function later() {
-  setTimeout(() => refresh().catch(console.warn).finally(later), 2500);
+  setTimeout(() => refresh().catch(warn).finally(later), 2500);
 }
 
 if (live) later();
+
+// Each action in the shop loads the page again, which would put the reader back at its top.
+const controls = [...document.querySelectorAll("[data-stays] :is(a, button)")];
+const place = JSON.parse(sessionStorage.getItem("place"));
+sessionStorage.removeItem("place");
+const control = controls[place?.at];
+if (control) {
+  control.focus({ preventScroll: true });
+  scrollBy(0, control.getBoundingClientRect().top - place.top);
+}
+controls.forEach((control, at) =>
+  control.addEventListener("click", () =>
+    sessionStorage.setItem("place", JSON.stringify({ at, top: control.getBoundingClientRect().top })),
+  ),
+);

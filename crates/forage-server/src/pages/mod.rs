@@ -1,10 +1,13 @@
 //! The dashboard, and the demo's shop. Pages are made on the server, where `maud` escapes all that users wrote.
 
 mod experiments;
+mod health;
 mod items;
 mod layout;
 mod overview;
+mod scenarios;
 mod shop;
+mod slates;
 mod users;
 mod widgets;
 
@@ -14,6 +17,8 @@ use axum::Router;
 use axum::http::header;
 use axum::routing::{get, post};
 
+pub(crate) use layout::as_page;
+
 use crate::service::Service;
 
 pub(crate) fn pages(service: &Service) -> Router<Arc<Service>> {
@@ -21,7 +26,11 @@ pub(crate) fn pages(service: &Service) -> Router<Arc<Service>> {
         .route("/", get(overview::page))
         .route("/users", get(users::page))
         .route("/items", get(items::page))
-        .route("/experiments", get(experiments::page));
+        .route("/experiments", get(experiments::page).post(experiments::start))
+        .route("/experiments/stop", post(experiments::stop))
+        .route("/scenarios", get(scenarios::page).post(scenarios::submit))
+        .route("/slates", get(slates::page))
+        .route("/health", get(health::page));
     match service.demo {
         Some(_) => pages
             .route("/shop", get(shop::page))

@@ -2,51 +2,50 @@
 
 use axum::extract::{Query, State};
 use axum::response::Response;
-use forage::{Activity, Engine, GroupReport, ItemGroup, Millis, Status, Totals, now};
-use forage_data::MINUTE;
+use forage::{Activity, Engine, GroupReport, Grouping, ItemGroup, Millis, Span, StatsRow, Status, Totals, now};
+use forage_data::{DAY, HOUR, MINUTE};
 use forage_lab::chart::{Chart, Line, Point, Scale};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::layout;
-use super::widgets::{ago, chart, click_rate, count, item_table, notice, percent, share, table, tile};
+use super::widgets::{ago, chart, count, counted, item_table, money, notice, percent, placement, share, table, tile};
 use crate::problem::Answer;
 use crate::service::Service;
 use crate::service::Shared;
 
-const HOUR: Millis = 60 * MINUTE;
-const DAY: Millis = 24 * HOUR;
-pub(super) const MONTH: Millis = 30 * DAY;
-const SPANS: [(&str, Millis); 4] = [("hour", HOUR), ("day", DAY), ("week", 7 * DAY), ("month", MONTH)];
 const PERIODS: usize = 48;
 const LISTED: usize = 6;
 
 #[derive(Deserialize)]
 pub(super) struct Ask {
-    span: Option<String>,
+    #[serde(default)]
+    span: Span,
 }
 
-pub(super) async fn page(State(service): Shared, Query(ask): Query<Ask>) -> Answer<Response> {
-    let (name, span) = SPANS.into_iter().find(|span| Some(span.0) == ask.span.as_deref()).unwrap_or(SPANS[1]);
+pub(super) async fn page(State(service): Shared, Query(Ask { span }): Query<Ask>) -> Answer<Response> {
     layout::page(service, "Overview", move |service, engine| {
         let (status, now) = (engine.status()?, now());
-        let activity = engine.activity(now, span, PERIODS);
+        let activity = engine.activity(now, now - span.start(now) + 1, PERIODS);
+        let (placements, month) =
+            (engine.totals(span, Grouping::Placement)?, engine.totals(Span::Month, Grouping::Placement)?);
         Ok(html! {
             div.heading {
                 h1 { "Overview" }
                 nav.spans {
-                    @for (other, _) in SPANS {
-                        a href={ "/?span=" (other) } aria-current=[(other == name).then_some("true")] { (other) }
+                    @for &other in Span::ALL {
+                        a href={ "/?span=" (other) } aria-current=[(other == span).then_some("true")] { (other) }
                     }
                 }
             }
-            div data-live={ "/?span=" (name) } {
-                (notices(&status, &activity.totals))
-                @if activity.totals.slates == 0 {
-                    (first_steps(service, &status, name))
+            div data-live={ "/?span=" (span) } {
+                (notices(&status, &sum(&month)))
+                @if placements.is_empty() {
+                    (first_steps(service, &status, span))
                 } @else {
-                    (tiles(engine, &activity))
+                    (tiles(engine, &sum(&placements), &activity))
                     div.grid {
+                        (by_placement(placements))
                         @for figure in charts(&activity, now) { (chart(&figure)) }
                         (new_items(engine, engine.group_report(ItemGroup::New, now, LISTED)))
                         (found_items(engine, engine.group_report(ItemGroup::Found, now, LISTED), &activity.totals))
@@ -59,7 +58,47 @@ pub(super) async fn page(State(service): Shared, Query(ask): Query<Ask>) -> Answ
     .await
 }
 
-fn notices(status: &Status, totals: &Totals) -> Markup {
+pub(super) fn sum(rows: &[StatsRow]) -> StatsRow {
+    rows.iter().fold(StatsRow::default(), |sum, row| StatsRow {
+        recommendations: sum.recommendations + row.recommendations,
+        impressions: sum.impressions + row.impressions,
+        clicks: sum.clicks + row.clicks,
+        orders: sum.orders + row.orders,
+        revenue: sum.revenue + row.revenue,
+        ..sum
+    })
+}
+
+fn rate(row: &StatsRow) -> String {
+    percent(row.clicks as f64 / row.impressions as f64)
+}
+
+fn by_placement(mut placements: Vec<StatsRow>) -> Markup {
+    const MOST: usize = 20;
+    placements.sort_by_key(|row| -row.recommendations);
+    let rows = html! {
+        @for row in placements.iter().take(MOST) {
+            tr {
+                td { (placement(&row.name)) } td { (money(row.revenue)) } td { (count(row.orders)) }
+                td { (rate(row)) } td { (count(row.clicks)) } td { (count(row.recommendations)) }
+            }
+        }
+    };
+    html! {
+        section.card.wide #placements {
+            h2 { "By placement" }
+            p.faint {
+                "A purchase is credited to the recommendation on which its item was clicked in the "
+                (forage::CREDIT_WINDOW / DAY) " days before, or else shown in the day before. Some of it would have been "
+                "bought anyway: only an " a href="/experiments" { "experiment" } " tells what Forage adds."
+                @if placements.len() > MOST { " These are the busiest of " (count(placements.len())) " placements." }
+            }
+            (table(&["Placement", "Revenue", "Orders", "Click rate", "Clicks", "Recommendations"], rows))
+        }
+    }
+}
+
+fn notices(status: &Status, month: &StatsRow) -> Markup {
     html! {
         @if !status.has_model && status.items > 0 {
             (notice("Recommendations are not personal yet, because there is no model. They go by popularity until about \
@@ -67,19 +106,20 @@ fn notices(status: &Status, totals: &Totals) -> Markup {
         }
         @if status.clicks_have_stopped {
             (notice("Clicks have stopped arriving, so skips are paused. Check the feed of events."))
-        } @else if totals.slates > 0 && totals.all.clicks == 0 {
+        } @else if month.recommendations > 0 && month.clicks == 0 {
             (notice(html! {
-                "No recommendation has been clicked yet. Send each click to " code { "POST /v1/events" }
+                "No recommendation of the last month has been clicked. Send each click to " code { "POST /v1/events" }
                 " with the same user and item, or exploring teaches nothing."
             }))
         }
         @if status.lost_slates > 0 {
-            (notice(format!("{} recommendations could not be logged. Check the database.", count(status.lost_slates))))
+            (notice(format!("{} could not be logged. Check the database.", counted(status.lost_slates, "recommendation"))))
         }
     }
 }
 
-fn first_steps(service: &Service, status: &Status, span: &str) -> Markup {
+fn first_steps(service: &Service, status: &Status, span: Span) -> Markup {
+    let requests = service.requests_for_slates();
     let key = if service.config.is_keyless() { "" } else { " -H \"Authorization: Bearer $APP_KEY\"" };
     let curl = |method: &str, path: &str, body: &str| {
         let address = service.config.listen;
@@ -90,8 +130,12 @@ fn first_steps(service: &Service, status: &Status, span: &str) -> Markup {
     html! {
         div.grid {
             section.card.wide {
-                h2 { "Nothing has been recommended in the last " (span) }
-                p.faint { "There are " (count(status.items)) " items and " (count(status.events)) " events." }
+                h2 { "No recommendation has been logged in the last " (span) }
+                @if requests > 0 {
+                    p { "This server has had " (counted(requests, "request")) " for one. Only those that name a user or a session, "
+                        "leave " code { "track" } " on and get items are logged." }
+                }
+                p.faint { "It has " (counted(status.items, "item")) " and " (counted(status.events, "event")) "." }
                 @if status.items == 0 {
                     p { "Describe your items. This is optional, but it gives them names here and lets new ones start well." }
                     pre { (curl("PUT", "items", r#"[{"item": "tea", "title": "Green tea"}, {"item": "mug", "title": "Mug"}]"#)) }
@@ -107,14 +151,22 @@ fn first_steps(service: &Service, status: &Status, span: &str) -> Markup {
     }
 }
 
-fn tiles(engine: &Engine, Activity { totals, items_shown, items, .. }: &Activity) -> Markup {
-    let budget = format!("of expected clicks; the limit is {}", percent(engine.settings().explore.into()));
+fn tiles(engine: &Engine, served: &StatsRow, Activity { totals, items_shown, items, .. }: &Activity) -> Markup {
+    let (usual, arms) = (engine.settings().explore, engine.arms());
+    let limits = arms
+        .iter()
+        .filter(|arm| !arm.external)
+        .map(|arm| if arm.policy == forage::Policy::Greedy { 0.0 } else { arm.explore.unwrap_or(usual) });
+    let budget = match limits.reduce(f32::max) {
+        Some(limit) => format!("of expected clicks; the highest limit of an arm is {}", percent(limit.into())),
+        None => format!("of expected clicks; the limit is {}", percent(usual.into())),
+    };
     html! {
         div.tiles {
-            (tile("Clicks", count(totals.all.clicks), &format!("on {} recommendations", count(totals.slates))))
-            (tile("Click rate", click_rate(totals.all), &format!("of {} items shown", count(totals.all.impressions))))
-            (tile("Reward", count(totals.reward.round()), "likes by weight: a purchase counts more"))
-            (tile("Coverage", share(*items_shown as u64, *items as u64), &format!("{} of {} items were shown", count(items_shown), count(items))))
+            (tile("Revenue", money(served.revenue), &format!("credited, from {}", counted(served.orders, "order"))))
+            (tile("Clicks", count(served.clicks), &format!("on {}", counted(served.recommendations, "recommendation"))))
+            (tile("Click rate", rate(served), &format!("of {} shown", counted(served.impressions, "item"))))
+            (tile("Coverage", share(*items_shown as u64, *items as u64), &format!("{} of {} shown", count(items_shown), counted(items, "item"))))
             (tile("Exploring", share(totals.explored.impressions, totals.all.impressions), "of places went to items being tried"))
             (tile("Its cost", percent(totals.cost / totals.slates as f64), &budget))
         }
@@ -204,8 +256,8 @@ pub(super) fn found_items(engine: &Engine, roll: GroupReport, totals: &Totals) -
                 p.faint { "Nothing yet. An item is found when it is clicked on trial, before it has ever been among anybody's likeliest." }
             } @else {
                 p.faint {
-                    (count(roll.count)) " items were clicked on trial before they were among anybody's likeliest. On merit they now earn "
-                    b { (count(totals.found.clicks)) " clicks" } ", " (share(totals.found.clicks, totals.all.clicks)) " of all."
+                    "Clicked on trial before being among anybody's likeliest: " (counted(roll.count, "item")) ". On merit they now earn "
+                    b { (counted(totals.found.clicks, "click")) } ", " (share(totals.found.clicks, totals.all.clicks)) " of all."
                 }
                 (item_table(engine, &roll.best))
             }
@@ -228,7 +280,7 @@ fn models(status: &Status) -> Markup {
             h2 { "Models" @if status.is_training { span.tag.trial { "training now" } } }
             p.faint {
                 @if !status.is_leader { "Another replica trains. " }
-                @else { "Fine-tuned " (count(status.tunings)) " times since the server started. " }
+                @else { "Fine-tuned " (counted(status.tunings, "time")) " since the server started. " }
                 @if let Some((time, outcome)) = status.last_retrain { "The last training, " (ago(time)) ", " (in_words(outcome)) "." }
                 @else if status.versions.is_empty() { "The first training starts by itself at 200 events." }
             }

@@ -1,9 +1,12 @@
 //! The demo's shop, where the reader is a visitor.
 
+use std::hash::{BuildHasher, RandomState};
+
 use axum::Form;
 use axum::extract::{Query, State};
+use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Redirect, Response};
-use forage::{Engine, Event, RecommendationId, Recommended, Request, UserKey, now};
+use forage::{Engine, Error, Event, RecommendationId, Recommended, Request, UserKey, now};
 use forage_lab::chart::{Chart, Line, Point, Scale};
 use forage_lab::{Race, Shop, Takings};
 use maud::{Markup, html};
@@ -19,8 +22,8 @@ use crate::service::Shared;
 const RECOMMENDED: usize = 6;
 const SHELF: usize = 12;
 const TRAIL: usize = 8;
-const MEANINGS: [&str; 5] =
-    ["chance that you click", "would teach about you", "would teach about it", "your friends like it", "random swap"];
+/// It lets the Shop tab lead back to the same visitor.
+const COOKIE: &str = "forage_visitor=";
 
 #[derive(Deserialize)]
 pub(super) struct Place {
@@ -32,16 +35,33 @@ fn go_to(visitor: &str, aisle: &str) -> Response {
     Redirect::to(&address("/shop", &[("visitor", visitor), ("aisle", aisle)])).into_response()
 }
 
-fn new_visitor(service: &Service) -> String {
-    format!("you-{}", service.demo.as_ref().map_or(0, |demo| demo.next_guest()))
+/// A visitor whom no other browser has, even after a restart, and the answer that makes this browser keep them.
+fn new_visitor(aisle: &str) -> (String, Response) {
+    let visitor = format!("you-{:08x}", RandomState::new().hash_one(()) as u32);
+    let cookie = [(header::SET_COOKIE, format!("{COOKIE}{visitor}; Path=/shop; HttpOnly; SameSite=Lax"))];
+    let answer = (cookie, go_to(&visitor, aisle)).into_response();
+    (visitor, answer)
 }
 
-pub(super) async fn page(State(service): Shared, Query(place): Query<Place>) -> Answer<Response> {
+/// What the visitor's friends love, if they have any.
+fn friends_hobby(service: &Service, engine: &Engine, visitor: &str) -> forage::Result<Option<&'static str>> {
+    let friends = engine.trust(visitor)?;
+    let lovers = |hobby| service.demo.iter().flat_map(move |demo| demo.shop.friends_who_love(hobby, visitor));
+    Ok(Shop::categories().find(|hobby| lovers(*hobby).any(|edge| friends.iter().any(|(name, _)| *name == edge.friend))))
+}
+
+pub(super) async fn page(State(service): Shared, headers: HeaderMap, Query(place): Query<Place>) -> Answer<Response> {
     let aisle = place.aisle.unwrap_or_else(|| "camping".to_owned());
-    let Some(visitor) = place.visitor else { return Ok(go_to(&new_visitor(&service), &aisle)) };
+    let Some(visitor) = place.visitor else {
+        let cookies = headers.get(header::COOKIE).and_then(|cookies| cookies.to_str().ok()).unwrap_or_default();
+        let known = cookies.split("; ").find_map(|cookie| cookie.strip_prefix(COOKIE));
+        return Ok(known.map_or_else(|| new_visitor(&aisle).1, |visitor| go_to(visitor, &aisle)));
+    };
     layout::page(service, "Shop", move |service, engine| {
         let user = Request { user: Some(visitor.clone()), n: RECOMMENDED, placement: "shop".into(), ..Request::default() };
         let slate = engine.recommend(&user)?;
+        service.demo.iter().for_each(|demo| demo.remember(&slate));
+        let loved = friends_hobby(service, engine, &visitor)?;
         let most = highest_score(&slate);
         let mut shelf = engine.recommend(&Request {
             n: SHELF,
@@ -61,7 +81,7 @@ pub(super) async fn page(State(service): Shared, Query(place): Query<Place>) -> 
                 form.ask method="post" action="/shop/arrive" {
                     select name="friends" aria-label="Your friends" {
                         option value="" { "with no friends here" }
-                        @for hobby in Shop::categories() { option value=(hobby) { "with friends who love " (hobby) } }
+                        @for hobby in Shop::categories() { option value=(hobby) selected[loved == Some(hobby)] { "with friends who love " (hobby) } }
                     }
                     button { "Start again" }
                 }
@@ -71,14 +91,16 @@ pub(super) async fn page(State(service): Shared, Query(place): Query<Place>) -> 
                     h2 { "Recommended for you" }
                     p.faint {
                         @if events.is_empty() { "Click anything, here or on a shelf below, and watch these change. " }
-                        a href=(address("/users", &[("id", &visitor)])) { "See the scores behind them" }
+                        @if let Some(hobby) = loved { "Your friends love " (hobby) ", which guides these until your own clicks say more. " }
+                        @if let Some(id) = slate.id { a href={ "/slates?id=" (id.0) } { "See the scores behind them" } ", or " }
+                        a href=(address("/users", &[("id", &visitor)])) { "all that is known of you" } "."
                     }
-                    form.goods method="post" action="/shop/click" {
+                    form.goods data-stays method="post" action="/shop/click" {
                         (place)
                         @if let Some(id) = slate.id { input type="hidden" name="recommendation" value=(id.0); }
                         @for item in &slate.items { (good(engine, item, Some(most))) }
                     }
-                    (legend(&MEANINGS))
+                    (legend())
                     @if !events.is_empty() {
                         ol.trail {
                             @for item in events[events.len().saturating_sub(TRAIL)..].iter().filter_map(|event| engine.item(&event.item)) {
@@ -87,7 +109,7 @@ pub(super) async fn page(State(service): Shared, Query(place): Query<Place>) -> 
                         }
                     }
                 }
-                section.card.wide #shelves {
+                section.card.wide #shelves data-stays {
                     h2 { "Shelves" }
                     nav.aisles {
                         @for other in Shop::categories() {
@@ -131,10 +153,15 @@ pub(super) struct Click {
 pub(super) async fn click(State(service): Shared, Form(click): Form<Click>) -> Answer<Response> {
     let Click { visitor, aisle, item, recommendation } = click;
     let user = Some(visitor.clone());
-    let observe = move |engine: &Engine| match recommendation {
+    let observe = move |engine: &Engine| {
         // A visitor who moves on has passed over the rest.
-        Some(id) => engine.feedback(RecommendationId(id), &[item]),
-        None => engine.observe(&[Event { user, item, ..Event::default() }]).map(drop),
+        match recommendation.map(|id| engine.feedback(RecommendationId(id), &[&item])) {
+            // A tab that has been open since before a restart has a slate that is no longer known.
+            None | Some(Err(Error::Invalid { .. })) => {
+                engine.observe(&[Event { user, item, ..Event::default() }]).map(drop)
+            }
+            Some(answered) => answered,
+        }
     };
     service.blocking(observe).await.map(|()| go_to(&visitor, &aisle))
 }
@@ -145,9 +172,9 @@ pub(super) struct Arrival {
 }
 
 pub(super) async fn arrive(State(service): Shared, Form(Arrival { friends }): Form<Arrival>) -> Answer<Response> {
-    let visitor = new_visitor(&service);
+    let (visitor, answer) = new_visitor("camping");
     let edges = service.demo.as_ref().map(|demo| demo.shop.friends_who_love(&friends, &visitor)).unwrap_or_default();
-    service.blocking(move |engine| engine.put_friends(&edges)).await.map(|()| go_to(&visitor, "camping"))
+    service.blocking(move |engine| engine.put_friends(&edges)).await.map(|()| answer)
 }
 
 /// Only the part of the page that changes by itself, since the rest records impressions.

@@ -22,8 +22,11 @@ struct NewEvent {
     item: Id,
     /// `click` by default. `impression` confirms that the item was displayed, and `skip` that it was passed over.
     r#type: Option<Id>,
-    /// A rating, quantity or other amount.
+    /// A rating or a quantity.
     value: Option<f32>,
+    /// The money that a `purchase` paid or a `refund` gave back, for all of its quantity.
+    #[schema(minimum = -1e12, maximum = 1e12)]
+    amount: Option<f64>,
     /// An RFC 3339 time, or seconds or milliseconds since 1970. Now by default.
     time: Option<Id>,
     /// An event sent twice with one id counts once.

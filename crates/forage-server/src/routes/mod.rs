@@ -5,12 +5,14 @@ mod forget;
 mod items;
 mod operations;
 mod recommend;
+mod reports;
 mod scenarios;
 mod users;
 
 use std::sync::Arc;
 
 pub(crate) use operations::health;
+pub(crate) use recommend::parse_request;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -38,6 +40,10 @@ pub(crate) fn by_role() -> [(Role, Routes); 3] {
         .routes(routes!(items::audience))
         .routes(routes!(scenarios::list_scenarios))
         .routes(routes!(scenarios::get_scenario, scenarios::put_scenario, scenarios::delete_scenario))
+        .routes(routes!(reports::stats))
+        .routes(routes!(reports::list_experiments, reports::start_experiment))
+        .routes(routes!(reports::get_experiment))
+        .routes(routes!(reports::stop_experiment))
         .routes(routes!(operations::status))
         .routes(routes!(operations::train))
         .routes(routes!(operations::rollback))

@@ -86,7 +86,7 @@ pub(super) async fn recommend_page(
 }
 
 /// Reads a request within the server's limits. An error's field is named after `prefix`.
-pub(super) fn parse_request(fields: Fields, prefix: &str) -> Answer<Request> {
+pub(crate) fn parse_request(fields: Fields, prefix: &str) -> Answer<Request> {
     let wrong = |error: serde_path_to_error::Error<_>| {
         Problem::invalid(format!("{prefix}{}", error.path()), format_args!("is wrong: {}", error.inner()))
     };

@@ -103,6 +103,9 @@ struct Kept {
     /// RFC 3339, or null if it came from a log without times.
     time: Option<String>,
     value: Option<f32>,
+    /// Left out if it had none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    amount: Option<f64>,
     /// False for a low rating, a return and the like.
     liked: bool,
 }
@@ -114,8 +117,14 @@ async fn events(service: &Service, name: UserKey, Paging { cursor, limit }: Pagi
     }
     let History { events, attributes, total, cursor } =
         service.blocking(move |engine| engine.events_of(&name, cursor, limit)).await?;
-    let kept =
-        |PastEvent { item, kind, value, time, liked }| Kept { item, kind, time: format_time(time), value, liked };
+    let kept = |PastEvent { item, kind, value, amount, time, liked }| Kept {
+        item,
+        kind,
+        time: format_time(time),
+        value,
+        amount,
+        liked,
+    };
     Ok(Json(Events { events: events.into_iter().map(kept).collect(), attributes, total, cursor }))
 }
 

@@ -58,6 +58,12 @@ impl FromCell for f32 {
     }
 }
 
+impl FromCell for f64 {
+    fn from_cell(cell: Cell) -> Option<Self> {
+        if let Cell::Real(number) = cell { Some(number) } else { None }
+    }
+}
+
 impl ToCell for str {
     fn cell(&self) -> Cell<'_> {
         Cell::Text(self.as_bytes())

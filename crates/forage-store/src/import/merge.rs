@@ -1,6 +1,6 @@
 //! Adds a file's events to users' histories, leaving out those that are there.
 
-use forage_data::{Step, UserId};
+use forage_data::{EventRules, Millis, Step, UserId};
 use serde::{Deserialize, Serialize};
 
 use super::Counts;
@@ -9,8 +9,8 @@ use super::overlap::{Matches, Untimed, pair_up};
 use super::pace::Paced;
 use super::spill::Scratch;
 use super::staging::{StagedEvent, StagedFile};
-use crate::Result;
 use crate::packed::Record;
+use crate::{Ledger, Result};
 
 /// A file's first events may be the store's last by chance, but hardly this many of them.
 const SHORTEST_OVERLAP: u32 = 3;
@@ -57,6 +57,7 @@ pub(super) struct Merge<'a> {
     pub scratch: &'a Scratch,
     pub numbering: &'a Numbering<'a>,
     pub file: &'a StagedFile,
+    pub rules: &'a EventRules,
     /// Whether the threshold applies to events that are stored already, as one that the user has chosen does.
     pub rejudges: bool,
 }
@@ -72,6 +73,7 @@ impl Merge<'_> {
             None => Bookmark { repeats: self.untimed_repeats()?, done: None },
         };
 
+        let (kinds, first_traffic) = (tx.kinds()?, tx.first_traffic()?);
         let (mut counts, mut batch) = (Counts::default(), Batch::default());
         self.for_each_person(|turn, events| {
             let kept: Vec<Incoming> = events
@@ -85,7 +87,9 @@ impl Merge<'_> {
                 Some(user) => {
                     let stored = if is_first && !tx.has_given_way() { Vec::new() } else { tx.records(user)? };
                     let matches = repeats.find(&stored, &kept);
-                    batch.add(user, self.new_records(user, stored, &kept, matches, &mut counts)?);
+                    let records = self.new_records(user, stored, &kept, matches, &mut counts)?;
+                    first_traffic.map(|since| self.count_sales(user, &records, &kinds, since)).transpose()?;
+                    batch.add(user, records);
                 }
             }
             counts.erased += (events.len() - kept.len()) as u64;
@@ -105,13 +109,26 @@ impl Merge<'_> {
         Ok(counts)
     }
 
+    /// Credits the purchases and refunds among a user's new events as if they had come live. None before `since` can be.
+    fn count_sales(&self, user: UserId, records: &[Record], kinds: &[String], since: Millis) -> Result<()> {
+        let mut recent = Vec::from_iter(records.iter().filter(|record| record.step.time >= since));
+        recent.sort_by_key(|record| record.step.time);
+        let mut ledger = Ledger::new(self.tx);
+        for &Record { step, value, amount } in recent {
+            if let Some(sale) = self.rules.sale(&kinds[step.kind.index()], value, amount) {
+                ledger.add_sale(user, step, sale, self.tx.slate_behind(user, step)?.as_ref())?;
+            }
+        }
+        ledger.write()
+    }
+
     /// Visits each user's events, in the file's order.
     fn for_each_person(&self, mut visit: impl FnMut(Turn, &[Incoming]) -> Result<()>) -> Result<()> {
         let (numbering, min_rating) = (self.numbering, self.file.report.reading.min_rating);
-        let resolve = |StagedEvent { user, item, kind, session, time, value, is_liked, order }| {
+        let resolve = |StagedEvent { user, item, kind, session, time, value, amount, is_liked, order }| {
             let weight = is_liked.unwrap_or(value >= min_rating).into();
             let step = Step { item: numbering.item(item), kind: numbering.kind(kind), session, time, weight };
-            Incoming { person: numbering.person(user), order, record: Record { step, value } }
+            Incoming { person: numbering.person(user), order, record: Record { step, value, amount } }
         };
         for (part, events) in self.file.by_user.parts(self.scratch).enumerate() {
             let mut events: Vec<Incoming> = events?.into_iter().map(resolve).collect();
@@ -158,6 +175,10 @@ impl Merge<'_> {
             };
             counts.already_present += 1;
             let is_revalued = record.value.is_some() && old.value != record.value;
+            if old.amount.is_none() && record.amount.is_some() {
+                old.amount = record.amount;
+                counts.updated += u64::from(!is_revalued);
+            }
             if is_revalued || self.rejudges && old.value == record.value && old.step.weight != record.step.weight {
                 (old.value, old.step.weight) = (record.value, record.step.weight);
                 counts.updated += 1;
@@ -194,10 +215,9 @@ impl Batch {
 
 impl Repeats {
     fn find(self, stored: &[Record], events: &[Incoming]) -> Matches {
-        let key = |Record { step, value }: Record| (step.time, step.item, step.kind, value.map(f32::to_bits));
         match self {
             _ if stored.is_empty() => vec![None; events.len()],
-            Self::Timed => pair_up(stored.iter().copied().map(key), events.iter().map(|event| key(event.record))),
+            Self::Timed => pair_timed(stored, events),
             Self::Untimed => compare(stored, events).matches,
             Self::Leading(count) => {
                 let mut matches =
@@ -207,6 +227,25 @@ impl Repeats {
             }
         }
     }
+}
+
+fn pair_timed(stored: &[Record], events: &[Incoming]) -> Matches {
+    let key =
+        |Record { step, .. }: Record, value: Option<f32>| (step.time, step.item, step.kind, value.map(f32::to_bits));
+    let own = |record: Record| key(record, record.value);
+    let mut matches = pair_up(stored.iter().copied().map(own), events.iter().map(|event| own(event.record)));
+    // An event that was stored before there were amounts has a column named `amount` as its value.
+    let is_left =
+        |&at: &usize| matches[at].is_none() && events[at].record.value.is_none() && events[at].record.amount.is_some();
+    let left = Vec::from_iter((0..events.len()).filter(is_left));
+    if !left.is_empty() {
+        let taken = foldhash::HashSet::from_iter(matches.iter().flatten().copied());
+        let free = Vec::from_iter((0..stored.len()).filter(|at| stored[*at].amount.is_none() && !taken.contains(at)));
+        let former = |&at: &usize| key(events[at].record, events[at].record.amount.map(|amount| amount as f32));
+        let found = pair_up(free.iter().map(|&at| own(stored[at])), left.iter().map(former));
+        left.into_iter().zip(found).for_each(|(at, found)| matches[at] = found.map(|place| free[place]));
+    }
+    matches
 }
 
 fn compare(stored: &[Record], events: &[Incoming]) -> Untimed {

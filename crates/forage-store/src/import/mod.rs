@@ -151,7 +151,7 @@ impl Store {
         self.set_cache(8 * CACHE_KIB)?;
         let stored = self.transaction(|tx| {
             let tx = Paced::new(tx, &has_given_way);
-            let report = staged.store(&tx, &mut files, sources, options)?;
+            let report = staged.store(&tx, &mut files, sources, options, &rules)?;
             tx.set_event_rules(&rules)?;
             recipe.map(|recipe| tx.set_json_setting(IMPORTED_RECIPE, &recipe)).transpose()?;
             // A running server takes in the import when this count changes.
@@ -209,6 +209,7 @@ impl Staged {
         files: &mut [StagedFile],
         sources: &Sources,
         options: &ReadOptions,
+        rules: &EventRules,
     ) -> Result<ImportReport> {
         let (scratch, mut report, mut listed) = (&self.scratch, ImportReport::default(), HashSet::default());
         tx.fold_fresh_runs()?;
@@ -224,7 +225,7 @@ impl Staged {
         for file in files.iter_mut().filter(|file| file.sort == Sort::Events) {
             catalogue::store_titles(tx, scratch, numbering, file)?;
             file.report.counts =
-                Merge { tx, scratch, numbering, file, rejudges: options.min_rating.is_some() }.run()?;
+                Merge { tx, scratch, numbering, file, rules, rejudges: options.min_rating.is_some() }.run()?;
         }
         // After all the events, since a like in one file may answer an impression in another.
         let is_clicked = impressions::answer(tx, scratch, numbering, &self.unanswered, self.unanswered_count)?;

@@ -39,6 +39,7 @@ pub(super) struct StagedEvent {
     pub session: u32,
     pub time: Millis,
     pub value: Option<f32>,
+    pub amount: Option<f64>,
     /// `None` where the lowest rating decides.
     pub is_liked: Option<bool>,
     /// Its place among the file's events.
@@ -241,6 +242,7 @@ impl FileReader<'_> {
             session: session_number(event.session),
             time: event.time.unwrap_or(0),
             value: event.value,
+            amount: event.amount,
             is_liked: (event.liking != Liking::Rated).then_some(event.liking == Liking::Yes),
             order: self.event_count,
         };

@@ -41,7 +41,9 @@ fn a_merged_session_is_erased_with_its_user_and_a_retry_of_either_is_known() {
         append(&mut store, &[("kept", "a", 1), ("u", "a", 1)]).unwrap();
         let (user, session) = (UserId(1), store.transaction(|tx| tx.intern_session("s")).unwrap());
         store
-            .transaction(|tx| tx.append(&[Stored { user: session, step: Step::click(ItemId(0)), value: None }]))
+            .transaction(|tx| {
+                tx.append(&[Stored { user: session, step: Step::click(ItemId(0)), value: None, amount: None }])
+            })
             .unwrap();
         store.transaction(|tx| tx.add_keys(&[key("one", session), key("two", UserId(0))])).unwrap();
         store.transaction(|tx| tx.add_slates([&slate(1, Outcome::Pending)])).unwrap();

@@ -36,7 +36,7 @@ proptest::proptest! {
     fn overlapping_exports_add_up_to_the_log(log in vec((0..3u8, 0..3u8, 1..9), 20..60), from in 2..5, to in 5..8) {
         let export = |times: std::ops::Range<i32>| {
             let rows = log.iter().filter(|(.., time)| times.contains(time));
-            rows.fold("user,item,time\nx,x,9\n".to_owned(), |text, (user, item, time)| format!("{text}{user},{item},{time}\n"))
+            rows.fold("user,item,time\nx,x,1700000009\n".to_owned(), |text, (user, item, time)| format!("{text}{user},{item},170000000{time}\n"))
         };
         let mut store = Store::in_memory().unwrap();
         for times in [from..9, 0..to, 0..9] {

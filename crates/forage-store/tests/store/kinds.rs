@@ -7,7 +7,7 @@ use super::*;
 /// Stores an event of this type, and returns the type that it is stored under.
 fn send(tx: &Transaction, user: &str, kind: &str) -> Result<usize, Error> {
     let step = Step { kind: tx.intern_kind(kind)?, ..Step::click(tx.intern_item("a")?) };
-    tx.append(&[Stored { user: tx.intern_user(user)?, step, value: None }]).map(|()| step.kind.index())
+    tx.append(&[Stored { user: tx.intern_user(user)?, step, value: None, amount: None }]).map(|()| step.kind.index())
 }
 
 fn stored_as(store: &mut Store, kind: &str) -> String {

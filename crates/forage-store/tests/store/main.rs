@@ -61,7 +61,7 @@ fn append(store: &mut Store, clicks: &[(&str, &str, i64)]) -> Result<(), Error> 
 fn add_clicks(tx: &Transaction, clicks: &[(&str, &str, i64)]) -> Result<(), Error> {
     let click = |&(user, item, time): &(&str, &str, i64)| {
         let step = Step { time, ..Step::click(tx.intern_item(item)?) };
-        Ok(Stored { user: tx.intern_user(user)?, step, value: None })
+        Ok(Stored { user: tx.intern_user(user)?, step, value: None, amount: None })
     };
     tx.append(&clicks.iter().map(click).collect::<Result<Vec<_>, Error>>()?)
 }

@@ -1,105 +1,147 @@
-//! What each arm of an experiment has earned.
+//! What each arm of an experiment has earned, and which is ahead.
 
-use forage_data::{Millis, UserId};
-use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
+use forage_data::Millis;
+use forage_store::{ArmSums, StoredExperiment, Sums};
+use serde::Serialize;
 
-use super::estimate::Estimate;
-use super::totals::{Counts, Totals};
+use super::sequential::{Gain, Sample, is_split_uneven};
+use super::totals::Counts;
 use crate::api::Arm;
 
-/// An arm's users are hashed into this many buckets. Buckets are as independent of one another as users are, so they
-/// give the same interval, in memory that does not grow.
-const BUCKETS: usize = 1024;
-
-/// The totals of the latest experiment.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct ArmTotals {
-    since: Millis,
-    arms: Vec<BucketedArm>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct BucketedArm {
-    arm: Arm,
-    buckets: Vec<Bucket>,
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-struct Bucket {
-    counts: Counts,
-    reward: f64,
-}
-
-impl ArmTotals {
-    /// Starts again if the arms are not the ones that it has. No arms at all leave the last results standing.
-    pub(super) fn follow(&mut self, arms: &[Arm], now: Millis) {
-        if !arms.is_empty() && !self.arms.iter().map(|kept| &kept.arm).eq(arms) {
-            let empty = |arm: &Arm| BucketedArm { arm: arm.clone(), buckets: vec![Bucket::default(); BUCKETS] };
-            *self = Self { since: now, arms: arms.iter().map(empty).collect() };
-        }
-    }
-
-    pub(super) fn add(&mut self, time: Millis, arm: &str, user: UserId, totals: &Totals) {
-        if let Some(kept) = self.arms.iter_mut().find(|kept| kept.arm.name == arm && time >= self.since) {
-            let bucket = &mut kept.buckets[xxh3_64(&user.0.to_le_bytes()) as usize % BUCKETS];
-            bucket.counts += totals.all;
-            bucket.reward += totals.reward;
-        }
-    }
-
-    /// `None` if no experiment has ever run.
-    pub(super) fn report(&self, is_running: bool) -> Option<Experiment> {
-        let arms: Vec<ArmResult> = self.arms.iter().map(BucketedArm::result).collect();
-        (!arms.is_empty()).then_some(Experiment { since: self.since, is_running, arms })
-    }
-}
-
-impl BucketedArm {
-    fn result(&self) -> ArmResult {
-        let used = self.buckets.iter().filter(|bucket| bucket.counts != Counts::default());
-        let has_enough = used.clone().filter(|bucket| bucket.counts.clicks > 0).count() >= ArmResult::FEWEST_USERS;
-        let rate = |earned: fn(&Bucket) -> f64| {
-            let by_bucket = used.clone().map(|bucket| (earned(bucket), bucket.counts.impressions as f64));
-            Estimate::ratio(by_bucket).filter(|_| has_enough)
-        };
-        let mut counts = Counts::default();
-        self.buckets.iter().for_each(|bucket| counts += bucket.counts);
-        ArmResult {
-            arm: self.arm.clone(),
-            counts,
-            click_rate: rate(|bucket| bucket.counts.clicks as f64),
-            reward_rate: rate(|bucket| bucket.reward),
-        }
-    }
-}
-
-/// How the arms of the latest experiment have done.
+/// How the arms of an experiment have done.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Experiment {
+    /// Counted from 1.
+    pub id: i64,
+    /// What it was called when it was started.
+    pub name: String,
     /// When it began.
     pub since: Millis,
-    /// Whether the engine still serves by these arms.
+    /// When it ended, if it has and that is known.
+    pub ended: Option<Millis>,
+    /// Whether users are still served by these arms.
     pub is_running: bool,
     /// In the order in which they were given.
     pub arms: Vec<ArmResult>,
+    /// What they are judged by. `None` while there is nothing to judge by.
+    pub measure: Option<Measure>,
+    /// The arm that is clearly ahead of every other, if one is.
+    pub winner: Option<String>,
+    /// A sentence that says which arm is ahead, by how much, and whether that is clear yet.
+    pub summary: String,
+    /// Whether the arms' numbers of users are further from their shares than chance explains.
+    pub is_split_uneven: bool,
 }
 
-/// One arm's results. The rates' standard errors take the user as the unit, since one user's impressions are not
-/// independent. Rates are `None` for an arm with too few users or clicks to judge by.
+/// What one arm's users have done since each was assigned.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ArmResult {
-    /// The arm, with the `explore` that it ran at.
+    /// The arm, as it was given.
     pub arm: Arm,
-    /// Its impressions and clicks.
+    /// The users and sessions that have asked for a recommendation.
+    pub users: u64,
+    /// How often they asked.
+    pub recommendations: u64,
+    /// Its impressions and clicks. An outside arm has those that the application reported.
     pub counts: Counts,
-    /// Clicks per impression.
-    pub click_rate: Option<Estimate>,
-    /// Likes per impression, each by the weight of its type.
-    pub reward_rate: Option<Estimate>,
+    /// All their purchase events, whether or not a slate led to them.
+    pub orders: u64,
+    /// The amounts of those, less refunds.
+    pub revenue: f64,
+    /// Against the first arm, by the experiment's measure. `None` for that arm, and while there is too little to go by.
+    pub gain: Option<Gain>,
 }
 
-impl ArmResult {
-    /// How many users must have clicked before an arm has rates.
-    pub const FEWEST_USERS: usize = 10;
+/// What arms are judged by, for each user: the first of these that the application sends.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Measure {
+    /// The amounts of purchases, less refunds.
+    Revenue,
+    /// Purchase events.
+    Orders,
+    /// Clicks on the arm's slates.
+    Clicks,
+}
+
+impl Measure {
+    fn of(self, sums: &ArmSums) -> Sums {
+        match self {
+            Self::Revenue => sums.revenue,
+            Self::Orders => sums.orders,
+            Self::Clicks => sums.clicks,
+        }
+    }
+
+    fn choose(arms: &[(Arm, ArmSums)]) -> Option<Self> {
+        // An outside arm whose impressions are not reported can get no clicks, and would lose for that alone.
+        let hides_clicks = arms.iter().any(|(arm, sums)| arm.external && sums.figures.impressions == 0);
+        let is_sent = |&measure: &Self| arms.iter().any(|(_, sums)| measure.of(sums).nonzero > 0);
+        [Self::Revenue, Self::Orders, Self::Clicks]
+            .into_iter()
+            .find(is_sent)
+            .filter(|&found| found != Self::Clicks || !hides_clicks)
+    }
+}
+
+impl Experiment {
+    pub(super) fn judge(stored: &StoredExperiment, arms: Vec<(Arm, ArmSums)>) -> Self {
+        let measure = Measure::choose(&arms);
+        let sample =
+            |sums: &ArmSums| Sample { users: sums.users, sums: measure.map(|by| by.of(sums)).unwrap_or_default() };
+        let samples = Vec::from_iter(arms.iter().map(|(arm, sums)| (&*arm.name, sample(sums))));
+        let (winner, summary) = verdict(samples.clone(), measure, stored.ended.is_none());
+        let result = |(at, (arm, sums)): (usize, &(Arm, ArmSums))| ArmResult {
+            arm: arm.clone(),
+            users: sums.users as u64,
+            recommendations: sums.figures.recommendations as u64,
+            counts: Counts { impressions: sums.figures.impressions as u64, clicks: sums.figures.clicks as u64 },
+            orders: sums.figures.orders as u64,
+            revenue: sums.figures.revenue,
+            gain: (at > 0).then(|| Gain::of(samples[at].1, samples[0].1, arms.len())).flatten(),
+        };
+        Self {
+            id: stored.id,
+            name: stored.name.clone(),
+            since: stored.started,
+            ended: stored.ended,
+            is_running: stored.ended.is_none(),
+            arms: arms.iter().enumerate().map(result).collect(),
+            measure,
+            winner,
+            summary,
+            is_split_uneven: is_split_uneven(&Vec::from_iter(
+                arms.iter().map(|(arm, sums)| (arm.share.into(), sums.users)),
+            )),
+        }
+    }
+}
+
+/// The winner, if there is one, and the sentence.
+fn verdict(mut arms: Vec<(&str, Sample)>, measure: Option<Measure>, is_running: bool) -> (Option<String>, String) {
+    arms.sort_by(|a, b| b.1.mean().total_cmp(&a.1.mean()));
+    let (Some(measure), &[(first, best), (second, next), ..]) = (measure, &arms[..]) else {
+        let why = if arms.len() < 2 { "There is only one arm" } else { "No purchase or click can be compared" };
+        return (None, format!("{why}, so no arm is ahead."));
+    };
+    if best.mean() == next.mean() {
+        return (None, format!("{first} and {second} are level in {measure} per user."));
+    }
+    let amount = |gain: f64| match next.mean() > 0.0 {
+        true => format!("{:+.1}%", 100.0 * gain / next.mean()),
+        false => format!("{gain:+.3}"),
+    };
+    let lead = amount(best.mean() - next.mean());
+    let lead = format!("{first} is ahead of {second} by {} in {measure} per user", lead.trim_start_matches('+'));
+    let yet = if is_running { " yet" } else { "" };
+    let Some(gain) = Gain::of(best, next, arms.len()) else {
+        return (None, format!("{lead}, but that is not clear{yet}: there is too little to go by."));
+    };
+    let range = format!("the true gain is between {} and {}", amount(gain.low), amount(gain.high));
+    match arms[1..].iter().all(|&(_, other)| Gain::of(best, other, arms.len()).is_some_and(Gain::is_clear)) {
+        true => (Some(first.to_owned()), format!("{lead}, and that is clear: {range}.")),
+        false => (None, format!("{lead}, but its lead is not clear{yet}: {range}.")),
+    }
 }

@@ -2,24 +2,38 @@
 
 mod estimate;
 mod experiment;
+mod former;
+mod intake;
+mod logged;
 mod reports;
+mod schedule;
+mod sequential;
 mod series;
+mod stats;
 mod totals;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 pub use estimate::Estimate;
-pub(crate) use experiment::ArmTotals;
-pub use experiment::{ArmResult, Experiment};
+pub use experiment::{ArmResult, Experiment, Measure};
 use forage_data::Slate;
 use forage_store::SlateId;
+pub(crate) use former::{ArmTotals, Format1Arm};
+pub(crate) use intake::Taken;
+pub use intake::{Intake, ReceivedEvent, TypeIntake};
+pub use logged::{LoggedItem, LoggedSlate};
 use parking_lot::Mutex;
 pub use reports::{Activity, GroupReport, ItemGroup, ItemReport};
+pub(crate) use schedule::{RunningArms, Schedule, results};
+pub use sequential::Gain;
 pub(crate) use series::{Arrival, Exposure, ServingMetrics, Standing};
+pub(crate) use stats::stats;
+pub use stats::{Span, StatsRow};
 pub use totals::{Counts, Totals};
 
-use crate::api::{Arm, Clock, Settings, Warning, WarningKind};
+use crate::api::{Clock, Settings, Warning, WarningKind};
 use crate::catalog::Catalog;
 use crate::feedback::ClickLearner;
 use crate::storage::{Conversion, Served};
@@ -29,9 +43,10 @@ pub(crate) struct Metrics {
     catalog: Arc<Catalog>,
     learner: Arc<ClickLearner>,
     clock: Clock,
-    runs_experiment: bool,
     metrics: Mutex<ServingMetrics>,
-    warnings: Mutex<BTreeMap<WarningKind, u64>>,
+    intake: Mutex<Intake>,
+    /// The day on which the store's totals were last pruned.
+    pruned_on: AtomicI64,
 }
 
 impl Metrics {
@@ -41,11 +56,9 @@ impl Metrics {
         learner: Arc<ClickLearner>,
         settings: &Settings,
     ) -> Self {
-        let (clock, runs_experiment) = (settings.clock.clone(), !settings.arms.is_empty());
-        let resolved = |arm: &Arm| Arm { explore: arm.explore.or(Some(settings.explore)), ..arm.clone() };
-        metrics.experiment.follow(&Vec::from_iter(settings.arms.iter().map(resolved)), clock.now());
+        let clock = settings.clock.clone();
         metrics.cover(catalog.len(), clock.now());
-        Self { catalog, learner, clock, runs_experiment, metrics: Mutex::new(metrics), warnings: Mutex::default() }
+        Self { catalog, learner, clock, metrics: Mutex::new(metrics), intake: Mutex::default(), pruned_on: 0.into() }
     }
 
     pub fn to_saved(&self) -> ServingMetrics {
@@ -73,17 +86,25 @@ impl Metrics {
         }
     }
 
-    pub fn count_warnings<'a>(&self, warnings: impl Iterator<Item = &'a Warning>) {
-        warnings.for_each(|warning| *self.warnings.lock().entry(warning.kind).or_default() += warning.count as u64);
+    pub fn count_intake<'a>(&self, events: &[Taken], warnings: impl Iterator<Item = &'a Warning>) {
+        self.intake.lock().add(events, warnings, self.clock.now());
+    }
+
+    pub fn intake(&self) -> Intake {
+        self.intake.lock().clone()
     }
 
     /// How many events this process has warned of.
     pub fn warnings(&self) -> BTreeMap<WarningKind, u64> {
-        self.warnings.lock().clone()
+        self.intake.lock().warnings.iter().map(|(kind, (count, _))| (*kind, *count)).collect()
     }
 
-    /// `None` if no experiment has ever run.
-    pub fn experiment(&self) -> Option<Experiment> {
-        self.metrics.lock().experiment.report(self.runs_experiment)
+    pub fn former_experiment(&self) -> Option<Experiment> {
+        self.metrics.lock().experiment.report()
+    }
+
+    /// Whether this is the first time that it hears of this day.
+    pub fn is_new_day(&self, day: i64) -> bool {
+        self.pruned_on.swap(day, Relaxed) != day
     }
 }

@@ -38,6 +38,8 @@ pub struct ItemReport {
     pub was_found: bool,
     /// Whether it arrived in the last week.
     pub is_new: bool,
+    /// Whether it is hidden or deleted, and so is never recommended.
+    pub is_hidden: bool,
 }
 
 /// Which items a report is about. Hidden items are in none.
@@ -70,7 +72,7 @@ impl Metrics {
         let is_young = metrics.fine.len() < FINE.periods && metrics.hourly.len() <= 2;
         let is_fine = span <= FINE.period * FINE.periods as Millis || is_young;
         let (series, step) = if is_fine { (&metrics.fine, FINE.period) } else { (&metrics.hourly, HOURLY.period) };
-        let within = series.range(now - span - (now - span).rem_euclid(step)..=now);
+        let within = series.range(now - span + 1..=now);
         let first = within.clone().next().map_or(now, |(start, _)| *start);
         let period = step * ((now - first) / step / periods.max(1) as Millis + 1);
         let starts = (first..=now).step_by(period as usize);
@@ -87,7 +89,10 @@ impl Metrics {
     }
 
     pub fn item_report(&self, item: ItemId, now: Millis) -> ItemReport {
-        let name = self.catalog.read().name(item);
+        let (name, is_hidden) = {
+            let items = self.catalog.read();
+            (items.name(item), items.hidden().contains(item))
+        };
         let (stats, belief) = {
             let beliefs = self.learner.read();
             (beliefs.stats[item.index()], beliefs.clicks.belief(item.0))
@@ -100,7 +105,31 @@ impl Metrics {
             belief,
             was_found: metrics.items[item.index()].standing == Standing::Found,
             is_new: metrics.is_new(item, now),
+            is_hidden,
         }
+    }
+
+    /// The first `n` items whose id or title has this text, whatever its case. Hidden ones are among them.
+    pub fn search(&self, text: &str, now: Millis, n: usize) -> Vec<ItemReport> {
+        /// How many items are searched before writes are let in.
+        const SLICE: usize = 4096;
+        let pattern = regex::RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
+        let Ok(pattern) = pattern else { return Vec::new() };
+        let in_slice = |first: usize| {
+            let items = self.catalog.read();
+            let has_text = |&item: &ItemId| {
+                let entry = items.entry(item);
+                pattern.is_match(&entry.id)
+                    || entry.get("title").and_then(|title| title.as_str()).is_some_and(|title| pattern.is_match(title))
+            };
+            Vec::from_iter((first as u32..items.len().min(first + SLICE) as u32).map(ItemId).filter(has_text))
+        };
+        (0..self.catalog.len())
+            .step_by(SLICE)
+            .flat_map(in_slice)
+            .take(n)
+            .map(|item| self.item_report(item, now))
+            .collect()
     }
 
     pub fn group_report(&self, group: ItemGroup, now: Millis, n: usize) -> GroupReport {

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use forage_data::{ItemId, MINUTE, Millis, Outcome, Slate, Slot};
+use forage_data::{HOUR, ItemId, MINUTE, Millis, Outcome, Slate, Slot};
 use serde::{Deserialize, Serialize};
 
-use super::experiment::ArmTotals;
+use super::former::ArmTotals;
 use super::totals::{Counts, Totals};
 use crate::storage::{Served, compact};
 
-const HOUR: Millis = 60 * MINUTE;
 /// An item is new for this long, if it arrived after the first recommendation.
 const NEW_FOR: Millis = 7 * 24 * HOUR;
 
@@ -134,6 +133,5 @@ impl ServingMetrics {
                 series.pop_first();
             }
         }
-        self.experiment.add(time, &served.arm, served.user, &totals);
     }
 }

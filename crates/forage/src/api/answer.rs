@@ -47,6 +47,10 @@ pub struct Recommendation {
     /// The arm of the experiment that served it, if one did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub arm: Option<String>,
+    /// Whether that is an outside arm. There are then no items, and the application shows its own.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(feature = "openapi", schema(required = false))]
+    pub external: bool,
     /// By falling score, but for pins and a `recent` row. There are fewer than `n` only if fewer may be shown.
     pub items: Vec<Recommended>,
 }
@@ -119,8 +123,10 @@ pub struct PastEvent {
     pub item: String,
     /// The event's type, such as `click`.
     pub kind: String,
-    /// A rating, quantity or other amount.
+    /// A rating or a quantity.
     pub value: Option<f32>,
+    /// The money that was paid or given back.
+    pub amount: Option<f64>,
     /// 0 if it came from a log without times.
     pub time: Millis,
     /// False for a low rating, a return and the like.

@@ -201,6 +201,12 @@ pub struct Request {
     #[cfg_attr(feature = "clap", arg(skip))]
     pub inherited: Vec<Condition>,
 
+    /// Whether `explore` is its scenario's, which does not take it out of an experiment.
+    #[doc(hidden)]
+    #[serde(skip)]
+    #[cfg_attr(feature = "clap", arg(skip))]
+    pub has_stored_explore: bool,
+
     /// When the slate is shown. By default, now.
     #[serde(skip)]
     #[cfg_attr(feature = "clap", arg(skip))]
@@ -226,6 +232,7 @@ impl Default for Request {
             scores: None,
             score_weight: None,
             inherited: Vec::new(),
+            has_stored_explore: false,
             explains: true,
             candidates: None,
             exclude: Vec::new(),

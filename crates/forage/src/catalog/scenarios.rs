@@ -74,6 +74,7 @@ impl Scenarios {
             window: own.window.or(stored.window),
             optimize: own.optimize.or(stored.optimize),
             explore: own.explore.or(stored.explore),
+            has_stored_explore: own.explore.is_none(),
             repeats: own.repeats.or(stored.repeats),
             score_weight: own.score_weight.or(stored.score_weight),
             track: own.track && stored.track,

@@ -16,6 +16,13 @@ pub(crate) struct Unwritten {
     pub context: Fields,
 }
 
+impl Unwritten {
+    /// A slate without items takes memory too.
+    fn size(&self) -> usize {
+        self.slate.slots.len().max(1)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct ImpressionBuffer {
     slates: Vec<Unwritten>,
@@ -32,11 +39,15 @@ impl ImpressionBuffer {
     pub fn push(&mut self, unwritten: Unwritten) {
         self.tracked += 1;
         if self.impressions < MOST {
-            self.impressions += unwritten.slate.slots.len();
+            self.impressions += unwritten.size();
             self.slates.push(unwritten);
         } else {
             self.lost += 1;
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.slates.is_empty()
     }
 
     pub fn is_full(&self) -> bool {
@@ -50,7 +61,7 @@ impl ImpressionBuffer {
 
     /// Takes back slates that could not be written for the time being.
     pub fn put_back(&mut self, slates: Vec<Unwritten>) {
-        let impressions: usize = slates.iter().map(|unwritten| unwritten.slate.slots.len()).sum();
+        let impressions: usize = slates.iter().map(Unwritten::size).sum();
         (self.impressions, self.refused) = (self.impressions + impressions, self.refused + impressions);
         self.slates.splice(..0, slates);
     }

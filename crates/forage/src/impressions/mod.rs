@@ -12,7 +12,7 @@ pub(crate) use buffer::Unwritten;
 use foldhash::HashSet;
 use forage_data::{ItemId, LoggedCandidate, Millis, Outcome, Slate, Slot, UserId};
 use forage_policy::click::{Candidate, Choice, Pick};
-use forage_store::{SlateId, Store, Transaction};
+use forage_store::{Ledger, SlateId, Store, Transaction};
 use pages::{Page, RecentPages};
 use parking_lot::Mutex;
 use quick_cache::Weighter;
@@ -20,7 +20,7 @@ use quick_cache::sync::Cache;
 use tokens::Tokens;
 pub(crate) use tokens::{Draw, first_token};
 
-use crate::api::{Clock, Error, RecommendationId, Request, Result, UserKey};
+use crate::api::{Arm, Clock, Error, RecommendationId, Request, Result, UserKey};
 use crate::storage::{Change, Storage};
 use crate::users::{User, UserCache, store_context};
 
@@ -97,10 +97,10 @@ impl ImpressionLog {
         request: &Request,
         user: &User,
         choice: &Choice,
-        arm: Option<&str>,
+        arm: Option<&Arm>,
     ) -> Option<RecommendationId> {
         let (first_visit, user) = (user.history.likes.is_empty(), request.key());
-        let viewer = user.clone().filter(|_| request.track && !choice.picks.is_empty());
+        let viewer = user.clone().filter(|_| request.track && (arm.is_some() || !choice.picks.is_empty()));
         if viewer.is_none() && !request.pageable {
             return None;
         }
@@ -110,7 +110,7 @@ impl ImpressionLog {
                 user: self.users.cached_id(&user),
                 time: request.time.unwrap_or(now),
                 placement: request.placement.clone(),
-                arm: arm.unwrap_or_default().to_owned(),
+                arm: arm.map(|arm| arm.name.clone()).unwrap_or_default(),
                 after,
                 ..logged(choice, first_visit)
             };
@@ -130,6 +130,10 @@ impl ImpressionLog {
     /// Whether so many slates wait that they should be written now.
     pub fn is_full(&self) -> bool {
         self.recent.lock().buffer.is_full()
+    }
+
+    pub fn has_unwritten(&self) -> bool {
+        !self.recent.lock().buffer.is_empty()
     }
 
     /// Empties the buffer. The slates must be written, put back or counted as lost.
@@ -166,7 +170,12 @@ impl ImpressionLog {
         }
         let users: HashSet<UserId> = slates.iter().filter_map(|unwritten| unwritten.slate.user).collect();
         if !users.is_empty() {
-            tx.add_slates(slates.iter().map(|unwritten| &unwritten.slate).filter(|slate| slate.user.is_some()))?;
+            let slates = slates.iter().map(|unwritten| &unwritten.slate).filter(|slate| slate.user.is_some());
+            // One without items only enrols its user in an experiment.
+            tx.add_slates(slates.clone().filter(|slate| !slate.slots.is_empty()))?;
+            let mut ledger = Ledger::new(tx);
+            slates.into_iter().try_for_each(|slate| ledger.add_slate(slate))?;
+            ledger.write()?;
         }
         Ok(users)
     }
@@ -239,8 +248,12 @@ impl ImpressionLog {
                 self.recent.lock().pages.anonymise(|key| self.users.cached_id(key) == Some(user));
             }
             Change::Everything | Change::Retracted(_) => self.shown.clear(),
-            Change::Items(_) | Change::Scenarios | Change::Friends(_) | Change::Attributes(_) | Change::TimedOut(_) => {
-            }
+            Change::Experiments
+            | Change::Items(_)
+            | Change::Scenarios
+            | Change::Friends(_)
+            | Change::Attributes(_)
+            | Change::TimedOut(_) => {}
         }
     }
 }

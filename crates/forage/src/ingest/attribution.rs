@@ -1,11 +1,12 @@
 //! Tying an event to the impression that it answers.
 
-use forage_data::{ATTRIBUTION_WINDOW, Event, ItemId, MINUTE, Millis, Outcome, Slate, Slot, UserId};
+use forage_data::{ATTRIBUTION_WINDOW, Event, ItemId, MINUTE, Millis, Outcome, Sale, Slate, Slot, Step, UserId};
 use forage_store::SlateId;
 
 use super::batch::Batch;
-use crate::api::{Result, UserKey};
+use crate::api::{Arm, Result, UserKey};
 use crate::feedback::is_open;
+use crate::replica::Replica;
 use crate::storage::{Conversion, Served};
 
 /// The most impressions that are taken for one page of the application's own.
@@ -42,12 +43,23 @@ impl Impression {
     }
 }
 
+/// The name of the arm of the event's user, if that is an outside one.
+pub(super) fn outside_arm(replica: &Replica, event: &Event) -> Option<String> {
+    let arms = Some(replica.arms.get()).filter(|arms| arms.iter().any(|arm| arm.external))?;
+    let arm = Arm::assign(&arms, &UserKey::of(&event.user, &event.session)?)?;
+    arm.external.then(|| arm.name.clone())
+}
+
 impl Batch<'_> {
     /// The impression in the slate that the event names, or else in the user's latest slate that had the item.
     pub fn find_impression(&self, Resolved { event, user, item, time }: Resolved) -> Result<Found> {
         let locate = |slate| Impression::locate(slate, item).map(Found::Impression);
-        if let Some(token) = event.recommendation {
-            return Ok(match self.tx.find_slate(token)? {
+        // The answer to a user of an outside arm has an id too, but no slate.
+        if let Some(token) = event.recommendation
+            && let named = self.tx.find_slate(token)?
+            && (named.is_some() || outside_arm(self.replica, event).is_none())
+        {
+            return Ok(match named {
                 None => Found::Refused("is not in the log"),
                 Some((_, slate)) if !self.may_answer(event, user, &slate)? => Found::Refused("was another user's"),
                 Some(slate) => locate(slate).unwrap_or(Found::Refused("did not have this item")),
@@ -62,6 +74,22 @@ impl Batch<'_> {
         Ok(latest.into_iter().rev().filter(could_be_meant).find_map(locate).unwrap_or(Found::Nothing))
     }
 
+    /// Counts a purchase or a refund, given what it answers. That must not have been marked as clicked by it yet.
+    pub fn count_sale(
+        &mut self,
+        Resolved { event, user, .. }: Resolved,
+        step: Step,
+        sale: Sale,
+        found: &Found,
+    ) -> Result<()> {
+        let slate = match found {
+            Found::Impression(named) if event.recommendation.is_some() => Some(named.slate.clone()),
+            Found::Impression(_) | Found::Nothing if sale.is_order => self.tx.slate_behind(user, step)?,
+            _ => None,
+        };
+        Ok(self.ledger.add_sale(user, step, sale, slate.as_ref())?)
+    }
+
     /// Two users, or two sessions, are two people. But a session may be a user who is not logged in, as after a click in
     /// an e-mail, and a user may be the session that got the slate before logging in.
     fn may_answer(&self, event: &Event, user: UserId, slate: &Slate) -> Result<bool> {
@@ -74,9 +102,13 @@ impl Batch<'_> {
     }
 
     /// Credits a like to an impression, whose outcome has yet to be changed.
-    pub fn credit(&mut self, id: SlateId, slate: &Slate, at: usize, reward: f32) {
+    pub fn credit(&mut self, id: SlateId, slate: &Slate, at: usize, reward: f32) -> Result<()> {
+        if slate.slots[at].outcome != Outcome::Clicked {
+            self.ledger.add_click(slate)?;
+        }
         let (served, placement) = (Served::of(slate, self.replica.settings.clock.now()), slate.placement.clone());
         self.activity.conversions.push(Conversion { slate: id, served, placement, slot: slate.slots[at], reward });
+        Ok(())
     }
 
     /// Stores an impression's outcome. Once it is answered, only a click can still replace a skip.
@@ -119,7 +151,9 @@ impl Batch<'_> {
             }
             // The application showed it without asking us, which is evidence all the same.
             Found::Impression(_) | Found::Nothing => {
-                let page = || Slate { user: Some(user), time, placement: placement.to_owned(), ..Slate::default() };
+                let arm = outside_arm(self.replica, event).unwrap_or_default();
+                let page =
+                    || Slate { user: Some(user), time, placement: placement.to_owned(), arm, ..Slate::default() };
                 let slots = &mut self.external_slate().get_or_insert_with(page).slots;
                 let position = event.position.map_or(slots.len() as u16, |position| position.get() - 1);
                 slots.push(Slot { item, outcome, position, confirmed, external: true, ..Slot::default() });

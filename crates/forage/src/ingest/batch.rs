@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use forage_data::{DEFAULT_KIND, EventRules, Fields, ItemId, KindId, Slate, Step, UserId};
-use forage_store::{Stored, Transaction};
+use forage_store::{Ledger, Stored, Transaction};
 
 use crate::api::{Result, UserKey};
 use crate::replica::Replica;
@@ -14,6 +14,7 @@ pub(super) struct Batch<'a> {
     pub tx: &'a Transaction<'a>,
     /// What it has changed so far.
     pub activity: Activity,
+    pub ledger: Ledger<'a>,
     /// The events that have yet to be handed to the store, which is quicker with many at once.
     waiting: Vec<Stored>,
     types: HashMap<String, EventType>,
@@ -41,6 +42,7 @@ pub(super) fn commit<T>(replica: &Replica, work: impl FnOnce(&mut Batch) -> Resu
             replica,
             tx,
             activity,
+            ledger: Ledger::new(tx),
             waiting: Vec::new(),
             types: HashMap::default(),
             external: None,
@@ -71,14 +73,15 @@ pub(super) fn commit<T>(replica: &Replica, work: impl FnOnce(&mut Batch) -> Resu
 }
 
 impl Batch<'_> {
-    pub fn add_event(&mut self, user: UserId, step: Step, value: Option<f32>) {
-        self.waiting.push(Stored { user, step, value });
+    pub fn add_event(&mut self, user: UserId, step: Step, value: Option<f32>, amount: Option<f64>) {
+        self.waiting.push(Stored { user, step, value, amount });
         self.activity.events.push((user, step));
     }
 
     /// Hands the store all that has been held back.
     fn hand_over(&mut self) -> Result<()> {
         self.end_external_slate()?;
+        self.ledger.write()?;
         Ok(self.tx.append(&std::mem::take(&mut self.waiting))?)
     }
 
@@ -145,7 +148,9 @@ impl Batch<'_> {
     /// few latest slates in which a click looks for its impression.
     pub fn end_external_slate(&mut self) -> Result<()> {
         let Some(slate @ Slate { user: Some(user), .. }) = self.external.take() else { return Ok(()) };
-        self.tx.add_slates([&Slate { token: Some(self.replica.impressions.next_token()), ..slate }])?;
+        let slate = Slate { token: Some(self.replica.impressions.next_token()), ..slate };
+        self.tx.add_slates([&slate])?;
+        self.ledger.add_slate(&slate)?;
         self.activity.shown.insert(user);
         self.activity.answered.push(user);
         Ok(())

@@ -4,8 +4,9 @@ use foldhash::HashSet;
 use forage_data::{Event, EventRules, MINUTE, Meaning, Millis, OddTime, Outcome, Step, UserId, odd_time};
 use forage_store::{EventKey, Owner, Store, session_number};
 
-use super::attribution::{Found, Resolved};
+use super::attribution::{Found, Resolved, outside_arm};
 use super::batch::{Batch, commit};
+use crate::analytics::Taken;
 use crate::api::{Error, EventBatch, Receipt, RecommendationId, Result, UserKey, WarningKind};
 use crate::feedback::is_open;
 use crate::replica::Replica;
@@ -16,11 +17,13 @@ pub(crate) fn observe(replica: &Replica, batches: &[&EventBatch]) -> Result<Vec<
     let events = || batches.iter().flat_map(|batch| &batch.events).map(|(_, event)| event);
     if replica.storage.is_shared() {
         // Whatever is done before the transaction does not keep the other replicas waiting.
-        let mut tokens = events().filter_map(|event| event.recommendation);
+        let mut tokens =
+            events().filter_map(|event| event.recommendation.filter(|_| outside_arm(replica, event).is_none()));
         tokens.try_for_each(|token| replica.impressions.await_slate(token, now))?;
         let mut keys = events().filter_map(|event| UserKey::of(&event.user, &event.session));
         keys.try_for_each(|key| replica.users.id(&key).map(drop))?;
     }
+    let mut intake = Vec::new();
     let receipts = commit(replica, |batch| {
         let mut rules = batch.tx.event_rules()?;
         rules.chosen_min_rating = replica.settings.min_rating.or(rules.chosen_min_rating);
@@ -32,9 +35,12 @@ pub(crate) fn observe(replica: &Replica, batches: &[&EventBatch]) -> Result<Vec<
             for (index, event) in &sent.events {
                 if erased.next() == Some(true) || event.id.as_ref().is_some_and(|id| !taken.insert(id)) {
                     receipt.duplicates += 1;
-                } else if let Some((user, step)) =
-                    (Arrival { event, index: *index, now, receipt }).store(batch, &rules)?
-                {
+                    continue;
+                }
+                let (meaning, conversions) = (rules.meaning(&event.kind), batch.activity.conversions.len());
+                let stored = Arrival { event, meaning, index: *index, now, receipt }.store(batch, &rules)?;
+                intake.push(Taken { event, meaning, is_matched: batch.activity.conversions.len() > conversions });
+                if let Some((user, step)) = stored {
                     ids.extend(event.id.as_deref().map(|id| EventKey { id, user, step }));
                     receipt.stored += 1;
                 }
@@ -43,7 +49,7 @@ pub(crate) fn observe(replica: &Replica, batches: &[&EventBatch]) -> Result<Vec<
         batch.tx.add_keys(&ids)?;
         Ok(receipts)
     })?;
-    replica.metrics.count_warnings(receipts.iter().flat_map(|receipt| &receipt.warnings));
+    replica.metrics.count_intake(&intake, receipts.iter().flat_map(|receipt| &receipt.warnings));
     Ok(receipts)
 }
 
@@ -59,6 +65,7 @@ fn predate_deletion(store: &Store, events: &[&Event]) -> Result<Vec<bool>> {
 /// One new event, and the receipt that hears what is odd about it.
 struct Arrival<'a> {
     event: &'a Event,
+    meaning: Meaning,
     index: usize,
     now: Millis,
     receipt: &'a mut Receipt,
@@ -72,7 +79,7 @@ impl Arrival<'_> {
     /// Returns whose event it is and its step in their history, unless it means nothing and so was not stored.
     fn store(mut self, batch: &mut Batch, rules: &EventRules) -> Result<Option<(UserId, Option<Step>)>> {
         let event @ Event { kind: type_name, .. } = self.event;
-        let meaning = rules.meaning(type_name);
+        let meaning = self.meaning;
         let key = UserKey::of(&event.user, &event.session).expect("a batch has no event without an owner");
         // A `login` or `identify` event means nothing about its item, but it does join the session to the user.
         if let (Some(_), Some(session)) = (&event.user, &event.session) {
@@ -105,10 +112,16 @@ impl Arrival<'_> {
         let is_liked = event.liked && rules.is_like(meaning, event.value);
         let (kind, session) = (batch.event_type(type_name, rules)?, session_number(event.session.as_deref()));
         let step = Step { item, session, time: resolved.time, weight: is_liked.into(), kind: kind.id };
-        batch.add_event(user, step, event.value);
-        match batch.find_impression(resolved)? {
+        batch.add_event(user, step, event.value, event.amount);
+        let found = batch.find_impression(resolved)?;
+        if matches!(meaning, Meaning::Purchase | Meaning::Undo)
+            && let Some(sale) = rules.sale(type_name, event.value, event.amount)
+        {
+            batch.count_sale(resolved, step, sale, &found)?;
+        }
+        match found {
             Found::Impression(impression) if is_liked && kind.weight > 0.0 => {
-                batch.credit(impression.id, &impression.slate, impression.at, kind.weight);
+                batch.credit(impression.id, &impression.slate, impression.at, kind.weight)?;
                 batch.answer(impression, Outcome::Clicked)?;
             }
             Found::Impression(impression) if rules.is_explicit_dislike(type_name, event.value, is_liked) => {
@@ -153,8 +166,8 @@ pub(crate) fn feedback(replica: &Replica, RecommendationId(token): Recommendatio
             let at = slate.slots.iter().position(|slot| Some(slot.item) == item);
             let at = at.ok_or_else(|| Error::invalid("item", format!("{name:?} was not recommended")))?;
             if slate.slots[at].outcome != Outcome::Clicked {
-                batch.add_event(user, Step { time: slate.time, ..Step::click(slate.slots[at].item) }, None);
-                batch.credit(id, &slate, at, 1.0);
+                batch.add_event(user, Step { time: slate.time, ..Step::click(slate.slots[at].item) }, None, None);
+                batch.credit(id, &slate, at, 1.0)?;
                 slate.slots[at].outcome = Outcome::Clicked;
             }
         }

@@ -33,7 +33,7 @@ pub(crate) fn set_scenario(replica: &Replica, name: &str, fields: Option<&Fields
 
 /// Refuses what would fail every request for it, which is better heard of now than from a page without its row.
 fn check(replica: &Replica, scenario: &Request, is_base: bool) -> Result<()> {
-    replica.ranker.plan(scenario)?;
+    replica.ranker.plan(scenario, &[])?;
     let items = replica.catalog.read();
     for field in scenario.limit_per.keys() {
         items.field(field).map_err(|problem| Error::invalid("limit_per", problem))?;

@@ -103,6 +103,9 @@ impl Parts {
     ) -> Result<Self> {
         ranker.learner.leave_out(ranker.settings.without);
         let replica = Arc::new(Replica::new(store, applied, ranker, metrics)?);
+        if !replica.settings.arms.is_empty() {
+            replica.follow_arms()?;
+        }
         let registry = Arc::new(ModelRegistry::new(replica.clone(), manifest));
         let trainer = Trainer::new(replica.clone(), registry.clone());
         Ok(Self {

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_bytes::ByteBuf;
 
-use crate::api::{self, Arm, Optimism, Policy};
+use crate::analytics::Format1Arm;
+use crate::api::{self, Optimism, Policy};
 use crate::registry::envelope::verified;
 use crate::registry::format1::State;
 use crate::sequence::Marginal;
@@ -25,7 +26,7 @@ struct Export {
 struct Settings {
     policy: Policy,
     explore: f32,
-    arms: Vec<Arm>,
+    arms: Vec<Format1Arm>,
     seed: u64,
     /// These are about writing and learning, which a ranker does not do.
     _unused: (Millis, Millis, u32, bool, Option<f32>, Option<f32>),
@@ -54,7 +55,7 @@ fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
 pub(super) fn export(bytes: &[u8]) -> Option<super::Export<'static>> {
     let Export { settings, items_json, state, model, .. } = decode(bytes)?;
     let Settings { policy, explore, arms, seed, ren, ridge, optimism, trust, .. } = settings;
-    let (model, marginal) = model.unzip();
+    let ((model, marginal), arms) = (model.unzip(), arms.into_iter().map(Into::into).collect());
     Some(super::Export {
         settings: api::Settings { policy, explore, arms, seed, ren, ridge, optimism, trust, ..Default::default() },
         items: serde_json::from_slice(&items_json).ok()?,

@@ -60,11 +60,11 @@ struct Friend {
     weight: f32,
 }
 
-pub(crate) fn export_model(Replica { settings, catalog, model, learner, .. }: &Replica) -> Vec<u8> {
+pub(crate) fn export_model(Replica { settings, catalog, model, learner, arms, .. }: &Replica) -> Vec<u8> {
     let (recipe, types) = (catalog.recipe(), catalog.types().names().to_vec());
     let (items, serving, beliefs) = (catalog.read(), model.read(), learner.read());
     envelope::seal(&Export {
-        settings: settings.clone(),
+        settings: Settings { arms: arms.get().to_vec(), ..settings.clone() },
         items: items.items_from(0),
         unlisted: items.unlisted().iter().collect(),
         types,
@@ -139,7 +139,7 @@ impl Ranker {
         let for_nobody = Request { user: None, session: None, track: false, explains: false, ..request.clone() };
         let answer = |(user, (key, feedback)): (&Arc<User>, (UserKey, UserFeedback))| {
             let request = &for_nobody.clone().addressed_to(Some(key));
-            let plan = self.plan(request)?;
+            let plan = self.plan(request, &self.settings.arms)?;
             let fit = |_| self.fit(plan.policy, user, Evidence { feedback, svd: None });
             let scorer = &self.scorer(plan.policy, user).unwrap_or_else(fit);
             let choice = self.rank(&Query {

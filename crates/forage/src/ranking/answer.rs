@@ -75,7 +75,13 @@ impl Ranker {
                 }
             }
         }
-        Recommendation { id, basis, arm: plan.arm.map(|arm| arm.name.clone()), items: picks }
+        Recommendation {
+            id,
+            basis,
+            arm: plan.arm.map(|arm| arm.name.clone()),
+            external: plan.arm.is_some_and(|arm| arm.external),
+            items: picks,
+        }
     }
 }
 

@@ -91,11 +91,13 @@ impl Ranker {
     }
 
     /// Checks a request's own settings, and assigns its user to an arm.
-    pub(crate) fn plan(&self, request: &Request) -> Result<Plan<'_>> {
+    pub(crate) fn plan<'a>(&self, request: &Request, arms: &'a [Arm]) -> Result<Plan<'a>> {
         let (settings, key) = (&self.settings, request.key());
         key.as_ref().map_or(Ok(()), |key| key.check())?;
-        let takes_part = request.policy.is_none() && request.explore.is_none();
-        let arm = key.filter(|_| takes_part).and_then(|key| Arm::assign(&settings.arms, &key));
+        let takes_part = request.policy.is_none() && (request.explore.is_none() || request.has_stored_explore);
+        let arm = key.filter(|_| takes_part).and_then(|key| Arm::assign(arms, &key));
+        // A batch job has no other recommender to turn to.
+        let arm = arm.filter(|arm| !arm.external || request.track || request.pageable);
         let explore = request.explore.or(arm.and_then(|arm| arm.explore)).unwrap_or(settings.explore);
         check_explore(explore)?;
         let policy = match request.policy.or(arm.map(|arm| arm.policy)).unwrap_or(settings.policy) {

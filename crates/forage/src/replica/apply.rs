@@ -44,6 +44,7 @@ impl Subscriber for Replica {
                 Ok(())
             }
             Change::Scenarios => self.catalog.set_scenarios(store.scenarios()?),
+            Change::Experiments => self.arms.reload(store, &self.settings),
             Change::Friends(_) | Change::TimedOut(_) | Change::Everything => Ok(()),
         };
         self.impressions.apply(&change);

@@ -5,6 +5,7 @@
 
 mod apply;
 mod reload;
+mod reports;
 mod slates;
 mod tallies;
 
@@ -16,7 +17,7 @@ use forage_store::{FeedPosition, Store, Transaction};
 use parking_lot::Mutex;
 use reload::Imports;
 
-use crate::analytics::{Metrics, ServingMetrics};
+use crate::analytics::{Metrics, RunningArms, ServingMetrics};
 use crate::api::{Recipe, Result, Settings};
 use crate::catalog::{Catalog, NewEntry};
 use crate::feedback::ClickLearner;
@@ -37,6 +38,7 @@ pub(crate) struct Replica {
     pub model: Arc<ServingModel>,
     pub learner: Arc<ClickLearner>,
     pub metrics: Metrics,
+    pub arms: RunningArms,
     pub impressions: ImpressionLog,
     pub users: Arc<UserCache>,
     pub pending: PendingEvents,
@@ -53,6 +55,8 @@ impl Replica {
         catalog.set_scenarios(store.scenarios()?)?;
         learner.presume_established(store.user_count()?);
         let imports = Mutex::new(Imports::as_of(&store)?);
+        let arms = RunningArms::default();
+        arms.reload(&store, settings)?;
         let storage = Arc::new(Storage::new(store, applied)?);
         let users = Arc::new(UserCache::new(storage.clone(), catalog.clone(), learner.clone(), settings.clock.clone()));
         let impressions = ImpressionLog::new(storage.clone(), users.clone(), settings.clock.clone());
@@ -67,6 +71,7 @@ impl Replica {
             model: model.clone(),
             learner: learner.clone(),
             storage,
+            arms,
             impressions,
             users,
             pending: PendingEvents::default(),
@@ -107,6 +112,9 @@ impl Replica {
     pub fn set_background(&self, is_running: bool) -> Result<()> {
         if is_running && self.storage.is_shared() {
             self.impressions.set_replica(self.writer().transaction(|tx| Ok(tx.join()?))?);
+        }
+        if is_running {
+            self.follow_arms()?;
         }
         self.storage.link.set_watched(is_running);
         Ok(())

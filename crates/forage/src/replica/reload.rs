@@ -107,6 +107,7 @@ impl Replica {
         }
         self.learner.describe(&self.catalog.read());
         self.learner.outdate_segments();
+        self.apply(&self.writer(), Change::Experiments)?;
         self.apply(&self.writer(), Change::Everything)
     }
 

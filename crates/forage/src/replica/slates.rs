@@ -92,7 +92,7 @@ impl Replica {
                 writer.transaction(|tx| Ok(tx.prune_slates(last, oldest, surplus, size)?))?;
             }
             if !has_more && pruned < size {
-                return Ok(());
+                return aged_to.map_or(Ok(()), |time| self.prune_totals(&mut writer, time));
             }
             size = (size * 16).min(PAGE);
             // A backlog must not hold up events.

@@ -2,7 +2,8 @@
 
 use forage_data::UserId;
 
-use crate::api::{Error, History, PastEvent, Result, UserKey};
+use crate::analytics::LoggedSlate;
+use crate::api::{Error, History, PastEvent, RecommendationId, Result, UserKey};
 use crate::replica::Replica;
 
 /// One page of the catalogue.
@@ -29,8 +30,12 @@ pub(crate) fn users(replica: &Replica) -> Result<Vec<UserKey>> {
 
 pub(crate) fn latest_users(replica: &Replica, limit: usize) -> Result<Vec<UserKey>> {
     replica.storage.read(|store| {
-        let newest = (0..store.user_count()? as u32).rev().take(limit);
-        newest.filter_map(|user| store.identity(UserId(user)).transpose()).map(|key| Ok(key?.into())).collect()
+        let newest = (0..store.user_count()? as u32).rev();
+        newest
+            .filter_map(|user| store.identity(UserId(user)).transpose())
+            .take(limit)
+            .map(|key| Ok(key?.into()))
+            .collect()
     })
 }
 
@@ -41,6 +46,30 @@ pub(crate) fn identify(replica: &Replica, id: &str) -> Result<Option<UserKey>> {
         }
     }
     Ok(None)
+}
+
+pub(crate) fn logged_slate(
+    replica: &Replica,
+    RecommendationId(token): RecommendationId,
+) -> Result<Option<LoggedSlate>> {
+    replica.impressions.await_slate(token, replica.settings.clock.now())?;
+    replica.report(|store| {
+        let Some((_, slate)) = store.find_slate(token)? else { return Ok(None) };
+        replica.extend_catalog(store)?;
+        LoggedSlate::read(store, &replica.catalog, slate)
+    })
+}
+
+pub(crate) fn slates_of(replica: &Replica, key: &UserKey, limit: usize) -> Result<Vec<LoggedSlate>> {
+    replica.report(|store| {
+        let slates = key.find(store)?.map(|user| store.slates_of(user, limit)).transpose()?.unwrap_or_default();
+        replica.extend_catalog(store)?;
+        slates
+            .into_iter()
+            .rev()
+            .filter_map(|(_, slate)| LoggedSlate::read(store, &replica.catalog, slate).transpose())
+            .collect()
+    })
 }
 
 pub(crate) fn events_of(replica: &Replica, key: &UserKey, cursor: Option<usize>, limit: usize) -> Result<History> {
@@ -62,6 +91,7 @@ pub(crate) fn events_of(replica: &Replica, key: &UserKey, cursor: Option<usize>,
             item: items.name(event.step.item),
             kind: types.names()[event.step.kind.index()].clone(),
             value: event.value,
+            amount: event.amount,
             time: event.step.time,
             liked: event.step.is_like(),
         })

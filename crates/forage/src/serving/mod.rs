@@ -13,11 +13,11 @@ use forage_model::{Case, Moment};
 use forage_policy::Factors;
 use forage_policy::click::Choice;
 pub use lookup::ItemPage;
-pub(crate) use lookup::{events_of, identify, items, latest_users, users};
+pub(crate) use lookup::{events_of, identify, items, latest_users, logged_slate, slates_of, users};
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use crate::api::{Policy, Recommendation, Request, Result, UserKey};
+use crate::api::{Arm, Policy, Recommendation, Request, Result, UserKey};
 use crate::impressions::EarlierPages;
 use crate::ranking::{Evidence, Needs, Plan, Query, Scorer};
 use crate::replica::Replica;
@@ -60,15 +60,29 @@ impl Recommender {
         request: &Request,
         find_user: impl FnOnce(&Request) -> Result<Arc<User>>,
     ) -> Result<Recommendation> {
-        let request = &*self.resolve(request)?;
+        let request = &*request.normalized();
         let earlier = self.earlier_pages(request)?;
         // A request for a next page need not name its user again.
         let request = match earlier.user.filter(|_| request.user.is_none() && request.session.is_none()) {
             None => Cow::Borrowed(request),
             user => Cow::Owned(request.clone().addressed_to(user)),
         };
+        let request = self.with_arms_scenario(request)?;
+        let request = self.resolve(&request)?;
         let moment = self.replica.ranker.moment(request.session.as_deref());
         self.serve(&request, &*find_user(&request)?, moment, &earlier.items)
+    }
+
+    /// A request for a scenario that an experiment is about gets that of its user's arm, in the same placement.
+    fn with_arms_scenario<'a>(&self, request: Cow<'a, Request>) -> Result<Cow<'a, Request>> {
+        let Replica { ranker, arms, .. } = &*self.replica;
+        let is_tested = |arms: &Arc<[Arm]>| arms.iter().any(|arm| arm.scenario == request.scenario);
+        let Some(arms) = request.scenario.as_ref().map(|_| arms.get()).filter(is_tested) else { return Ok(request) };
+        let Some(scenario) = ranker.plan(&request, &arms)?.arm.and_then(|arm| arm.scenario.clone()) else {
+            return Ok(request);
+        };
+        let placement = ranker.resolve(&request)?.placement.clone();
+        Ok(Cow::Owned(Request { scenario: Some(scenario), placement, ..request.into_owned() }))
     }
 
     pub fn recommend_many(&self, keys: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
@@ -83,7 +97,7 @@ impl Recommender {
 
     /// The items that `request` would give in each of these cases, whose histories are weighted. Nothing is recorded.
     pub fn rank(&self, cases: &[Case], request: &Request) -> Result<Vec<Vec<ItemId>>> {
-        let plan = self.replica.ranker.plan(request)?;
+        let plan = self.replica.ranker.plan(request, &[])?;
         let items = |choice: Choice| choice.picks.iter().map(|pick| ItemId(pick.item)).collect();
         self.in_batches(
             cases,
@@ -160,9 +174,11 @@ impl Recommender {
 
     fn serve(&self, request: &Request, user: &User, moment: Moment, earlier: &[ItemId]) -> Result<Recommendation> {
         let Replica { ranker, impressions, .. } = &*self.replica;
-        let plan = ranker.plan(request)?;
-        let choice = self.choose(request, user, moment, plan, earlier)?;
-        let id = impressions.record(request, user, &choice, plan.arm.map(|arm| &*arm.name));
+        let arms = self.replica.arms.get();
+        let plan = ranker.plan(request, &arms)?;
+        let is_ours = plan.arm.is_none_or(|arm| !arm.external);
+        let choice = if is_ours { self.choose(request, user, moment, plan, earlier)? } else { Choice::default() };
+        let id = impressions.record(request, user, &choice, plan.arm);
         if request.is_logged() {
             self.replica.flush_slates_if_full();
         }

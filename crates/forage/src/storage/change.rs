@@ -27,6 +27,8 @@ pub(crate) enum Change {
     Everything,
     /// These users' attributes changed.
     Attributes(Vec<UserId>),
+    /// An experiment was started or ended.
+    Experiments,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -79,21 +81,20 @@ impl Conversion {
     }
 }
 
-/// When, to whom and by which arm a slate was served.
+/// When and to whom a slate was served.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Served {
     /// `None` for a slate that was imported or is the application's own, which the serving metrics leave out.
     pub time: Option<Millis>,
     pub user: UserId,
-    pub arm: String,
 }
 
 impl Served {
     pub fn of(slate: &Slate, now: Millis) -> Self {
         // Periods in the future, from a wrong clock, would push the real ones out of the time series.
-        let is_ours = slate.token.is_some() && !slate.slots.iter().any(|slot| slot.external);
+        let is_ours = slate.token.is_some() && !slate.is_external();
         let time = is_ours.then(|| slate.time.min(now));
-        Self { time, user: slate.user.unwrap_or_default(), arm: slate.arm.clone() }
+        Self { time, user: slate.user.unwrap_or_default() }
     }
 }
 

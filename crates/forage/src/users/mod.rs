@@ -151,7 +151,7 @@ impl UserCache {
     pub fn apply(&self, change: &Change) {
         match change {
             Change::Activity(activity) => self.apply_activity(activity),
-            Change::Items(_) | Change::Scenarios => {}
+            Change::Experiments | Change::Items(_) | Change::Scenarios => {}
             Change::Friends(users) | Change::Attributes(users) => {
                 users.iter().for_each(|&user| self.drop_posteriors(user))
             }

@@ -75,7 +75,7 @@ fn an_item_that_only_a_trial_could_reveal_is_credited_to_exploring() {
 }
 
 #[test]
-fn users_keep_their_arms_and_intervals_take_them_as_the_unit() {
+fn users_keep_their_arms() {
     let arms: Vec<Arm> = ["a=greedy:75", "b=default@0.1:25%"].map(|arm| arm.parse().unwrap()).to_vec();
     let engines =
         [1, 2].map(|seed| stocked(4).fork(Settings { arms: arms.clone(), seed, ..Settings::default() }).unwrap());
@@ -84,7 +84,6 @@ fn users_keep_their_arms_and_intervals_take_them_as_the_unit() {
         let asked = Request { repeats: Some(true), ..request(&format!("u{user}"), 1) };
         let arm = engines[1].recommend(&asked).unwrap().arm;
         in_first += usize::from(arm.as_deref() == Some("a"));
-        // Half of the users always click and half never do, so ten visits say no more than one.
         for _ in 0..10 {
             let slate = engines[0].recommend(&asked).unwrap();
             assert_eq!(slate.arm, arm);
@@ -92,9 +91,8 @@ fn users_keep_their_arms_and_intervals_take_them_as_the_unit() {
         }
     }
     assert!((270..330).contains(&in_first), "{in_first}");
-    let result = &engines[0].experiment().unwrap().arms[0];
-    let (rate, by_user) = (result.click_rate.unwrap(), 0.5 / (in_first as f64).sqrt());
-    assert!(result.counts.impressions == 10 * in_first as u64 && (rate.error / by_user - 1.0).abs() < 0.15, "{rate:?}");
+    let result = &engines[0].experiment(None).unwrap().unwrap().arms[0];
+    assert_eq!((result.users, result.counts.impressions), (in_first as u64, 10 * in_first as u64));
     assert_eq!(engines[0].recommend(&Request { explore: Some(0.0), ..request("u0", 1) }).unwrap().arm, None);
     for bad in ["a=greedy", "a=clever:1", "a=default@x:1"] {
         assert!(bad.parse::<Arm>().is_err());

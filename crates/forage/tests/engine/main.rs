@@ -8,6 +8,7 @@ mod insight;
 mod large;
 mod layers;
 mod meanings;
+mod money;
 mod outages;
 mod policies;
 mod portable;

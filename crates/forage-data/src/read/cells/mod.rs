@@ -24,6 +24,13 @@ pub(crate) fn number(row: &Row, amounts: Option<Amounts>) -> Result<Option<f32>,
     numbers.amount(row.cell(column)).map_err(|problem| format!("the {role} {problem}"))
 }
 
+/// The same for money, which needs more digits.
+#[inline]
+pub(crate) fn money(row: &Row, amounts: Option<Amounts>) -> Result<Option<f64>, String> {
+    let Some(Amounts { column, role, numbers }) = amounts else { return Ok(None) };
+    numbers.money(row.cell(column)).map_err(|problem| format!("the {role} {problem}"))
+}
+
 /// The cell of a column that the file may not have, unless it is missing.
 #[inline]
 pub(crate) fn text(row: &Row, column: Option<usize>) -> Option<&str> {

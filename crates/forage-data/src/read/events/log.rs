@@ -48,6 +48,7 @@ struct Cells<'a> {
     rating: Option<Amounts>,
     quantity: Option<Amounts>,
     value: Option<Amounts>,
+    amount: Option<Amounts>,
     has_chosen_min_rating: bool,
     liked: Option<usize>,
     clicked: Option<usize>,
@@ -152,6 +153,7 @@ impl<'a> Log<'a> {
             rating: columns.numbers(Role::Rating),
             quantity: columns.numbers(Role::Quantity),
             value: columns.numbers(Role::Value),
+            amount: columns.numbers(Role::Amount),
             has_chosen_min_rating: options.min_rating.is_some(),
             liked: columns.get(Role::Liked),
             clicked: columns.get(Role::Clicked),
@@ -192,10 +194,11 @@ impl<'a> Log<'a> {
         if meaning == Meaning::Nothing {
             return Err(Pass::Ignored);
         }
-        let (value, liking) = cells.judge(row, meaning, liked)?;
+        let amount = cells::money(row, cells.amount)?;
+        let (value, liking) = cells.judge(row, meaning, liked.or(matches!(amount, Some(..0.0)).then_some(false)))?;
         let owner = cells.owners.of(row)?;
         let (user, session, title) = (owner.user.as_deref(), owner.session.as_deref(), cells::text(row, cells.title));
-        let event = EventRow { user, session, item: "", kind, value, time: None, liking, title };
+        let event = EventRow { user, session, item: "", kind, value, amount, time: None, liking, title };
         let outcome = cells.outcome(row, meaning)?;
         let Some((ids, item)) = plain else {
             return cells.convert_lists(row, event, outcome, &mut self.introduced, &mut emit);
@@ -266,7 +269,8 @@ impl Cells<'_> {
             _ => introduced.extend(owner.filter(|_| is_new).map(String::from)),
         }
 
-        let earlier = EventRow { kind: DEFAULT_KIND, value: None, liking: Liking::Yes, title: None, ..event };
+        let earlier =
+            EventRow { kind: DEFAULT_KIND, value: None, amount: None, liking: Liking::Yes, title: None, ..event };
         history.iter().try_for_each(|item| emit(Entry::Event(EventRow { item, ..earlier })))?;
         if !seen.is_empty() {
             let passed_over = outcome.filter(|&outcome| outcome == Outcome::Displayed).unwrap_or(Outcome::Skipped);
@@ -279,7 +283,9 @@ impl Cells<'_> {
             emit(Entry::Shown(Shown { user: event.user, session: event.session, time: times[0], slots: &slots }))?;
         }
         let mut events = chosen.iter().zip(times).filter(|_| owner.is_some());
-        events.try_for_each(|(item, time)| emit(Entry::Event(EventRow { item, time, ..event })))
+        // The row's amount is for all of its items together.
+        let mut amount = event.amount;
+        events.try_for_each(|(item, time)| emit(Entry::Event(EventRow { item, time, amount: amount.take(), ..event })))
     }
 
     /// The event's value, and whether it is a like.

@@ -127,7 +127,7 @@ fn could_hold(columns: &Columns, role: Role, column: usize, rules: &EventRules) 
         }
         Role::History => columns.get(Role::Item).is_none(),
         Role::Impressions => !table.mostly(column, is_number),
-        Role::Position | Role::Propensity | Role::Value | Role::Weight => {
+        Role::Position | Role::Propensity | Role::Value | Role::Amount | Role::Weight => {
             !table.mostly(column, |cell| !is_number(cell))
         }
         _ => true,
