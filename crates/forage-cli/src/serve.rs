@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use forage::{Arm, DEFAULT_EXPLORE, Engine, Millis, Policy, Settings};
-use forage_server::{Config, Server};
+use forage_server::{BrowserAccess, Config, Server};
 use jiff::{Span, SpanRelativeTo};
 
 use crate::place::PlaceArgs;
@@ -48,6 +48,8 @@ pub struct Args {
     /// Further connections are answered with 503
     #[arg(long, env = "FORAGE_MAX_CONNECTIONS", value_name = "N", default_value = "512")]
     max_connections: NonZeroU16,
+    #[command(flatten)]
+    browser: BrowserArgs,
 }
 
 /// Where to listen, and who may call.
@@ -62,6 +64,47 @@ pub struct AccessArgs {
     /// Keys that may also see the dashboard and metrics, read and delete users, train and roll back
     #[arg(long, env = "FORAGE_OPERATOR_KEYS", value_name = "KEY,KEY", value_delimiter = ',', hide_env_values = true)]
     operator_keys: Vec<String>,
+}
+
+const PAGES: &str = "Calls from web pages";
+
+#[derive(clap::Args)]
+struct BrowserArgs {
+    /// Keys that a web page may show: they send a visitor's own events, and ask for scenarios named public-*
+    #[arg(long, env = "FORAGE_PUBLISHABLE_KEYS", value_name = "KEY,KEY", value_delimiter = ',', help_heading = PAGES)]
+    publishable_keys: Vec<String>,
+    /// The sites whose pages may call, such as `https://shop.example.com`
+    #[arg(long, env = "FORAGE_ORIGINS", value_name = "URL,URL", value_delimiter = ',', help_heading = PAGES)]
+    origins: Vec<String>,
+    /// What users' tokens and the ids of slates are signed with; prefer the environment
+    #[arg(long, env = "FORAGE_TOKEN_SECRETS", value_name = "KEY,KEY", value_delimiter = ',', help_heading = PAGES)]
+    #[arg(hide_env_values = true)]
+    token_secrets: Vec<String>,
+    /// The most requests a second from one address
+    #[arg(long, env = "FORAGE_BROWSER_RATE", value_name = "N", help_heading = PAGES)]
+    #[arg(default_value_t = BrowserAccess::default().rate)]
+    browser_rate: u32,
+    /// The most requests a second from all addresses together
+    #[arg(long, env = "FORAGE_BROWSER_TOTAL_RATE", value_name = "N", help_heading = PAGES)]
+    #[arg(default_value_t = BrowserAccess::default().total_rate)]
+    browser_total_rate: u32,
+    /// How many proxies in front of the server each add an address to X-Forwarded-For
+    #[arg(long, env = "FORAGE_PROXIES", value_name = "N", help_heading = PAGES)]
+    #[arg(default_value_t = BrowserAccess::default().proxies)]
+    proxies: usize,
+}
+
+impl From<BrowserArgs> for BrowserAccess {
+    fn from(args: BrowserArgs) -> Self {
+        Self {
+            keys: args.publishable_keys,
+            origins: args.origins,
+            secrets: args.token_secrets,
+            rate: args.browser_rate,
+            total_rate: args.browser_total_rate,
+            proxies: args.proxies,
+        }
+    }
 }
 
 impl AccessArgs {
@@ -126,7 +169,8 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
         retrain_every: millis(args.retrain_every),
         ..Settings::default()
     };
-    let server = Server::bind(Config { max_connections: args.max_connections.get().into(), ..args.access.config() })?;
+    let (max_connections, browser) = (args.max_connections.get().into(), args.browser.into());
+    let server = Server::bind(Config { max_connections, browser, ..args.access.config() })?;
     let engine = Engine::open_at(&location, settings)?;
     forage_server::log_to_stderr();
     Ok(server.run(engine.into())?)

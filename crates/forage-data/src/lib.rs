@@ -20,6 +20,7 @@ pub use item::{Fields, Item};
 pub use read::{
     BadRow, CatalogueIds, ColumnUse, Content, Delimiter, Entry, EventRow, Frame, Input, MAX_ROW_BYTES, Mappings,
     Problem, ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, column_texts, read,
+    segment_events,
 };
 pub use rules::{
     DateOrder, EventError, EventRules, HINTS, Liking, Meaning, OddTime, Sale, TypeGroup, VOCABULARY, bare_kind,

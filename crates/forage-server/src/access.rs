@@ -2,13 +2,15 @@
 
 use std::net::IpAddr;
 
+use axum::extract::Request;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode, header};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use subtle::ConstantTimeEq;
 
-use crate::config::Config;
+use crate::browser;
 use crate::problem::{Answer, Problem};
+use crate::service::Service;
 
 /// What makes a browser ask for a password.
 pub(crate) const LOGIN: &str = "Basic realm=\"Forage\"";
@@ -16,14 +18,17 @@ pub(crate) const LOGIN: &str = "Basic realm=\"Forage\"";
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Role {
     Anybody,
+    /// A shop's web page, with a publishable key.
+    Browser,
     Application,
     Operator,
     /// The operator, in a browser.
     Viewer,
 }
 
-pub(crate) fn admit(config: &Config, headers: &HeaderMap, needed: Role) -> Answer<()> {
-    if config.is_keyless() {
+pub(crate) fn admit(service: &Service, request: &Request, needed: Role) -> Answer<()> {
+    let (config, headers) = (&service.config, request.headers());
+    if config.is_keyless() && needed != Role::Browser {
         return refuse_forwarded(headers).and_then(|()| refuse_other_sites(headers));
     }
     let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
@@ -38,6 +43,7 @@ pub(crate) fn admit(config: &Config, headers: &HeaderMap, needed: Role) -> Answe
     let is_among = |keys: &[String]| keys.iter().any(|known| known.as_bytes().ct_eq(key).into());
     match needed {
         Role::Anybody => Ok(()),
+        Role::Browser => browser::admit(service, request),
         _ if is_among(&config.operator_keys) => Ok(()),
         Role::Viewer => {
             Err(Problem::new(StatusCode::UNAUTHORIZED, "log in with any name, and the operator's key as password"))

@@ -1,5 +1,6 @@
 //! JSON bodies, within limits of size and time.
 
+use std::io::Read;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +9,7 @@ use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use flate2::bufread::MultiGzDecoder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::SemaphorePermit;
@@ -16,6 +18,8 @@ use crate::problem::{Answer, Problem};
 use crate::service::Service;
 
 pub(crate) const MAX_BODY_BYTES: usize = 8 << 20;
+/// As much as a browser sends in a beacon.
+const MAX_PAGE_BODY_BYTES: usize = 64 << 10;
 const ARRIVAL: Duration = Duration::from_secs(30);
 /// How long the rest of a body that is too large is read and dropped. Many clients hear nothing until it is all sent.
 const LINGER: Duration = Duration::from_secs(1);
@@ -44,31 +48,86 @@ impl<T: DeserializeOwned> FromRequest<Arc<Service>> for Json<T> {
                 "send the header Content-Type: application/json",
             ));
         }
-        let mut body = request.into_body();
-        let (mut bytes, mut held) = (Vec::new(), None::<SemaphorePermit>);
-        let read = async {
-            while let Some(chunk) = next_chunk(&mut body).await? {
-                if bytes.len() + chunk.len() + body.size_hint().lower() as usize > MAX_BODY_BYTES {
-                    let detail = format!("a body may have {MAX_BODY_BYTES} bytes; send smaller batches");
-                    return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
-                }
-                let share = service.body_bytes.try_acquire_many(chunk.len() as u32);
-                let share = share.map_err(|_| Problem::overloaded("large requests arriving"))?;
-                match &mut held {
-                    Some(held) => held.merge(share),
-                    None => held = Some(share),
-                }
-                bytes.extend_from_slice(&chunk);
-            }
-            Ok(())
-        };
-        let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not arrive in {ARRIVAL:?}"));
-        if let Err(problem) = tokio::time::timeout(ARRIVAL, read).await.map_err(too_slow)? {
-            let _ =
-                tokio::time::timeout(LINGER, async { while let Ok(Some(_)) = next_chunk(&mut body).await {} }).await;
-            return Err(problem);
+        read(request, service, MAX_BODY_BYTES).await.map(Self)
+    }
+}
+
+/// A web page's JSON. It may have any media type, since as plain text a browser sends it without asking first.
+pub(crate) struct PageJson<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<Service>> for PageJson<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, service: &Arc<Service>) -> Answer<Self> {
+        read(request, service, MAX_PAGE_BODY_BYTES).await.map(Self)
+    }
+}
+
+/// A body's bytes, which count against its own limit and against what all bodies may hold.
+struct Buffer<'a> {
+    service: &'a Service,
+    most: usize,
+    bytes: Vec<u8>,
+    held: Option<SemaphorePermit<'a>>,
+}
+
+impl<'a> Buffer<'a> {
+    fn new(service: &'a Service, most: usize) -> Self {
+        Self { service, most, bytes: Vec::new(), held: None }
+    }
+
+    /// At least `to_come` more bytes are known to follow.
+    fn push(&mut self, chunk: &[u8], to_come: usize) -> Answer<()> {
+        if (self.bytes.len() + chunk.len()).saturating_add(to_come) > self.most {
+            let detail = format!("a body may have {} bytes; send smaller batches", self.most);
+            return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, detail));
         }
-        if bytes.len() > LARGE_BYTES { tokio::task::block_in_place(|| parse(&bytes)) } else { parse(&bytes) }.map(Self)
+        let share = self.service.body_bytes.try_acquire_many(chunk.len() as u32);
+        let share = share.map_err(|_| Problem::overloaded("large requests arriving"))?;
+        match &mut self.held {
+            Some(held) => held.merge(share),
+            None => self.held = Some(share),
+        }
+        self.bytes.extend_from_slice(chunk);
+        Ok(())
+    }
+
+    fn gunzip(self) -> Answer<Self> {
+        let (mut plain, mut decoder) = (Self::new(self.service, self.most), MultiGzDecoder::new(&*self.bytes));
+        let damaged = |error| Problem::new(StatusCode::BAD_REQUEST, format!("the body is not gzip: {error}"));
+        let mut chunk = [0; 16 << 10];
+        while let length @ 1.. = decoder.read(&mut chunk).map_err(damaged)? {
+            plain.push(&chunk[..length], 0)?;
+        }
+        Ok(plain)
+    }
+}
+
+async fn read<T: DeserializeOwned>(request: Request, service: &Service, most: usize) -> Answer<T> {
+    let encoding = request.headers().get(header::CONTENT_ENCODING).map(|name| name.as_bytes().to_ascii_lowercase());
+    let is_gzip = match encoding.as_deref() {
+        None | Some(b"identity") => false,
+        Some(b"gzip" | b"x-gzip") => true,
+        Some(_) => return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "the only Content-Encoding is gzip")),
+    };
+    let (mut body, mut buffer) = (request.into_body(), Buffer::new(service, most));
+    let arrive = async {
+        while let Some(chunk) = next_chunk(&mut body).await? {
+            buffer.push(&chunk, body.size_hint().lower() as usize)?;
+        }
+        Ok(())
+    };
+    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, format!("the body did not arrive in {ARRIVAL:?}"));
+    if let Err(problem) = tokio::time::timeout(ARRIVAL, arrive).await.map_err(too_slow)? {
+        let _ = tokio::time::timeout(LINGER, async { while let Ok(Some(_)) = next_chunk(&mut body).await {} }).await;
+        return Err(problem);
+    }
+    if is_gzip {
+        tokio::task::block_in_place(|| parse(&buffer.gunzip()?.bytes))
+    } else if buffer.bytes.len() > LARGE_BYTES {
+        tokio::task::block_in_place(|| parse(&buffer.bytes))
+    } else {
+        parse(&buffer.bytes)
     }
 }
 

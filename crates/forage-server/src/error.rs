@@ -1,5 +1,7 @@
 use std::net::SocketAddr;
 
+use crate::browser::MIN_SECRET_BYTES;
+
 pub(crate) const MIN_KEY_BYTES: usize = 16;
 
 /// Why the server could not start, or had to stop.
@@ -22,6 +24,21 @@ pub enum Error {
     /// A key is too short, or cannot be sent in a header.
     #[error("a key must have at least {MIN_KEY_BYTES} printable ASCII characters, with no space")]
     WeakKey,
+    /// Only some of what web pages need is set.
+    #[error(
+        "for web pages to call, set all of FORAGE_PUBLISHABLE_KEYS, FORAGE_ORIGINS, FORAGE_TOKEN_SECRETS, \
+         FORAGE_APP_KEYS and FORAGE_OPERATOR_KEYS"
+    )]
+    BrowserAccessIncomplete,
+    /// A secret for tokens is too short.
+    #[error("a secret for tokens must have at least {MIN_SECRET_BYTES} characters, as from `openssl rand -hex 24`")]
+    WeakSecret,
+    /// A publishable key is also a secret.
+    #[error("anybody can read a publishable key, so it must differ from every other key and secret")]
+    SecretPublished,
+    /// No browser would send this origin.
+    #[error("{0:?} is not an origin as browsers send it, such as https://shop.example.com, with no path or wildcard")]
+    Origin(String),
     /// The address is taken or not allowed.
     #[error("cannot listen on {address}")]
     Listen {

@@ -11,6 +11,7 @@
 
 mod access;
 mod body;
+mod browser;
 mod config;
 mod demo;
 mod error;
@@ -24,6 +25,7 @@ mod service;
 mod wire;
 mod writer;
 
+pub use browser::BrowserAccess;
 pub use config::Config;
 pub use error::Error;
 pub use server::{Server, log_to_stderr};

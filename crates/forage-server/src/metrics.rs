@@ -16,6 +16,13 @@ use prometheus_client::registry::Registry;
 type Labels<const N: usize> = [(&'static str, String); N];
 
 const SLOWEST_MICROS: u64 = 300_000_000;
+/// These are counted from 0 at the start, since Prometheus sees no rise in a series that first appears at 1.
+const ALERTED: [StatusCode; 4] = [
+    StatusCode::TOO_MANY_REQUESTS,
+    StatusCode::INTERNAL_SERVER_ERROR,
+    StatusCode::SERVICE_UNAVAILABLE,
+    StatusCode::INSUFFICIENT_STORAGE,
+];
 
 /// One route's times.
 struct Timings {
@@ -38,6 +45,7 @@ pub(crate) struct Metrics {
     requests: Family<Labels<2>, Histogram, fn() -> Histogram>,
     pub events: Counter,
     pub failed_writes: Counter,
+    refusals: Family<Labels<1>, Counter>,
 }
 
 impl Default for Metrics {
@@ -48,8 +56,10 @@ impl Default for Metrics {
             requests: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000125, 2.0, 16))),
             events: Counter::default(),
             failed_writes: Counter::default(),
+            refusals: labelled("status", ALERTED.iter().map(|status| (status.as_str(), 0))),
         };
-        let Self { registry, requests, events, .. } = &mut metrics;
+        let Self { registry, requests, events, refusals, .. } = &mut metrics;
+        registry.register("requests_failed", "Requests that the server could not serve, by status", refusals.clone());
         registry.register("request_duration_seconds", "Time to answer, by route and status", requests.clone());
         registry.register("events_received", "Events stored since the start", events.clone());
         metrics
@@ -58,6 +68,9 @@ impl Default for Metrics {
 
 impl Metrics {
     pub fn count_request(&self, route: &str, status: StatusCode, took: Duration) {
+        if ALERTED.contains(&status) {
+            self.refusals.get_or_create(&[("status", status.as_str().to_owned())]).inc();
+        }
         let (mut timings, seconds) = (self.timings.lock(), took.as_secs_f64());
         if !timings.contains_key(route) {
             let micros = hdrhistogram::Histogram::new_with_max(SLOWEST_MICROS, 2).expect("the bounds are valid");

@@ -10,7 +10,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::security::{ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 
 use crate::access::{LOGIN, Role, admit, refuse_forged};
@@ -19,7 +19,7 @@ use crate::problem::{self, Problem, as_problem};
 use crate::routes::{self, Routes};
 use crate::service::Service;
 
-const REFUSALS: [(&str, &str); 12] = [
+const REFUSALS: [(&str, &str); 13] = [
     ("400", "The request cannot be read"),
     ("401", "The key is missing or wrong"),
     ("403", "The key does not allow this, or the request comes from another site"),
@@ -29,6 +29,7 @@ const REFUSALS: [(&str, &str); 12] = [
     ("413", "The body is too large"),
     ("415", "The body is not declared as JSON"),
     ("422", "A field is wrong"),
+    ("429", "Web pages are calling too often"),
     ("500", "The server failed"),
     ("503", "The server is overloaded, is stopping or cannot reach its database; try again"),
     ("507", "The disk is full"),
@@ -49,9 +50,20 @@ pub(crate) fn router(service: &Arc<Service>) -> Router {
     let (router, document) = api.split_for_parts();
     let document = Bytes::from(document.to_json().expect("the document is plain data"));
     let document = async move || ([(header::CONTENT_TYPE, "application/json")], document);
-    let others = pages::assets().route("/openapi.json", get(document)).fallback(async || StatusCode::NOT_FOUND);
+    let others = pages::assets().route("/openapi.json", get(document)).route("/forage.js", get(client));
+    let others = others.fallback(async || StatusCode::NOT_FOUND);
     let pages = pages::pages(service).route_layer(gate(Role::Viewer));
     router.merge(pages).merge(others.layer(gate(Role::Anybody))).with_state(service.clone())
+}
+
+/// The JavaScript client. A browser loads another site's module only if CORS allows it.
+async fn client() -> impl IntoResponse {
+    let headers = [
+        (header::CONTENT_TYPE, "text/javascript; charset=utf-8"),
+        (header::ACCESS_CONTROL_ALLOW_ORIGIN, "*"),
+        (header::CACHE_CONTROL, "max-age=3600"),
+    ];
+    (headers, include_str!("../../../clients/javascript/forage.js"))
 }
 
 /// For connections beyond the limit. An overloaded server is alive, and a restart would not help it.
@@ -66,10 +78,11 @@ async fn attend(State((service, role)): State<(Arc<Service>, Role)>, request: Re
     let started = Instant::now();
     // The pattern and not the path, which may hold a user's id.
     let route = request.extensions().get::<MatchedPath>().cloned();
+    let cors = (role == Role::Browser).then(|| service.config.browser.cors(request.headers()));
     let (headers, is_page) = (request.headers(), role == Role::Viewer);
     let wants_html =
         is_page && headers.get(header::ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
-    let admitted = admit(&service.config, headers, role)
+    let admitted = admit(&service, &request, role)
         .and_then(|()| if is_page { refuse_forged(request.method(), headers) } else { Ok(()) });
     let response = match admitted {
         Ok(()) => as_problem(next.run(request).await).await,
@@ -87,18 +100,22 @@ async fn attend(State((service, role)): State<(Arc<Service>, Role)>, request: Re
         response.status(),
         started.elapsed(),
     );
-    response
+    (cors, response).into_response()
 }
 
 fn describe_refusals(document: &mut OpenApi, role: Role, has_keys: bool) {
     let key = match role {
         Role::Anybody => None,
+        Role::Browser => Some("publishable"),
         Role::Application => Some("application"),
         Role::Operator | Role::Viewer => Some("operator"),
     };
     let key = key.filter(|_| has_keys);
     if let Some(key) = key {
-        let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+        let scheme = match role {
+            Role::Browser => SecurityScheme::ApiKey(ApiKey::Query(ApiKeyValue::new("key"))),
+            _ => SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
+        };
         document.components.get_or_insert_default().add_security_scheme(key, scheme);
     }
     let paths = document.paths.paths.values_mut();

@@ -7,6 +7,7 @@ use axum::extract::State;
 use forage::{Engine, Request};
 use tokio::sync::Semaphore;
 
+use crate::browser::{Limiter, Signer};
 use crate::config::Config;
 use crate::demo::Demo;
 use crate::metrics::Metrics;
@@ -26,6 +27,8 @@ pub(crate) struct Service {
     pub config: Config,
     pub metrics: Metrics,
     pub inbox: Inbox,
+    pub limiter: Limiter,
+    pub signer: Signer,
     pub body_bytes: Semaphore,
     blocked: Arc<Semaphore>,
     pub demo: Option<Demo>,
@@ -40,6 +43,8 @@ impl Service {
             is_shared: engine.is_shared(),
             engine,
             inbox: Inbox::new(config.max_connections),
+            limiter: Limiter::default(),
+            signer: Signer::new(&config.browser.secrets),
             config,
             metrics: Metrics::default(),
             body_bytes: Semaphore::new(ARRIVING_BYTES),

@@ -1,6 +1,6 @@
 //! Starts from nothing, and learns in the background which of 50 items its visitors click.
 //!
-//! `cargo run --release --example learn_live`
+//! `cargo run --release -p forage --example learn_live`
 
 use forage::{Engine, Item, Request, Settings};
 

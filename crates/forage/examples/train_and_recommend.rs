@@ -1,6 +1,6 @@
 //! Imports a log, trains on it, and prints one user's recommendations.
 //!
-//! `cargo run --release --example train_and_recommend -- events.csv 42`
+//! `cargo run --release -p forage --example train_and_recommend -- events.csv 42`
 
 use forage::{Engine, Import, Request, Settings};
 

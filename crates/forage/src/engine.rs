@@ -156,6 +156,14 @@ impl Engine {
         self.current.with(|parts| Ok(parts.replica.caught_up()?.catalog.scenarios().stored.clone()))
     }
 
+    /// The request that a scenario stands for. While the database is away, it is as this replica last knew it.
+    pub fn scenario(&self, name: &str) -> Result<Option<Request>> {
+        match self.current.with(|parts| parts.replica.caught_up().map(drop)) {
+            Err(error) if !error.is_passing() => Err(error),
+            _ => Ok(self.parts().replica.catalog.scenarios().get(name).cloned()),
+        }
+    }
+
     /// Stores any fields of a request, as JSON has them, under a name that requests can give as their `scenario`. The
     /// filter of [`BASE_SCENARIO`](crate::BASE_SCENARIO) holds for every request.
     pub fn put_scenario(&self, name: &str, fields: &forage_data::Fields) -> Result<()> {

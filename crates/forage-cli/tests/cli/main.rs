@@ -1,9 +1,12 @@
 //! Tests that run the real binary.
 
+mod alerts;
+mod browser;
 mod estimate;
 mod formats;
 mod import;
 mod main_job;
+mod pipelines;
 #[path = "../../../forage-store/tests/store/postgres.rs"]
 mod postgres;
 mod replicas;

@@ -39,7 +39,7 @@ fn killing_the_trainer_and_restarting_the_database_loses_nothing() {
             let event = json!([{"user": format!("client{user}"), "item": sent % 30, "id": format!("{user}-{sent}")}]);
             let ask = json!({"user": format!("client{user}")});
             let mut is_ok = |request, body: &serde_json::Value| {
-                turn.next().unwrap().try_send(request, "", &body.to_string()).is_ok_and(|answer| answer.0 == 200)
+                turn.next().unwrap().try_send(request, "", body.to_string()).is_ok_and(|answer| answer.0 == 200)
             };
             is_ok("POST /v1/recommend", &ask);
             wait_until(|| is_ok("POST /v1/events", &event));

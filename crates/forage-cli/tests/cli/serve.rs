@@ -48,15 +48,16 @@ impl Server {
         self.try_send(request, header, body).unwrap()
     }
 
-    pub fn try_send(&self, request: &str, header: &str, body: &str) -> std::io::Result<(u16, Value)> {
+    pub fn try_send(&self, request: &str, header: &str, body: impl AsRef<[u8]>) -> std::io::Result<(u16, Value)> {
+        let body = body.as_ref();
         let usual = [format!("Host: {}", self.address), "Content-Type: application/json".to_owned()];
         let headers =
             usual.iter().map(|usual| &**usual).filter(|usual| usual.split(':').next() != header.split(':').next());
         let headers: String = headers.chain(header.lines()).flat_map(|line| [line, "\r\n"]).collect();
         let request =
-            format!("{request} HTTP/1.1\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len());
+            format!("{request} HTTP/1.1\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\r\n", body.len());
         let (mut stream, mut answer) = (TcpStream::connect(&self.address)?, String::new());
-        stream.write_all(request.as_bytes()).and_then(|()| stream.read_to_string(&mut answer))?;
+        stream.write_all(&[request.as_bytes(), body].concat()).and_then(|()| stream.read_to_string(&mut answer))?;
         let (head, body) = answer.split_once("\r\n\r\n").ok_or(std::io::ErrorKind::UnexpectedEof)?;
         let status = head[9..12].parse().unwrap();
         assert_eq!(status >= 400, head.contains("application/problem+json"), "{answer}");

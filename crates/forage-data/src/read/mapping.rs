@@ -112,11 +112,17 @@ impl FromIterator<String> for Names {
     }
 }
 
+static KNOWN: LazyLock<BTreeMap<String, Mappings>> =
+    LazyLock::new(|| toml::from_str(include_str!("known.toml")).expect("a test reads every known export"));
+
 impl Mapping {
+    /// The mapping of one of the exports in `known.toml`.
+    pub fn named(export: &str, content: Content) -> &'static Self {
+        &KNOWN[export].0[&content]
+    }
+
     /// The name and mapping of the known export that has these columns. The longest signature wins.
     pub fn known(content: Content, names: &[String]) -> Option<(&'static str, &'static Self)> {
-        static KNOWN: LazyLock<BTreeMap<String, Mappings>> =
-            LazyLock::new(|| toml::from_str(include_str!("known.toml")).expect("a test reads every known export"));
         let loose: Vec<_> = names.iter().map(|name| simplified(name)).collect();
         let has = |pattern: &str| match pattern.strip_prefix('*') {
             Some(end) => names.iter().any(|name| name.ends_with(end)),

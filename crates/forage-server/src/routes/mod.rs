@@ -1,5 +1,6 @@
 //! The API. Each route is registered once, with the role that it needs, and the OpenAPI document is made from that.
 
+mod browser;
 mod events;
 mod forget;
 mod items;
@@ -8,9 +9,11 @@ mod recommend;
 mod reports;
 mod scenarios;
 mod users;
+mod webhook;
 
 use std::sync::Arc;
 
+use axum::routing::options;
 pub(crate) use operations::health;
 pub(crate) use recommend::parse_request;
 use utoipa_axum::router::OpenApiRouter;
@@ -21,9 +24,15 @@ use crate::service::Service;
 
 pub(crate) type Routes = OpenApiRouter<Arc<Service>>;
 
-pub(crate) fn by_role() -> [(Role, Routes); 3] {
+pub(crate) fn by_role() -> [(Role, Routes); 4] {
     let anybody = Routes::new().routes(routes!(operations::health)).routes(routes!(operations::readiness));
+    let browser = Routes::new()
+        .routes(routes!(browser::recommend_to_visitor))
+        .routes(routes!(browser::post_visitor_events))
+        .route("/v1/browser/recommend", options(browser::preflight))
+        .route("/v1/browser/events", options(browser::preflight));
     let application = Routes::new()
+        .routes(routes!(webhook::post_messages))
         .routes(routes!(events::post_events))
         .routes(routes!(recommend::recommend))
         .routes(routes!(recommend::recommend_page))
@@ -48,5 +57,5 @@ pub(crate) fn by_role() -> [(Role, Routes); 3] {
         .routes(routes!(operations::train))
         .routes(routes!(operations::rollback))
         .routes(routes!(operations::metrics));
-    [(Role::Anybody, anybody), (Role::Application, application), (Role::Operator, operator)]
+    [(Role::Anybody, anybody), (Role::Browser, browser), (Role::Application, application), (Role::Operator, operator)]
 }

@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
-use crate::service::Shared;
+use crate::service::{Service, Shared};
 use crate::wire::{MAX_LIST, check_n};
 
 /// The most boosts, pins, quotas, fields in `limit_per`, and rows of a page.
@@ -77,12 +77,15 @@ pub(super) async fn recommend_page(
         return Err(Problem::invalid("rows", format_args!("may have {MAX_RULES} entries, not {}", rows.len())));
     }
     let request = |(at, row): (usize, Fields)| {
-        let request = parse_request(common.clone().into_iter().chain(row).collect(), &format!("rows[{at}]."))?;
-        Ok(Request { pageable: true, ..request })
+        parse_request(common.clone().into_iter().chain(row).collect(), &format!("rows[{at}]."))
     };
-    let requests: Vec<Request> = rows.into_iter().enumerate().map(request).collect::<Answer<_>>()?;
-    let rows = tokio::task::block_in_place(|| service.engine.recommend_page(&requests))?;
-    Ok(Json(Rows { rows }))
+    let requests = rows.into_iter().enumerate().map(request).collect::<Answer<_>>()?;
+    Ok(Json(Rows { rows: serve_rows(&service, requests)? }))
+}
+
+pub(super) fn serve_rows(service: &Service, mut requests: Vec<Request>) -> Answer<Vec<Recommendation>> {
+    requests.iter_mut().for_each(|request| request.pageable = true);
+    Ok(tokio::task::block_in_place(|| service.engine.recommend_page(&requests))?)
 }
 
 /// Reads a request within the server's limits. An error's field is named after `prefix`.

@@ -143,6 +143,8 @@ impl Worker {
     /// Runs `step`, with a pause after each, until the threads are stopped.
     fn repeat(&self, task: &'static str, pause: Duration, mut step: impl FnMut() -> Result<()>) {
         let mut complained: Option<Instant> = None;
+        // Prometheus sees no rise in a counter that first appears at 1.
+        self.scheduler.counts.lock().failures.entry(task).or_default();
         loop {
             let result = step();
             let mut is_stopping = self.is_stopping.lock();

@@ -39,6 +39,10 @@ impl Scenarios {
         Request::deserialize(fields).map_err(|error| Error::invalid("scenario", format!("is wrong: {error}")))
     }
 
+    pub fn get(&self, name: &str) -> Option<&Request> {
+        self.requests.get(name)
+    }
+
     pub fn base(&self) -> Option<&Request> {
         self.requests.get(BASE_SCENARIO)
     }

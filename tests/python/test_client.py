@@ -1,0 +1,55 @@
+"""The HTTP client, against the server."""
+
+import urllib.request
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import pytest
+from shop import call, free_address, serves, started
+
+from forage import Client, ServerError
+
+
+@pytest.fixture
+def address(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[str]:
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    address = free_address()
+    with started(["forage", "serve", "--dir", str(tmp_path), "--listen", address]) as process:
+        assert serves(process, address)
+        Client(f"http://{address}").put_items({"item": item, "price": item} for item in range(1500))
+        yield address
+
+
+def test_it_takes_the_rules_as_a_recommender_does(address: str) -> None:
+    client = Client(f"http://{address}/")
+    client.put_scenario("a/b", 3, filter="price < 10", pin={7: 1}, quota={"price = 2": 1}, boost={"price = 5": 1000})
+    assert list(client.scenarios()) == ["a/b"]
+    slate = client.recommend("ann", scenario="a/b", fields=("price",), exclude=range(2), explore=0)
+    assert (slate.items[0], slate.fields[0], set(slate)) == ("7", {"price": 7}, {"7", "2", "5"})
+    assert set(client.recommend("ann", scenario="a/b", after=slate.id)).isdisjoint(slate)
+    assert client.observe(user="ann", item=7, recommendation=slate.id, time=datetime(2026, 1, 2, 3)) == 1
+    assert b"2026-01-02T03:00:00" in call(address, "/v1/users/ann")
+    recent, rest = client.recommend_page([{"kind": "recent"}, {"candidates": [7, 1499]}], "ann")
+    assert (recent.items, rest.items) == (["7"], ["1499"])
+
+    client.delete_scenario("a/b")
+    with pytest.raises(ServerError, match="a/b") as refusal:
+        client.recommend(scenario="a/b")
+    assert (refusal.value.status, refusal.value.field) == (404, "scenario")
+    with pytest.warns(UserWarning, match="not in the catalogue"):
+        client.observe([{"user": "ann", "item": "/p/tea"}])
+
+
+def test_an_event_whose_answer_was_lost_counts_once(address: str, monkeypatch: pytest.MonkeyPatch) -> None:
+    urlopen = urllib.request.urlopen
+
+    def lose(*arguments: Any, **options: Any) -> None:
+        monkeypatch.setattr(urllib.request, "urlopen", urlopen)
+        urlopen(*arguments, **options).close()
+        raise ConnectionResetError
+
+    monkeypatch.setattr(urllib.request, "urlopen", lose)
+    Client(f"http://{address}").observe(user="ann", item=1)
+    assert call(address, "/v1/users/ann").count(b'"item"') == 1
