@@ -20,15 +20,21 @@ const PALETTE: [(u8, u8, u8); 8] = [
 /// A point of a curve, with its standard error.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Point {
+    /// Its place on the horizontal axis.
     pub step: f64,
+    /// Its height.
     pub value: f64,
+    /// The standard error of `value`.
     pub stderr: f64,
 }
 
+/// One series.
 pub struct Line<'a> {
+    /// What the legend calls it.
     pub name: &'a str,
     /// Lines with different numbers get different colours.
     pub colour: usize,
+    /// From left to right.
     pub points: Vec<Point>,
 }
 
@@ -40,20 +46,30 @@ impl Line<'_> {
     }
 }
 
+/// How the axes are spaced.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scale {
+    /// Evenly on both.
     Linear,
     /// Linear, with values from zero up. Steps are labelled by their size, so that a time ago can be negative.
     FromZero,
+    /// Logarithmic on the horizontal axis.
     LogX,
+    /// Logarithmic on both.
     LogLog,
 }
 
+/// A line chart, to be drawn as SVG.
 pub struct Chart<'a> {
+    /// What it shows.
     pub title: &'a str,
+    /// The horizontal axis's name.
     pub x_label: &'a str,
+    /// The vertical axis's name.
     pub y_label: &'a str,
+    /// How the axes are spaced.
     pub scale: Scale,
+    /// Its series.
     pub lines: Vec<Line<'a>>,
 }
 

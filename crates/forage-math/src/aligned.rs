@@ -19,6 +19,7 @@ pub struct Aligned {
 }
 
 impl Aligned {
+    /// This many zeros.
     pub fn zeros(len: usize) -> Self {
         let mut zeros = Self::default();
         zeros.reuse(len);
@@ -53,6 +54,7 @@ impl Aligned {
         self
     }
 
+    /// Appends these values.
     #[inline]
     pub fn extend_from_slice(&mut self, values: &[f32]) {
         let kept = self.len;

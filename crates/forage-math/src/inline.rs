@@ -27,11 +27,13 @@ pub fn ln(x: f32) -> f32 {
     (power as f32).mul_add(std::f32::consts::LN_2, ratio * series)
 }
 
+/// The logistic function.
 #[inline(always)]
 pub fn sigmoid(x: f32) -> f32 {
     1.0 / (1.0 + exp(-x))
 }
 
+/// The hyperbolic tangent.
 #[inline(always)]
 pub fn tanh(x: f32) -> f32 {
     sigmoid(2.0 * x).mul_add(2.0, -1.0)
@@ -62,11 +64,13 @@ fn reduce(
     a_rest.iter().zip(b_rest).fold(merged, |total, (&a, &b)| step(total, a, b))
 }
 
+/// The sum of the values.
 #[inline(always)]
 pub fn sum(values: &[f32]) -> f32 {
     reduce(values, values, 0.0, |total, value, _| total + value, |a, b| a + b)
 }
 
+/// The dot product.
 #[inline(always)]
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     reduce(a, b, 0.0, |total, a, b| a.mul_add(b, total), |a, b| a + b)

@@ -16,6 +16,8 @@
 //! assert_eq!(scores, [1.0, 2.0, 3.0]);
 //! ```
 
+#![deny(missing_docs)]
+
 mod aligned;
 mod dispatch;
 pub mod inline;

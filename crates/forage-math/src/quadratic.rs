@@ -19,6 +19,7 @@ pub struct QuadraticForm {
 }
 
 impl QuadraticForm {
+    /// The form of a symmetric matrix with this many rows.
     pub fn new(matrix: &[f64], width: usize) -> Self {
         assert_eq!(matrix.len(), width * width);
         let mut panels = vec![[0.0; PANEL]; width * width.div_ceil(PANEL)];

@@ -82,6 +82,7 @@ impl Quantised {
         });
     }
 
+    /// Prepares a vector to be multiplied with every row.
     pub fn query(&self, x: &[f32]) -> Query {
         let scaled: Vec<f32> = x.iter().zip(&self.spreads).map(|(x, spread)| x * spread).collect();
         // A level is at most 8 from the middle, so no sum leaves 16 bits, even with every factor rounded up.

@@ -26,7 +26,9 @@ pub fn spd_solve(matrix: &[f64], b: &[f64]) -> Option<Vec<f64>> {
 /// Eigenvalues in ascending order, and their unit eigenvectors as rows.
 #[derive(Clone, Debug)]
 pub struct Eigen {
+    /// The eigenvalues.
     pub values: Vec<f64>,
+    /// The eigenvectors, in the same order.
     pub vectors: Vec<f64>,
 }
 

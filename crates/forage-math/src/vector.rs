@@ -2,6 +2,7 @@
 
 use crate::{inline, vectorized};
 
+/// The dot product.
 pub fn dot(a: &[f32], b: &[f32]) -> f32 {
     vectorized!(inline::dot(a, b))
 }

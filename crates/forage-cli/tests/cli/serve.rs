@@ -157,7 +157,6 @@ fn a_bad_request_names_its_field_and_stores_nothing() {
         ("POST /v1/recommend", json!({"explore": 2}), 422, "explore"),
         ("POST /v1/recommend", json!({"filter": "("}), 422, "filter"),
         ("POST /v1/recommend", json!({"after": "1"}), 404, "after"),
-        ("PATCH /v1/items", json!([{"item": "b"}]), 404, "item"),
         ("POST /v1/rollback", json!({}), 409, "to"),
         ("GET /v1/users/a", json!({}), 404, "user"),
         ("GET /v1/users/a?limit=x", json!({}), 400, ""),

@@ -25,14 +25,19 @@ const FEWEST_CLICKS: u64 = 5;
 const MOST_UNCOVERED: f64 = 0.05;
 const PAGE: usize = 1024;
 
+/// A result whose error is an estimate's by default.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why there is no estimate.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// The log or the options do not allow one. The text says why.
     #[error("the log cannot support an estimate: {0}")]
     Unsupported(String),
+    /// The engine failed.
     #[error(transparent)]
     Engine(#[from] forage::Error),
+    /// The store failed.
     #[error(transparent)]
     Store(#[from] forage::StoreError),
 }
@@ -41,10 +46,13 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Options {
+    /// The policy whose click rate is to be estimated.
     pub policy: Policy,
+    /// The share of expected clicks that it may spend on learning.
     pub explore: f32,
     /// Whether the policy only chooses among each request's logged shortlist. `default` and `greedy` always do.
     pub within_shortlist: bool,
+    /// For whatever is drawn at random.
     pub seed: u64,
 }
 
@@ -57,8 +65,11 @@ impl Default for Options {
 /// Clicks an impression, with a 95% interval that takes the user as the unit.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Rate {
+    /// The estimate itself.
     pub value: f64,
+    /// The lower end of its interval.
     pub low: f64,
+    /// The upper end of its interval.
     pub high: f64,
 }
 
@@ -69,14 +80,17 @@ impl From<Estimate> for Rate {
     }
 }
 
+/// What a policy would have earned on a log.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Report {
+    /// What was asked.
     #[serde(flatten)]
     pub options: Options,
     /// What the rates are of.
     pub reward: &'static str,
     /// Those that were used.
     pub impressions: u64,
+    /// How many of the impressions were clicked.
     pub clicks: u64,
     /// Those that were left out, because nothing about them was random or their chances were not logged.
     pub unusable_impressions: u64,
@@ -84,7 +98,9 @@ pub struct Report {
     pub logged: Rate,
     /// Inverse propensity scoring, the same self-normalised, and doubly robust.
     pub ips: Rate,
+    /// The self-normalised inverse-propensity estimate.
     pub snips: Rate,
+    /// The doubly robust estimate.
     pub dr: Rate,
     /// About how many impressions of the policy itself would tell as much.
     pub effective_sample_size: f64,

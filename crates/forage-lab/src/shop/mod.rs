@@ -30,8 +30,11 @@ const OPENING: Millis = 1_767_225_600_000;
 /// A catalogue of 320 goods, with its customers' events and friends.
 #[derive(Clone, Debug)]
 pub struct Shop {
+    /// Its catalogue.
     pub items: Vec<Item>,
+    /// What its customers did before it had a recommender.
     pub events: Vec<Event>,
+    /// Who follows whom.
     pub friends: Vec<Friendship>,
     customers: Vec<Customer>,
 }
@@ -92,6 +95,7 @@ impl Shop {
         Self { items, events, friends, customers }
     }
 
+    /// The names of its categories.
     pub fn categories() -> impl Iterator<Item = &'static str> {
         CATEGORIES.iter().map(|(name, _)| *name)
     }

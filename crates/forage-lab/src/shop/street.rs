@@ -22,16 +22,22 @@ const MOST_POINTS: usize = 40;
 /// What one engine earned over a run of visits.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Takings {
+    /// How many recommended items were clicked.
     pub clicks: u32,
+    /// How many of those were new arrivals.
     pub clicks_on_new: u32,
 }
 
 /// Each engine's takings, for each run of `stride` visits. The last run may be unfinished.
 #[derive(Clone, Debug, Default)]
 pub struct Race {
+    /// How many visits there have been.
     pub visits: usize,
+    /// How many visits each entry of `runs` covers.
     pub stride: usize,
+    /// What each of the two engines earned, run by run.
     pub runs: Vec<[Takings; 2]>,
+    /// How many items have arrived meanwhile.
     pub new_items: usize,
 }
 
@@ -53,6 +59,7 @@ pub struct Street {
 }
 
 impl Street {
+    /// Simulated visitors for a shop.
     pub fn new(shop: &Shop, seed: u64) -> Self {
         let (random, race) =
             (Xoshiro256PlusPlus::seed_from_u64(!seed), Race { stride: FIRST_STRIDE, ..Race::default() });
@@ -63,6 +70,7 @@ impl Street {
         street
     }
 
+    /// How the two engines have done so far.
     pub fn race(&self) -> &Race {
         &self.race
     }

@@ -27,10 +27,15 @@ pub enum Role {
 /// name of a [`Part`], such as `no-pooling`, is the default policy without that part.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Contestant {
+    /// What results call it.
     pub name: String,
+    /// What plays.
     pub role: Role,
+    /// REN's weights, if they are not the settings' own.
     pub weights: Option<RenWeights>,
+    /// Whether friends' weights are learned, if that is not as the settings say.
     pub trust: Option<Trust>,
+    /// The part of the default policy that it leaves out, to measure what that earns.
     pub without: Option<Part>,
 }
 

@@ -2,9 +2,12 @@
 
 use super::WorldName;
 
+/// A result whose error is a simulation's by default.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Why a simulation could not run.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant's message says what it and its fields are")]
 pub enum Error {
     #[error("unknown world `{name}`; the worlds are {known}")]
     UnknownWorld { name: String, known: String },

@@ -15,23 +15,38 @@ const PAPERS_WIDTH: usize = 32;
 /// A kind of world. `docs/simulation.md` gives each one's protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WorldName {
+    /// The smallest of REN's generated worlds.
     SynS,
+    /// The middle one.
     SynM,
+    /// The largest.
     SynL,
+    /// Users of a log click the items that they really liked, and the engine starts from nothing.
     Likes,
+    /// A log of what was shown is replayed, and each list is ranked again.
     Impressions,
+    /// A trained, frozen model serves users whom it has not met.
     Slates,
+    /// ISR's linear bandit, whose contexts are given.
     Linear,
+    /// Newcomers who have friends and no history.
     Newcomers,
+    /// Newcomers of whose friends only some share their taste.
     Trust,
+    /// New items arrive in a warm shop.
     Releases,
+    /// Items' click rates change as time passes.
     Drift,
+    /// Every user's answer to every item was observed, and the engine starts from nothing.
     Matrix,
+    /// A model trained on a log of ratings meets newcomers who rated everything.
     Ratings,
+    /// A log is replayed with its real arrivals of users and items.
     Calendar,
 }
 
 impl WorldName {
+    /// Every world.
     pub const ALL: [Self; 14] = [
         Self::SynS,
         Self::SynM,
@@ -49,6 +64,7 @@ impl WorldName {
         Self::Calendar,
     ];
 
+    /// Its name on the command line.
     pub fn name(self) -> &'static str {
         match self {
             Self::SynS => "syn-s",
@@ -152,17 +168,21 @@ impl Serialize for WorldName {
 /// One simulation. A size that is `None` is the world's own, and a world ignores those that it has no use for.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// Where to play.
     pub world: WorldName,
+    /// Who plays.
     pub contestants: Vec<Contestant>,
     /// The engine's settings, apart from the policy. Its seed is the first of the `seeds`.
     pub settings: Settings,
     /// The model. Whether items may repeat is the world's to say.
     pub recipe: Recipe,
+    /// How many times the world is drawn and played.
     pub seeds: usize,
     /// Items in a slate, or arms in `linear`.
     pub n: Option<usize>,
     /// Visits, or rounds in a world where all users take turns.
     pub steps: Option<usize>,
+    /// How many users the world has.
     pub users: Option<usize>,
     /// Items that each user likes, or at least likes in `newcomers`.
     pub liked: Option<usize>,

@@ -9,6 +9,7 @@ use super::Result;
 pub struct Past {
     /// Each item's metadata.
     pub items: Vec<Fields>,
+    /// What users have done so far.
     pub events: Vec<PastEvent>,
     /// User, friend and starting weight.
     pub friends: Vec<(u32, u32, Option<f32>)>,
@@ -21,8 +22,11 @@ pub struct Past {
 /// An event that answers none of the player's slates. Most are from before play starts.
 #[derive(Clone, Copy, Debug)]
 pub struct PastEvent {
+    /// Whose it is.
     pub user: u32,
+    /// What it is about.
     pub item: u32,
+    /// When it happened.
     pub time: Millis,
     /// `click`, `dislike`, `skip`, or `impression` just before the click on an item that is known to have been shown.
     pub kind: &'static str,
@@ -31,10 +35,13 @@ pub struct PastEvent {
 /// A user asking for a slate.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Visit<'a> {
+    /// Who is asking.
     pub user: u32,
+    /// How many items they want.
     pub n: usize,
     /// The only items that may be shown. All, if not given.
     pub candidates: Option<&'a [u32]>,
+    /// Items that must not be shown.
     pub exclude: &'a [u32],
 }
 

@@ -20,12 +20,17 @@ use super::{Contestant, Error, Log, Options, Past, Player, Result, Role, WorldNa
 /// What a simulation measured.
 #[derive(Clone, Debug, Serialize)]
 pub struct Results {
+    /// Where it was played.
     pub world: WorldName,
+    /// What the figures measure.
     pub measure: &'static str,
+    /// How the model read histories.
     pub encoder: Encoder,
+    /// How many times the world was drawn and played.
     pub seeds: usize,
     /// The winner and its margin, in a sentence. Empty unless two policies competed.
     pub verdict: String,
+    /// How each contestant did.
     #[serde(serialize_with = "as_map")]
     pub policies: Vec<(Contestant, Summary)>,
     /// On one thread, feedback and learning included. The only figures that differ from one run to the next.

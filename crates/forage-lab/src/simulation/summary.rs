@@ -53,6 +53,7 @@ pub struct Summary {
     pub last: f64,
     /// The standard error of `mean`. 0 for a single seed.
     pub stderr: f64,
+    /// The standard error of the final figure over the seeds.
     pub final_stderr: f64,
     /// The world's own measures.
     #[serde(flatten)]

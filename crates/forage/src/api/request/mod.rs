@@ -3,15 +3,20 @@
 //! This is the one definition of a request. HTTP and Python read it with `serde`, the command line with `clap`, and the
 //! OpenAPI document is made from it, so a field's comment here is also its help text.
 
+mod builder;
+mod conditions;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+pub use conditions::Boost;
+pub(crate) use conditions::{Condition, Effect};
 use forage_data::{Fields, Millis, parse_owner};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Error, Goal, Kind, Pin, Policy, Quota, RecommendationId, UserKey, Window, lenient, usual_spelling};
+use super::{Goal, Kind, Pin, Policy, Quota, RecommendationId, UserKey, Window, lenient, usual_spelling};
 
 const DEFAULT_N: usize = 10;
 
@@ -254,128 +259,7 @@ impl Default for Request {
     }
 }
 
-fn texts(ids: impl IntoIterator<Item: Into<String>>) -> Vec<String> {
-    ids.into_iter().map(Into::into).collect()
-}
-
-/// The builder. Each method sets the field of its name.
-///
-/// ```
-/// let request = forage::Request::for_user("ann").n(5).filter("price < :most").filter_value("most", 20);
-/// ```
 impl Request {
-    /// A request for a user who is logged in.
-    pub fn for_user(user: impl Into<String>) -> Self {
-        Self { user: Some(user.into()), ..Self::default() }
-    }
-
-    /// A request for an anonymous visitor.
-    pub fn for_session(session: impl Into<String>) -> Self {
-        Self { session: Some(session.into()), ..Self::default() }
-    }
-
-    /// The same request for this user or session, if one is given.
-    pub fn addressed_to(self, key: Option<UserKey>) -> Self {
-        match key {
-            Some(UserKey::User(user)) => Self { user: Some(user), ..self },
-            Some(UserKey::Session(session)) => Self { session: Some(session), ..self },
-            None => self,
-        }
-    }
-
-    /// Sets how many items to give.
-    pub fn n(self, n: usize) -> Self {
-        Self { n, stated_n: (n == DEFAULT_N).then_some(n), ..self }
-    }
-
-    /// Sets the stored scenario that it stands on.
-    pub fn scenario(self, name: impl Into<String>) -> Self {
-        Self { scenario: Some(name.into()), ..self }
-    }
-
-    /// Sets what the row is about.
-    pub fn kind(self, kind: Kind) -> Self {
-        Self { kind: Some(kind), ..self }
-    }
-
-    /// Sets the items that the row is shown beside.
-    pub fn anchor(self, items: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { anchor: texts(items), ..self }
-    }
-
-    /// Puts an item in a position, counted from 1.
-    pub fn pin(mut self, item: impl Into<String>, position: usize) -> Self {
-        self.pin.push(Pin { item: item.into(), position });
-        self
-    }
-
-    /// Sets the items that follow the user's stored history.
-    pub fn history(self, items: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { history: texts(items), ..self }
-    }
-
-    /// Sets the only items to rank.
-    pub fn candidates(self, items: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { candidates: Some(texts(items)), ..self }
-    }
-
-    /// Sets the items to leave out.
-    pub fn exclude(self, items: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { exclude: texts(items), ..self }
-    }
-
-    /// Sets the SQL condition that items must meet.
-    pub fn filter(self, sql: impl Into<String>) -> Self {
-        Self { filter: Some(sql.into()), ..self }
-    }
-
-    /// Gives the placeholder `:name` its value.
-    pub fn filter_value(mut self, name: &str, value: impl Into<Value>) -> Self {
-        if !self.filter_values.is_object() {
-            self.filter_values = Value::Object(Default::default());
-        }
-        self.filter_values[name] = value.into();
-        self
-    }
-
-    /// Adds a boost of the items that meet a SQL condition.
-    pub fn boost(mut self, sql: impl Into<String>, factor: f32) -> Self {
-        self.boost.push(Boost { filter: sql.into(), factor });
-        self
-    }
-
-    /// Allows at most this many items with one value of a field.
-    pub fn limit_per(mut self, field: impl Into<String>, most: usize) -> Self {
-        self.limit_per.insert(field.into(), most);
-        self
-    }
-
-    /// Asks for the page that follows this slate.
-    pub fn after(self, slate: RecommendationId) -> Self {
-        Self { after: Some(slate), ..self }
-    }
-
-    /// Sets where in the application the slate goes.
-    pub fn placement(self, name: impl Into<String>) -> Self {
-        Self { placement: name.into(), ..self }
-    }
-
-    /// Adds one fact about the visitor's circumstances, such as their country.
-    pub fn context(mut self, name: &str, value: impl Into<Value>) -> Self {
-        self.context.insert(name.to_owned(), value.into());
-        self
-    }
-
-    /// Sets the largest share of expected clicks to spend on learning.
-    pub fn explore(self, share: f32) -> Self {
-        Self { explore: Some(share), ..self }
-    }
-
-    /// Sets whether the slate is recorded as shown.
-    pub fn track(self, track: bool) -> Self {
-        Self { track, ..self }
-    }
-
     /// The same request with its user and session as events have them, so that `undefined` is nobody here too.
     pub(crate) fn normalized(&self) -> Cow<'_, Self> {
         let respell = |id: &Option<String>| id.as_deref().map(usual_spelling);
@@ -399,25 +283,6 @@ impl Request {
         Some(self.n).filter(|&n| n != DEFAULT_N).or(self.stated_n)
     }
 
-    /// The SQL of each of its conditions, its scenario's too, with the values for it and what it does.
-    pub(crate) fn conditions(&self) -> impl Iterator<Item = (&str, &Value, Effect)> {
-        let boosts = self.boost.iter().map(|boost| (&boost.filter, Effect::Boost(boost.factor)));
-        let quotas = self.quota.iter().map(|quota| (&quota.filter, Effect::Quota(quota.min)));
-        let own = self.filter.iter().map(|sql| (sql, Effect::Filter)).chain(boosts).chain(quotas);
-        let inherited = self.inherited.iter().map(|one| (&*one.sql, &one.values, one.effect));
-        inherited.chain(own.map(|(sql, effect)| (&**sql, &self.filter_values, effect)))
-    }
-
-    pub(crate) fn filters(&self) -> bool {
-        self.conditions().any(|(.., effect)| effect == Effect::Filter)
-    }
-
-    /// Whether its slate may take several rounds of picking, and so has no exact propensities to log.
-    pub(crate) fn has_rounds(&self) -> bool {
-        let has_quota = self.conditions().any(|(.., effect)| matches!(effect, Effect::Quota(_)));
-        has_quota || !self.limit_per.is_empty() || !self.pin.is_empty()
-    }
-
     /// Whom the slate is logged under.
     pub(crate) fn key(&self) -> Option<UserKey> {
         UserKey::of(&self.user, &self.session)
@@ -426,64 +291,6 @@ impl Request {
     /// Whether the slate goes into the impression log.
     pub(crate) fn is_logged(&self) -> bool {
         self.track && (self.user.is_some() || self.session.is_some())
-    }
-}
-
-/// A SQL condition with the values of its placeholders.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Condition {
-    pub(crate) sql: String,
-    pub(crate) values: Value,
-    pub(crate) effect: Effect,
-}
-
-/// What a condition does to the items that meet it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Effect {
-    Filter,
-    Boost(f32),
-    Quota(usize),
-}
-
-impl Effect {
-    /// The request's field that has it.
-    pub fn field(self) -> &'static str {
-        match self {
-            Self::Filter => "filter",
-            Self::Boost(_) => "boost",
-            Self::Quota(_) => "quota",
-        }
-    }
-
-    pub fn check(self) -> Result<(), Error> {
-        match self {
-            Self::Boost(factor) if !(0.001..=1000.0).contains(&factor) => {
-                Err(Error::invalid("boost", format!("needs a factor from 0.001 to 1000, not {factor}")))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-/// Multiplies the odds of the items that meet a condition.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-pub struct Boost {
-    /// A SQL condition on items' fields.
-    pub filter: String,
-    /// From 0.001 to 1000. Below 1 it buries them.
-    #[cfg_attr(feature = "openapi", schema(minimum = 0.001, maximum = 1000))]
-    pub factor: f32,
-}
-
-impl FromStr for Boost {
-    type Err = &'static str;
-
-    /// From `FACTOR:SQL`.
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parse = |(factor, sql): (&str, &str)| Some(Self { factor: factor.parse().ok()?, filter: sql.into() });
-        text.split_once(':').and_then(parse).ok_or("expected FACTOR:SQL, such as \"2:price < 10\"")
     }
 }
 
