@@ -106,8 +106,9 @@ impl IntoResponse for Problem {
 
 /// Rewrites the router's own refusals, such as of an unknown path or a bad query, which are plain text.
 pub(crate) async fn as_problem(response: Response) -> Response {
-    let is_problem = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == MEDIA_TYPE);
-    if is_problem || !response.status().is_client_error() {
+    // A page that shows a form again with what is wrong with it is ours too.
+    let is_ours = |kind: &HeaderValue| kind == MEDIA_TYPE || kind.as_bytes().starts_with(b"text/html");
+    if response.headers().get(header::CONTENT_TYPE).is_some_and(is_ours) || !response.status().is_client_error() {
         return response;
     }
     let status = response.status();

@@ -156,9 +156,6 @@ fn arm(result: &ArmResult, share: f32, measure: Option<Measure>, experiment: &Ex
 }
 
 fn difference(gain: Gain) -> Markup {
-    let [value, low, high] = [gain.per_user, gain.low, gain.high].map(|amount| match gain.baseline > 0.0 {
-        true => format!("{:+.1}%", 100.0 * amount / gain.baseline),
-        false => format!("{amount:+.3}"),
-    });
+    let [value, low, high] = gain.in_words();
     html! { b { (value) } @if !gain.is_clear() { span.tag { "not clear" } } br; span.faint { (low) " to " (high) } }
 }

@@ -27,8 +27,11 @@ pub(super) async fn page(State(service): Shared, Query(Ask { span }): Query<Ask>
     layout::page(service, "Overview", move |service, engine| {
         let (status, now) = (engine.status()?, now());
         let activity = engine.activity(now, now - span.start(now) + 1, PERIODS);
-        let (placements, month) =
-            (engine.totals(span, Grouping::Placement)?, engine.totals(Span::Month, Grouping::Placement)?);
+        let totals = |span| engine.totals(span, Grouping::Placement);
+        let ((placements, month), is_away) = match totals(span).and_then(|rows| Ok((rows, totals(Span::Month)?))) {
+            Err(error) if error.is_passing() => (Default::default(), true),
+            totals => (totals?, false),
+        };
         Ok(html! {
             div.heading {
                 h1 { "Overview" }
@@ -40,7 +43,9 @@ pub(super) async fn page(State(service): Shared, Query(Ask { span }): Query<Ask>
             }
             div data-live={ "/?span=" (span) } {
                 (notices(&status, &sum(&month)))
-                @if placements.is_empty() {
+                @if is_away {
+                    (notice("The database cannot be reached, so there are no figures. Slates are served from memory."))
+                } @else if placements.is_empty() {
                     (first_steps(service, &status, span))
                 } @else {
                     (tiles(engine, &sum(&placements), &activity))

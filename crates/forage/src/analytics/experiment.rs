@@ -4,7 +4,7 @@ use forage_data::Millis;
 use forage_store::{ArmSums, StoredExperiment, Sums};
 use serde::Serialize;
 
-use super::sequential::{Gain, Sample, is_split_uneven};
+use super::sequential::{Gain, Sample, in_words, is_split_uneven};
 use super::totals::Counts;
 use crate::api::Arm;
 
@@ -129,17 +129,14 @@ fn verdict(mut arms: Vec<(&str, Sample)>, measure: Option<Measure>, is_running: 
     if best.mean() == next.mean() {
         return (None, format!("{first} and {second} are level in {measure} per user."));
     }
-    let amount = |gain: f64| match next.mean() > 0.0 {
-        true => format!("{:+.1}%", 100.0 * gain / next.mean()),
-        false => format!("{gain:+.3}"),
-    };
-    let lead = amount(best.mean() - next.mean());
+    let lead = in_words(best.mean(), next.mean());
     let lead = format!("{first} is ahead of {second} by {} in {measure} per user", lead.trim_start_matches('+'));
     let yet = if is_running { " yet" } else { "" };
     let Some(gain) = Gain::of(best, next, arms.len()) else {
         return (None, format!("{lead}, but that is not clear{yet}: there is too little to go by."));
     };
-    let range = format!("the true gain is between {} and {}", amount(gain.low), amount(gain.high));
+    let [_, low, high] = gain.in_words();
+    let range = format!("the true gain is from {low} to {high}");
     match arms[1..].iter().all(|&(_, other)| Gain::of(best, other, arms.len()).is_some_and(Gain::is_clear)) {
         true => (Some(first.to_owned()), format!("{lead}, and that is clear: {range}.")),
         false => (None, format!("{lead}, but its lead is not clear{yet}: {range}.")),

@@ -72,6 +72,25 @@ impl Gain {
     pub fn is_clear(self) -> bool {
         self.low > 0.0 || self.high < 0.0
     }
+
+    /// The gain and the two ends of its interval, in percent unless the other arm has earned nothing.
+    pub fn in_words(self) -> [String; 3] {
+        let differences = [self.per_user, self.low, self.high];
+        if self.baseline <= 0.0 {
+            return differences.map(|difference| in_words(difference, 0.0));
+        }
+        // The baseline is as uncertain as the other arm. Their mean is far less so, and is what is held fixed.
+        let middle = self.baseline + self.per_user / 2.0;
+        differences.map(|difference| match middle - difference / 2.0 {
+            other if other > 0.0 => in_words((middle + difference / 2.0).max(0.0), other),
+            _ => "any amount".to_owned(),
+        })
+    }
+}
+
+/// How much more `own` is than `other`, in percent if that means anything.
+pub(super) fn in_words(own: f64, other: f64) -> String {
+    if other > 0.0 { format!("{:+.1}%", 100.0 * (own / other - 1.0)) } else { format!("{:+.3}", own - other) }
 }
 
 /// Whether arms' `(share, users)` are too far apart for chance, by the Dirichlet-multinomial test of Lindon and Malek
@@ -141,6 +160,12 @@ mod tests {
         calls.sort_unstable();
         println!("{} of {EXPERIMENTS} were called, half of all by day {}", calls.len(), calls[100].0);
         assert!(calls.len() > 120 && calls.iter().all(|&(_, is_second)| is_second), "{calls:?}");
+    }
+
+    #[test]
+    fn a_gain_in_percent_allows_for_the_doubt_about_the_baseline() {
+        let gain = Gain { per_user: 2.0, low: 0.0, high: 3.0, baseline: 1.0 };
+        assert_eq!(gain.in_words(), ["+200.0%", "+0.0%", "+600.0%"]);
     }
 
     #[test]
