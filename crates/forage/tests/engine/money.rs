@@ -100,6 +100,8 @@ fn trade(engines: &[Engine], clock: &Clock) {
     clock.set(times[0]);
     engines[0].put_items(&Vec::from_iter((0..12).map(|at| item(&format!("i{at}"))))).unwrap();
     engines[0].start_experiment("", &arms(&["old=external:1", "new=default:2"])).unwrap();
+    // One that has not heard of the outside arm would wait for its slate, by a clock that stands still.
+    engines.iter().for_each(|engine| _ = engine.refresh().unwrap());
     for (visit, time) in times.into_iter().enumerate() {
         clock.set(time);
         let [server, other] = [visit, visit + 1].map(|turn| &engines[turn % engines.len()]);
