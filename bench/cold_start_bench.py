@@ -98,7 +98,8 @@ def main() -> None:
     wanted = sys.argv[1:] or list(parts)
     if not set(wanted) <= set(parts):
         sys.exit(f"the parts are: {' '.join(parts)}")
-    forage, results = build(), {}
+    forage = build()
+    results: dict[str, Any] = {}
     for name in wanted:
         figures = []
         for seed in range(SEEDS):

@@ -18,6 +18,7 @@ __all__ = [
     "command",
     "estimate",
     "evaluate",
+    "ids",
     "require",
     "restore",
     "simulate",

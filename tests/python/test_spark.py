@@ -36,10 +36,8 @@ def test_the_page(spark: SparkSession, files: Path, events: pd.DataFrame) -> Non
     assert_same_slates(pd.read_parquet("slates"), all_users("shop", "--filter", "price < 40"))
 
 
-def test_friends_sessions_and_answers_all_reach_the_executors(
-    spark: SparkSession, own: forage.Recommender, tmp_path: Path
-) -> None:
-    own.observe(session="anonymous", item=7)
+def test_friends_and_answers_reach_the_executors(spark: SparkSession, own: forage.Recommender, tmp_path: Path) -> None:
+    own.observe(session="visitor", item=7)
     # More users than one file holds.
     own.observe({"user": range(1000, 10_000), "item": [user % 120 for user in range(9000)]})
     for user in range(60):

@@ -8,7 +8,6 @@ use serde_json::Value;
 
 use crate::error::{Failure, Result};
 use crate::job::Watch;
-use crate::options::invalid;
 use crate::request::to_value;
 
 const PROGRESS_INTERVAL: usize = 1 << 14;
@@ -16,7 +15,7 @@ const PROGRESS_INTERVAL: usize = 1 << 14;
 /// One event, with the fields that the HTTP API has.
 pub fn one(event: &Bound<PyDict>) -> Result<EventBatch> {
     let Value::Object(fields) = to_value(event)? else { unreachable!("a dict becomes an object") };
-    EventBatch::from_json([&fields]).map_err(|bad| invalid(&bad.field, bad.problem))
+    EventBatch::from_json([&fields]).map_err(|bad| Failure::value(format_args!("{} {}", bad.field, bad.problem)))
 }
 
 /// Tells the caller what was odd about their events, and returns how many were stored.
