@@ -218,7 +218,11 @@ impl ItemFactors {
         };
         let (vectors, mut belief): (Vec<Vector>, _) = (scored.iter().map(personal).collect(), user.0.clone());
         vectorized!({
-            let mut variances: Vec<f32> = vectors.iter().map(|vector| belief.variance(vector)).collect();
+            // A loop, because `collect` is not inlined and would run without the processor's vector instructions.
+            let mut variances = vec![0.0; vectors.len()];
+            for (variance, vector) in variances.iter_mut().zip(&vectors) {
+                *variance = belief.variance(vector);
+            }
             let mut waiting: Vec<usize> = (0..scored.len()).filter(|&at| variances[at] > 0.0).collect();
             for _ in 0..picks.min(MOST_DIVERSE_PICKS) {
                 let score = |&(_, &at): &(usize, &usize)| scored[at].1 + optimism * variances[at].sqrt();

@@ -1,7 +1,7 @@
 //! A choice as callers see it.
 
 use forage_data::{Fields, ItemId};
-use forage_math::dot;
+use forage_math::{inline, vectorized};
 use forage_policy::click::{Choice, Pick};
 
 use super::{Plan, Ranker};
@@ -87,14 +87,16 @@ impl Ranker {
 
 /// The one of `reasons` that the model finds most like `item`, if any is like it at all.
 fn closest(Snapshot { model, norms, .. }: &Snapshot, item: ItemId, reasons: &[ItemId]) -> Option<ItemId> {
-    let vector = |item: ItemId| &model.item_vectors()[item.index() * model.width()..][..model.width()];
-    let likeness = |&other: &ItemId| (dot(vector(item), vector(other)) / norms[other.index()], other);
-    reasons
-        .iter()
-        .map(likeness)
-        .filter(|(likeness, _)| *likeness > 0.0)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, item)| item)
+    let (vectors, width) = (model.item_vectors(), model.width());
+    let vector = |item: ItemId| &vectors[item.index() * width..][..width];
+    let (own, mut best) = (vector(item), (0.0, None));
+    vectorized!(for &other in reasons {
+        let likeness = inline::dot(own, vector(other)) / norms[other.index()];
+        if likeness > best.0 {
+            best = (likeness, Some(other));
+        }
+    });
+    best.1
 }
 
 /// The fields with these names, those of an object with such a name, or all for `*`.
