@@ -61,7 +61,8 @@ impl Placement {
 impl Displays {
     /// Counts a slate whose window has closed, and says whether its unconfirmed slots are taken to be displayed.
     pub(super) fn close(&mut self, slate: &Slate) -> bool {
-        if slate.slots.iter().any(|slot| slot.external) {
+        // The application's own slates, and the empty ones of an external arm, say nothing of how ours are displayed.
+        if slate.slots.iter().all(|slot| slot.external) {
             return true;
         }
         let (is_confirmed, is_clicked) = (is_confirmed(slate), is_clicked(slate));

@@ -1,5 +1,6 @@
 //! A choice as callers see it.
 
+use foldhash::HashSet;
 use forage_data::{Fields, ItemId};
 use forage_math::{inline, vectorized};
 use forage_policy::click::{Choice, Pick};
@@ -66,14 +67,10 @@ impl Ranker {
         // An id that is not known has no fields, so it cannot pass a filter.
         let is_filtered = || request.filters() || self.catalog.scenarios().base().is_some_and(Request::filters);
         if let Some(candidates) = request.candidates.as_ref().filter(|_| request.after.is_none() && !is_filtered()) {
-            for id in candidates.iter().filter(|id| items.find(id).is_none()) {
-                if picks.len() < request.count()
-                    && !request.exclude.contains(id)
-                    && picks.iter().all(|pick| pick.item != *id)
-                {
-                    picks.push(Recommended { item: id.clone(), ..Recommended::default() });
-                }
-            }
+            let mut passed = HashSet::from_iter(&request.exclude);
+            let unknown = candidates.iter().filter(|&id| items.find(id).is_none() && passed.insert(id));
+            let room = request.count().saturating_sub(picks.len());
+            picks.extend(unknown.take(room).map(|id| Recommended { item: id.clone(), ..Recommended::default() }));
         }
         Recommendation {
             id,
