@@ -8,7 +8,7 @@ use forage_data::Fields;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Condition, Error, Request, Result};
+use crate::api::{Condition, Effect, Error, Request, Result};
 
 /// The scenario whose filter holds for every request.
 pub const BASE_SCENARIO: &str = "base";
@@ -43,8 +43,9 @@ impl Scenarios {
         self.requests.get(name)
     }
 
-    pub fn base(&self) -> Option<&Request> {
-        self.requests.get(BASE_SCENARIO)
+    /// Every condition that holds for a request: the base filter, and then its own.
+    pub fn conditions<'a>(&'a self, request: &'a Request) -> impl Iterator<Item = (&'a str, &'a Value, Effect)> {
+        self.requests.get(BASE_SCENARIO).into_iter().chain([request]).flat_map(Request::conditions)
     }
 
     /// A request with its scenario's fields filled in. Where both restrict the items, both restrictions hold.

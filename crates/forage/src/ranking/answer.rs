@@ -6,7 +6,7 @@ use forage_math::{inline, vectorized};
 use forage_policy::click::{Choice, Pick};
 
 use super::{Plan, Ranker};
-use crate::api::{Basis, Kind, Recommendation, RecommendationId, Recommended, Request};
+use crate::api::{Basis, Effect, Kind, Recommendation, RecommendationId, Recommended, Request};
 use crate::catalog::Entry;
 use crate::sequence::Snapshot;
 use crate::users::User;
@@ -65,7 +65,7 @@ impl Ranker {
         };
         let mut picks = Vec::from_iter(choice.picks.iter().map(name));
         // An id that is not known has no fields, so it cannot pass a filter.
-        let is_filtered = || request.filters() || self.catalog.scenarios().base().is_some_and(Request::filters);
+        let is_filtered = || self.catalog.scenarios().conditions(request).any(|(.., effect)| effect == Effect::Filter);
         if let Some(candidates) = request.candidates.as_ref().filter(|_| request.after.is_none() && !is_filtered()) {
             let mut passed = HashSet::from_iter(&request.exclude);
             let unknown = candidates.iter().filter(|&id| items.find(id).is_none() && passed.insert(id));

@@ -58,7 +58,7 @@ impl Ranker {
             _ => Vec::new(),
         };
         let (scenarios, mut conditions, mut paced) = (self.catalog.scenarios(), Vec::new(), None);
-        for (sql, values, effect) in scenarios.base().into_iter().chain([request]).flat_map(Request::conditions) {
+        for (sql, values, effect) in scenarios.conditions(request) {
             effect.check()?;
             let paced = paced.get_or_insert_with(|| Paced::new(self.catalog.read()));
             let value = |reference: &Reference| self.refer(reference, request, asker, &anchors, paced.items());
@@ -73,13 +73,13 @@ impl Ranker {
     /// Whether a condition may name the user's attributes, which must then be read from the store.
     pub(crate) fn needs_attributes(&self, request: &Request) -> bool {
         let scenarios = self.catalog.scenarios();
-        let conditions = scenarios.base().into_iter().chain([request]).flat_map(Request::conditions);
+        let conditions = scenarios.conditions(request);
         conditions.filter(|(sql, ..)| may_refer(sql)).any(|(sql, ..)| sql.to_ascii_lowercase().contains("user."))
     }
 
     pub(crate) fn has_rules_ready(&self, request: &Request) -> bool {
         let scenarios = self.catalog.scenarios();
-        scenarios.base().into_iter().chain([request]).flat_map(Request::conditions).all(|(sql, values, _)| {
+        scenarios.conditions(request).all(|(sql, values, _)| {
             let items = self.catalog.read();
             let is_small = items.len() <= QUICK_ITEMS && sql.len() <= QUICK_BYTES;
             is_small && !sql.to_ascii_lowercase().contains("like")

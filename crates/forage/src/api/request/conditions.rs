@@ -76,10 +76,6 @@ impl Request {
         inherited.chain(own.map(|(sql, effect)| (&**sql, &self.filter_values, effect)))
     }
 
-    pub(crate) fn filters(&self) -> bool {
-        self.conditions().any(|(.., effect)| effect == Effect::Filter)
-    }
-
     /// Whether its slate may take several rounds of picking, and so has no exact propensities to log.
     pub(crate) fn has_rounds(&self) -> bool {
         let has_quota = self.conditions().any(|(.., effect)| matches!(effect, Effect::Quota(_)));
