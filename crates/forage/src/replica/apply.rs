@@ -1,6 +1,7 @@
 //! Applying a committed change to memory. This is the one place where a write touches several owners.
 
-use forage_store::Store;
+use forage_data::{ItemId, Step};
+use forage_store::{Error as StoreError, Store};
 
 use super::Replica;
 use crate::api::Result;
@@ -11,16 +12,13 @@ impl Subscriber for Replica {
     fn apply(&self, store: &Store, mut change: Change) -> Result<()> {
         let counted = match &mut change {
             Change::Activity(activity) => {
-                let items = self.catalog.len();
-                let names_new_item = activity.conversions.iter().any(|like| like.slot.item.index() >= items);
-                if names_new_item || !self.catalog.knows(activity.events.iter().map(|(_, step)| step)) {
-                    self.extend_catalog(store)?;
-                }
+                let steps = activity.events.iter().map(|(_, step)| step);
+                self.require(store, steps, activity.conversions.iter().map(|like| like.slot.item))?;
                 self.count_activity(store, activity)
             }
             Change::Items(edits) => {
-                self.extend_catalog(store)?;
                 let edited: Vec<_> = edits.iter().map(|&(item, _)| item).collect();
+                self.require(store, [].iter(), edited.iter().copied())?;
                 let entries = edits.drain(..).map(|(item, record)| Ok((item, NewEntry::parse(record)?)));
                 self.catalog.replace(entries.collect::<Result<Vec<_>>>()?);
                 self.learner.describe(&self.catalog.read());
@@ -28,7 +26,7 @@ impl Subscriber for Replica {
                 Ok(())
             }
             Change::Erased(erasure) => {
-                self.extend_catalog(store)?;
+                self.require(store, erasure.events.iter(), erasure.impressions.iter().map(|shown| shown.item))?;
                 self.learner.erase(erasure, &self.catalog.types());
                 erasure.user.inspect(|&user| self.model.erase(user));
                 Ok(())
@@ -54,6 +52,23 @@ impl Subscriber for Replica {
 }
 
 impl Replica {
+    /// Gives every owner a row for the items and types that something read from the store names. If the store lacks
+    /// one, it has been set back since that was read, and memory must be read afresh.
+    pub(super) fn require<'a>(
+        &self,
+        store: &Store,
+        steps: impl Iterator<Item = &'a Step> + Clone,
+        items: impl Iterator<Item = ItemId>,
+    ) -> Result<()> {
+        let last = items.max();
+        let has_all = || last.is_none_or(|item| item.index() < self.catalog.len()) && self.catalog.knows(steps.clone());
+        if has_all() {
+            return Ok(());
+        }
+        self.extend_catalog(store)?;
+        if has_all() { Ok(()) } else { Err(StoreError::OutOfStep.into()) }
+    }
+
     fn count_activity(&self, store: &Store, activity: &Activity) -> Result<()> {
         if !activity.conversions.is_empty() {
             self.metrics.count_conversions(&activity.conversions, self.learner.read().cursor.counted);

@@ -57,10 +57,7 @@ impl Replica {
             if page.is_empty() {
                 return Ok(());
             }
-            let items = self.catalog.len();
-            if page.iter().flat_map(|(_, slate)| &slate.slots).any(|slot| slot.item.index() >= items) {
-                self.extend_catalog(store)?;
-            }
+            self.require(store, [].iter(), page.iter().flat_map(|(_, slate)| &slate.slots).map(|slot| slot.item))?;
             self.metrics.count_slates(&page);
             self.learner.count_slates(&page, self.storage.is_shared());
             if page.len() < PAGE {
