@@ -25,7 +25,7 @@ class Setup:
     sample: bool
 
 
-# The best of those in docs/exploration.md, on a seed that is not reported.
+# The best of those in docs/research/exploration.md, on a seed that is not reported.
 BEST = Setup("--softmax --lambda 5 -l 0.15 -q UI", hope=0.35, sample=False)
 
 

@@ -1,4 +1,4 @@
-# Two replicas on PostgreSQL, behind Caddy. docs/deploy.md says what to put in deploy/.env.
+# Two replicas on PostgreSQL, behind Caddy. docs/guide/6-deploy.md says what to put in deploy/.env.
 name: forage
 
 x-replica: &replica

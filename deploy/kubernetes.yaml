@@ -1,4 +1,4 @@
-# Two replicas on your PostgreSQL. docs/deploy.md says what to put in the secret `forage`.
+# Two replicas on your PostgreSQL. docs/guide/6-deploy.md says what to put in the secret `forage`.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

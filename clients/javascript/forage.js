@@ -1,5 +1,5 @@
 // @ts-check
-// Forage's client for web pages and Node. docs/browser.md explains it.
+// Forage's client for web pages and Node. docs/reference/browser.md explains it.
 
 /**
  * @typedef {string | number} Id

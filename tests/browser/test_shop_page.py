@@ -1,4 +1,4 @@
-"""The page of docs/browser.md, on another origin than the server's, in headless Chromium."""
+"""The page of docs/reference/browser.md, on another origin than the server's, in headless Chromium."""
 
 import base64
 import hmac
@@ -50,7 +50,7 @@ class Shop:
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     folder, address = tmp_path_factory.mktemp("site"), free_address()
-    html = re.search(r"```html\n(.*?)```", (ROOT / "docs/browser.md").read_text(encoding="utf-8"), re.S)[1]
+    html = re.search(r"```html\n(.*?)```", (ROOT / "docs/reference/browser.md").read_text(encoding="utf-8"), re.S)[1]
     html = html.replace("https://recommend.example.com", f"http://{address}").replace("PUBLISHABLE_KEY", KEY)
     (folder / "index.html").write_text(STYLE + html)
     (folder / "products").mkdir()

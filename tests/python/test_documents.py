@@ -82,7 +82,7 @@ def test_the_readme(files: Path, program: Callable[[str], str]) -> None:
 
 
 def test_the_python_page(files: Path) -> None:
-    assert len(run_page("docs/python.md")["slate"]) > 0
+    assert len(run_page("docs/reference/python.md")["slate"]) > 0
 
 
 @pytest.mark.parametrize("is_real", [False, True] if RETAIL.exists() else [False])
@@ -91,7 +91,7 @@ def test_the_tutorial(files: Path, is_real: bool) -> None:
         Path(RETAIL.name).symlink_to(RETAIL)
     else:
         make_retail(RETAIL.name)
-    found = run_page("docs/tutorial.md")
+    found = run_page("docs/guide/2-orders.md")
     hit_rate = found["accuracy"].set_index("method")["hr"]
     assert hit_rate["forage"] > 2 * hit_rate["popularity"]
     assert len(found["mailing"]) == 3 * found["orders"]["CustomerID"].nunique()

@@ -73,7 +73,7 @@ def test_each_export_leads_to_good_slates(files: Path, events: pd.DataFrame, pro
     program("curl")
     for write in (write_gorse, write_personalize, write_shopify):
         write(events, make_items())
-    run_page("docs/migrating.md")
+    run_page("docs/reference/migrating.md")
 
     wanted = events.groupby("user_id")["product_id"].last().map(successor)
     for dir in ("from-gorse", "from-personalize", "from-shopify"):

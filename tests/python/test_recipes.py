@@ -1,4 +1,4 @@
-"""The requests of docs/recipes.md are sent as they are written, and Python's calls give the same rows."""
+"""The requests of docs/reference/recipes.md are sent as they are written, and Python's calls give the same rows."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from shop import free_address, make_events, serves, started
 
 import forage
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/recipes.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/reference/recipes.md"
 OUT_OF_STOCK = "5"
 
 

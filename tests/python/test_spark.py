@@ -32,7 +32,9 @@ def spark(program: Callable[[str], str]) -> Iterator[SparkSession]:
 def test_the_page(spark: SparkSession, files: Path, events: pd.DataFrame) -> None:
     spark.createDataFrame(events).write.parquet(str(files / "events.parquet"))
     # Java keeps the working directory that it started in.
-    run_page("docs/spark.md", {'"export"': repr(str(files / "export")), '"slates"': repr(str(files / "slates"))})
+    run_page(
+        "docs/reference/spark.md", {'"export"': repr(str(files / "export")), '"slates"': repr(str(files / "slates"))}
+    )
     assert_same_slates(pd.read_parquet("slates"), all_users("shop", "--filter", "price < 40"))
 
 

@@ -1,4 +1,4 @@
-//! The event types that Forage knows. `docs/files.md` prints both tables, and a test keeps it in step.
+//! The event types that Forage knows. `docs/reference/files.md` prints both tables, and a test keeps it in step.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;

@@ -243,7 +243,7 @@ fn an_unknown_type_is_reported_with_how_it_was_taken() {
 
 #[test]
 fn the_manual_prints_the_whole_vocabulary() {
-    let manual = include_str!("../../../../docs/files.md");
+    let manual = include_str!("../../../../docs/reference/files.md");
     for group in VOCABULARY.iter().chain(forage_data::HINTS) {
         let names = group.names.split_whitespace().collect::<Vec<_>>().join(", ");
         let is_row = |line: &str| {

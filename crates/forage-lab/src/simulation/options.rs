@@ -12,7 +12,7 @@ use super::{Contestant, Error, Result};
 
 const PAPERS_WIDTH: usize = 32;
 
-/// A kind of world. `docs/simulation.md` gives each one's protocol.
+/// A kind of world. `docs/research/simulation.md` gives each one's protocol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WorldName {
     /// The smallest of REN's generated worlds.
