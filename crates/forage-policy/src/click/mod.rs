@@ -24,6 +24,7 @@ mod model;
 mod part;
 mod pooling;
 mod regression;
+mod retrieval;
 mod segments;
 mod slate;
 mod social;
@@ -39,8 +40,9 @@ pub use model::{ClickModel, Trial};
 pub use part::Part;
 pub use pooling::Kind;
 pub use regression::Features;
+pub use retrieval::Pool;
 pub use segments::{Member, Segments, Trait};
-pub use slate::{Choice, ClickRequest, Pick, Pool};
+pub use slate::{Choice, ClickRequest, Pick};
 pub use social::{Friend, SocialPrior, trust};
 pub use user::UserPosterior;
 
