@@ -1,163 +1,147 @@
 //! Rough products with a table too large to read for every request.
 
-use std::ops::Range;
-
-use crate::inline::{dot, prefetch};
+use crate::inline::prefetch;
 use crate::vectorized;
 
-/// How many rows are stored side by side, so that each has a SIMD lane.
-const BLOCK: usize = 64;
+const BLOCK: usize = Quantised::BLOCK;
 /// The step between 16 levels that fits a normal distribution best, in standard deviations.
 const STEP: f32 = 0.335;
-/// The columns' means and spreads are taken from about this many rows.
-const SAMPLE: usize = 16_384;
-/// A row's step and its terms.
-const EXTRAS: usize = 3;
-/// How many bytes early a scan asks for memory. The processor does not look ahead by itself across pages.
-const AHEAD: usize = 4096;
+/// The error of a value at that step, in the same unit.
+const ERROR: f32 = 0.11;
 
-/// A table at four bits a value, which is an eighth of the memory to read. A product's error is about a ninth of the
-/// products' spread. Beside its vector a row has two terms, at 16 bits, so that a scan reads one stream.
-#[derive(Clone, Debug)]
+/// A table at four bits a value, which is an eighth of the memory to read. It suits values that lie about zero. A
+/// product's error is then about a ninth of the products' spread.
+#[derive(Clone, Debug, Default)]
 pub struct Quantised {
-    means: Vec<f32>,
+    /// Each column's root mean square.
     spreads: Vec<f32>,
-    /// For each block of rows: a word per row for each four columns, and then for each of the extras.
-    words: Vec<[u16; BLOCK]>,
+    /// For each block of rows: a word per row for each four columns, and then for the row's step.
+    words: Vec<Words>,
 }
 
-/// A vector made ready for [`Quantised::scan`].
+#[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
+struct Words([u16; BLOCK]);
+
+/// A vector made ready for [`Quantised::products`].
 #[derive(Debug)]
 pub struct Query {
     factors: Vec<[u16; 4]>,
     total: f32,
     unit: f32,
-    /// The product with the mean row.
-    pub mean: f32,
+    /// The standard deviation of the error in its product with a row of the usual length.
+    pub error: f32,
 }
 
 impl Quantised {
-    /// A [`scan`](Self::scan) starts at a multiple of this.
-    pub const BLOCK: usize = BLOCK;
+    /// How many rows are stored side by side, so that each has a SIMD lane.
+    pub const BLOCK: usize = 64;
 
-    /// An empty table, with its levels fitted to `table` and room for its rows.
-    pub fn new(table: &[f32], width: usize) -> Self {
-        let rows = table.len() / width;
-        let sample = || table.chunks_exact(width).step_by(rows.div_ceil(SAMPLE).max(1));
-        let mean = |value: &dyn Fn(&[f32]) -> f32| sample().map(value).sum::<f32>() / sample().len().max(1) as f32;
-        let means: Vec<f32> = (0..width).map(|at| mean(&|row| row[at])).collect();
-        let spreads = (0..width).map(|at| mean(&|row| (row[at] - means[at]).powi(2)).sqrt().max(1e-6)).collect();
-        // The room to spare lets rows be added without moving the others.
-        let blocks = (rows + rows / 4).div_ceil(BLOCK);
-        Self { means, spreads, words: Vec::with_capacity(blocks * (width.div_ceil(4) + EXTRAS)) }
-    }
-
-    fn quads(&self) -> usize {
-        self.means.len().div_ceil(4)
-    }
-
-    /// Replaces or adds rows, each given as its number, its vector and its terms.
-    pub fn set_rows<'a>(&mut self, rows: impl Iterator<Item = (usize, &'a [f32], [f32; 2])>) {
-        let length = self.quads() + EXTRAS;
-        let (mut values, mut levels) = (vec![0.0; self.means.len()], vec![0_u16; 4 * self.quads()]);
-        vectorized!(for (row, vector, [one, other]) in rows {
-            let (block, lane) = (row / BLOCK, row % BLOCK);
-            if block * length >= self.words.len() {
-                self.words.resize((block + 1) * length, [0; BLOCK]);
-            }
-            for (((value, raw), mean), spread) in values.iter_mut().zip(vector).zip(&self.means).zip(&self.spreads) {
-                *value = (raw - mean) / spread;
-            }
-            let step = STEP * (dot(&values, &values) / values.len() as f32).sqrt().max(1e-20);
-            for (level, value) in levels.iter_mut().zip(&values) {
-                // Adding 2^23 rounds, and leaves the integer in the low bits.
-                *level = ((value / step + 7.5).clamp(0.0, 15.0) + 8_388_608.0).to_bits() as u16 & 15;
-            }
-            let quads = levels.as_chunks().0.iter().map(|[a, b, c, d]| a | b << 4 | c << 8 | d << 12);
-            for (words, word) in
-                self.words[block * length..].iter_mut().zip(quads.chain([step, one, other].map(shorten)))
-            {
-                words[lane] = word;
-            }
-        });
-    }
-
-    /// Prepares a vector to be multiplied with every row.
-    pub fn query(&self, x: &[f32]) -> Query {
-        let scaled: Vec<f32> = x.iter().zip(&self.spreads).map(|(x, spread)| x * spread).collect();
-        // A level is at most 8 from the middle, so no sum leaves 16 bits, even with every factor rounded up.
-        let room = f32::from(i16::MAX) / 8.0 - scaled.len() as f32 / 2.0;
-        let unit = scaled.iter().map(|x| x.abs()).sum::<f32>().max(1e-20) / room;
-        let mut whole: Vec<i32> = scaled.iter().map(|x| (x / unit).round() as i32).collect();
-        whole.resize(whole.len().next_multiple_of(4), 0);
-        // A word shifted right still holds the higher levels, times 16. Each factor takes back what the one before
-        // added of those, which spares masking them.
-        let factors = whole.as_chunks().0.iter().map(|&[a, b, c, d]| [a, b - 16 * a, c - 16 * b, d - 16 * c]);
-        Query {
-            factors: factors.map(|factors| factors.map(|factor| factor as u16)).collect(),
-            total: whole.iter().sum::<i32>() as f32,
-            unit,
-            mean: crate::dot(x, &self.means),
+    /// A table of `rows` rows of zeros, with its levels fitted to the rows of `sample`.
+    pub fn new(sample: &[f32], width: usize, rows: usize) -> Self {
+        let mut squares = vec![0.0; width];
+        for row in sample.chunks_exact(width) {
+            squares.iter_mut().zip(row).for_each(|(square, value)| *square += value * value);
         }
+        let count = (sample.len() / width).max(1) as f32;
+        let spreads = squares.iter().map(|square| (square / count).sqrt().max(1e-6)).collect();
+        // The room to spare lets rows be added without moving the others.
+        let words = Vec::with_capacity((rows + rows / 4).div_ceil(BLOCK) * (width.div_ceil(4) + 1));
+        let mut table = Self { spreads, words };
+        table.grow(rows);
+        table
     }
 
-    /// Fills `out` with what `finish` makes of each block's products and terms, for the rows from `first` on. It is also
-    /// given the block's rows, of which the last block may have too few.
-    ///
-    /// A scan waits for memory, so work done in an `#[inline(always)]` `finish` costs little. So does fetching the same
-    /// rows of a column that is to be read `next`.
+    /// How many entries of `words` a block takes.
     #[inline(always)]
-    pub fn scan(
-        &self,
-        query: &Query,
-        (first, out): (usize, &mut [f32]),
-        next: &[u32],
-        mut finish: impl FnMut(Range<usize>, &mut [f32; BLOCK], [[f32; BLOCK]; 2]),
-    ) {
-        assert_eq!(first % BLOCK, 0);
-        let length = self.quads() + EXTRAS;
-        let blocks = self.words[first / BLOCK * length..][..out.len().div_ceil(BLOCK) * length].chunks_exact(length);
-        vectorized!(for ((out, block), row) in out.chunks_mut(BLOCK).zip(blocks).zip((first..).step_by(BLOCK)) {
-            if let Some(value) = next.get(row) {
-                prefetch(value, BLOCK);
+    fn length(&self) -> usize {
+        self.spreads.len().div_ceil(4) + 1
+    }
+
+    /// Adds rows of zeros until it has at least this many.
+    pub fn grow(&mut self, rows: usize) {
+        self.words.resize((rows.div_ceil(BLOCK) * self.length()).max(self.words.len()), Words([0; BLOCK]));
+    }
+
+    /// Replaces a row. `vector` is used as working space.
+    pub fn set_row(&mut self, row: usize, vector: &mut [f32]) {
+        let (length, lane) = (self.length(), row % BLOCK);
+        let (steps, quads) = self.words[row / BLOCK * length..][..length].split_last_mut().expect("it has a step");
+        vectorized!({
+            vector.iter_mut().zip(&self.spreads).for_each(|(value, spread)| *value /= spread);
+            let step = STEP * (crate::inline::dot(vector, vector) / vector.len() as f32).sqrt().max(1e-20);
+            for value in vector.iter_mut() {
+                // Adding 2^23 rounds, and leaves the integer in the low bits.
+                *value = (*value / step + 7.5).clamp(0.0, 15.0) + 8_388_608.0;
             }
-            let (quads, extras @ [steps, one, other]) = block.split_last_chunk().expect("a block has its extras");
-            let mut sums = [(-8.0 * query.total) as i32 as u16; BLOCK];
-            for (words, &[a, b, c, d]) in quads.iter().zip(&query.factors) {
-                prefetch(words.as_ptr().wrapping_byte_add(AHEAD), BLOCK);
-                for (sum, &word) in sums.iter_mut().zip(words) {
-                    let low = word.wrapping_mul(a).wrapping_add((word >> 4).wrapping_mul(b));
-                    let high = (word >> 8).wrapping_mul(c).wrapping_add((word >> 12).wrapping_mul(d));
-                    *sum = sum.wrapping_add(low.wrapping_add(high));
-                }
+            let pack =
+                |levels: &[f32]| levels.iter().rev().fold(0, |word, level| word << 4 | level.to_bits() as u16 & 15);
+            let (whole, rest) = vector.as_chunks::<4>();
+            quads.iter_mut().zip(whole).for_each(|(words, levels)| words.0[lane] = pack(levels));
+            if let Some(words) = quads.get_mut(whole.len()) {
+                words.0[lane] = pack(rest);
             }
-            // Only now, since lines that are asked for out of order take half as long again.
-            prefetch(extras.as_ptr().wrapping_byte_add(AHEAD), EXTRAS);
-            // Through a copy, or the loop above would keep its sums in memory.
-            let (sums, mut products) = (std::hint::black_box(sums), widen(steps));
-            for (product, &sum) in products.iter_mut().zip(&sums) {
-                *product = (f32::from(sum as i16) + 0.5 * query.total).mul_add(*product * query.unit, query.mean);
-            }
-            finish(row..row + out.len(), &mut products, [widen(one), widen(other)]);
-            match out.first_chunk_mut() {
-                Some(whole) => *whole = products,
-                None => out.copy_from_slice(&products[..out.len()]),
-            }
+            // The upper half of the nearest float whose lower half is zero.
+            steps.0[lane] = (step.to_bits().wrapping_add(1 << 15) >> 16) as u16;
         });
     }
-}
 
-/// The nearest float whose lower half is zero, without that half.
-#[inline(always)]
-fn shorten(value: f32) -> u16 {
-    (value.to_bits().wrapping_add(1 << 15) >> 16) as u16
-}
-
-#[inline(always)]
-fn widen(upper_halves: &[u16; BLOCK]) -> [f32; BLOCK] {
-    let mut values = [0.0; BLOCK];
-    for (value, &half) in values.iter_mut().zip(upper_halves) {
-        *value = f32::from_bits(u32::from(half) << 16);
+    /// Prepares a vector to be multiplied with the rows.
+    pub fn query(&self, x: &[f32]) -> Query {
+        let mut scaled = vec![0.0; x.len().next_multiple_of(4)];
+        vectorized!({
+            for ((scaled, x), spread) in scaled.iter_mut().zip(x).zip(&self.spreads) {
+                *scaled = x * spread;
+            }
+            let error = ERROR * crate::inline::dot(&scaled, &scaled).sqrt();
+            // A level is at most 8 from the middle, so no sum leaves 16 bits, even with every factor rounded up.
+            let room = f32::from(i16::MAX) / 8.0 - x.len() as f32 / 2.0;
+            let unit = scaled.iter().map(|x| x.abs()).sum::<f32>().max(1e-20) / room;
+            scaled.iter_mut().for_each(|x| *x = (*x / unit).round_ties_even());
+            // A word shifted right still holds the higher levels, times 16. Each factor takes back what the one before
+            // added of those, which spares masking them.
+            let factors = scaled.as_chunks().0.iter().map(|quad: &[f32; 4]| {
+                let [a, b, c, d] = quad.map(|whole| whole as i32);
+                [a, b - 16 * a, c - 16 * b, d - 16 * c].map(|factor| factor as u16)
+            });
+            Query { factors: factors.collect(), total: crate::inline::sum(&scaled), unit, error }
+        })
     }
-    values
+
+    /// The products with the rows of one block. It is fast only inside [`vectorized!`](crate::vectorized!).
+    ///
+    /// Meanwhile it asks for the block that is to be read `later`, which need not exist.
+    #[inline(always)]
+    pub fn products(&self, query: &Query, block: usize, later: usize) -> [f32; BLOCK] {
+        let length = self.length();
+        let (steps, quads) = self.words[block * length..][..length].split_last().expect("it has a step");
+        let mut ahead = self.words.as_ptr().wrapping_add(later * length);
+        let mut sums = [(-8.0 * query.total) as i32 as u16; BLOCK];
+        for (words, &[a, b, c, d]) in quads.iter().zip(&query.factors) {
+            prefetch(ahead, 1);
+            ahead = ahead.wrapping_add(1);
+            for (sum, &word) in sums.iter_mut().zip(&words.0) {
+                let low = word.wrapping_mul(a).wrapping_add((word >> 4).wrapping_mul(b));
+                let high = (word >> 8).wrapping_mul(c).wrapping_add((word >> 12).wrapping_mul(d));
+                *sum = sum.wrapping_add(low.wrapping_add(high));
+            }
+        }
+        prefetch(ahead, 1);
+        // Through a copy, or the loop above would keep its sums in memory.
+        let (sums, mut products) = (std::hint::black_box(sums), [0.0; BLOCK]);
+        for ((product, &sum), &step) in products.iter_mut().zip(&sums).zip(&steps.0) {
+            *product =
+                (f32::from(sum as i16) + 0.5 * query.total) * (f32::from_bits(u32::from(step) << 16) * query.unit);
+        }
+        products
+    }
+
+    /// The products with all the rows, and with the zeros that fill the last block.
+    pub fn all_products(&self, query: &Query) -> Vec<f32> {
+        let mut all = vec![[0.0; BLOCK]; self.words.len() / self.length()];
+        vectorized!(for (block, products) in all.iter_mut().enumerate() {
+            *products = self.products(query, block, block + 2);
+        });
+        all.into_flattened()
+    }
 }

@@ -120,23 +120,20 @@ fn quantised_products_are_near_the_exact_ones() {
     let wave = |at: usize| ((at * at % 1009) as f32).sin() + ((at * 7 % 613) as f32).cos();
     for width in [2, 7, 64, 1024] {
         let rows = 200;
-        // Rows and columns of unlike sizes, away from zero.
+        // Rows and columns of unlike sizes.
         let size = |at: usize| (1 + at / width % 3) as f32 * (1 + at % width % 4) as f32;
-        let table: Vec<f32> = (0..rows * width).map(|at| 3.0 + size(at) * wave(at)).collect();
-        let mut quantised = forage_math::Quantised::new(&table[..150 * width], width);
-        quantised.set_rows(
-            table.chunks_exact(width).enumerate().map(|(row, vector)| (row, vector, [0.0, row as f32 / -7.0])),
-        );
+        let table: Vec<f32> = (0..rows * width).map(|at| size(at) * wave(at)).collect();
+        let mut quantised = forage_math::Quantised::new(&table[..150 * width], width, 150);
+        quantised.grow(rows);
+        table.clone().chunks_exact_mut(width).enumerate().for_each(|(row, vector)| quantised.set_row(row, vector));
         let x: Vec<f32> = (0..width).map(|at| wave(at + 5000)).collect();
-        let (mut exact, mut rough, query) = (vec![0.0; rows], vec![0.0; rows], quantised.query(&x));
+        let (mut exact, query) = (vec![0.0; rows], quantised.query(&x));
         forage_math::gemv(&mut exact, &table, &x);
-        let mut terms = Vec::new();
-        for (first, out) in (0..).step_by(128).zip(rough.chunks_mut(128)) {
-            quantised.scan(&query, (first, out), &[0], |rows, _, [_, term]| terms.extend(&term[..rows.len()]));
-        }
-        let spread: f32 = exact.iter().map(|exact| (exact - query.mean).powi(2)).sum();
+        let rough = quantised.all_products(&query);
+        let spread: f32 = exact.iter().map(|exact| exact.powi(2)).sum();
         let error: f32 = exact.iter().zip(&rough).map(|(exact, rough)| (exact - rough).powi(2)).sum();
         assert!((error / spread).sqrt() < 0.16, "width {width}: {error} of {spread}");
-        assert_close(&terms, &Vec::from_iter((0..rows).map(|row| row as f32 / -7.0)), 0.07);
+        assert!((error / rows as f32).sqrt() < 1.5 * query.error, "width {width}: {error} for {query:?}");
+        assert!(rough[rows..].iter().all(|&product| product == 0.0));
     }
 }

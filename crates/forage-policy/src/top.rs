@@ -7,11 +7,11 @@ const BLOCK: usize = 32;
 /// The indices of the `n` highest scores above -inf, best first. Ties go to the lower index.
 pub fn top(scores: &[f32], n: usize) -> Vec<u32> {
     let mut top = Top::new(n.min(scores.len()));
-    top.offer(0, scores, |_| true);
+    top.offer(scores);
     top.finish()
 }
 
-/// [`top`] of scores that come a run at a time.
+/// [`top`] of scores that come one at a time.
 pub(crate) struct Top {
     n: usize,
     kept: Vec<Rank>,
@@ -20,7 +20,7 @@ pub(crate) struct Top {
 
 /// A score and its index as one integer, which is least for the best. Sorting these is several times faster.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Rank(u64);
+pub(crate) struct Rank(u64);
 
 impl Rank {
     /// Between a float's bits and an integer that falls as it rises, in either direction.
@@ -30,7 +30,7 @@ impl Rank {
     }
 
     #[inline(always)]
-    fn new(score: f32, index: u32) -> Self {
+    pub fn new(score: f32, index: u32) -> Self {
         Self(u64::from(Self::flip(score.to_bits())) << 32 | u64::from(index))
     }
 
@@ -44,40 +44,67 @@ impl Top {
         Self { n, kept: Vec::with_capacity(2 * n + BLOCK), bar: if n == 0 { f32::INFINITY } else { f32::NEG_INFINITY } }
     }
 
-    /// Takes the scores from index `first` on. `allows` is asked only of the few that are high enough.
-    pub fn offer(&mut self, first: usize, scores: &[f32], allows: impl Fn(u32) -> bool) {
-        let (blocks, rest) = scores.as_chunks::<BLOCK>();
-        vectorized!(for (at, block) in blocks.iter().enumerate() {
-            // Nearly every block is below the bar, which one vector comparison shows.
-            if block.iter().fold(false, |any, &score| any | (score > self.bar)) {
-                self.admit(first + at * BLOCK, block, &allows);
-            }
-        });
-        if !rest.is_empty() {
-            let padded = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(f32::NEG_INFINITY));
-            self.admit(first + blocks.len() * BLOCK, &padded, &allows);
-        }
+    /// No score at or below this can be among the best.
+    #[inline(always)]
+    pub fn bar(&self) -> f32 {
+        self.bar
     }
 
     #[inline(always)]
-    fn admit(&mut self, first: usize, block: &[f32; BLOCK], allows: impl Fn(u32) -> bool) {
-        let mut above = (0..BLOCK).fold(0_u32, |above, at| above | u32::from(block[at] > self.bar) << at);
-        while above != 0 {
-            let at = above.trailing_zeros() as usize;
-            above &= above - 1;
-            if allows((first + at) as u32) {
-                self.kept.push(Rank::new(block[at], (first + at) as u32));
+    pub fn push(&mut self, score: f32, index: u32) {
+        if score > self.bar {
+            self.kept.push(Rank::new(score, index));
+            if self.kept.len() >= 2 * self.n {
+                self.tighten();
             }
         }
-        if self.kept.len() >= (2 * self.n).max(1) {
+    }
+
+    /// Raises the bar as far as the scores so far allow.
+    pub fn tighten(&mut self) {
+        if self.kept.len() > self.n {
             self.bar = self.kept.select_nth_unstable(self.n - 1).1.score();
             self.kept.truncate(self.n);
         }
     }
 
+    fn offer(&mut self, scores: &[f32]) {
+        let (blocks, rest) = scores.as_chunks::<BLOCK>();
+        vectorized!(for (at, block) in blocks.iter().enumerate() {
+            // Nearly every block is below the bar, which one vector comparison shows.
+            if block.iter().fold(false, |any, &score| any | (score > self.bar)) {
+                self.admit(at * BLOCK, block);
+            }
+        });
+        if !rest.is_empty() {
+            let padded = std::array::from_fn(|at| rest.get(at).copied().unwrap_or(f32::NEG_INFINITY));
+            self.admit(blocks.len() * BLOCK, &padded);
+        }
+    }
+
+    #[inline(always)]
+    fn admit(&mut self, first: usize, block: &[f32; BLOCK]) {
+        let mut above = (0..BLOCK).fold(0_u32, |above, at| above | u32::from(block[at] > self.bar) << at);
+        while above != 0 {
+            let at = above.trailing_zeros() as usize;
+            above &= above - 1;
+            self.kept.push(Rank::new(block[at], (first + at) as u32));
+        }
+        if self.kept.len() >= 2 * self.n {
+            self.tighten();
+        }
+    }
+
+    /// The best, in no order.
+    pub fn members(mut self) -> Vec<u32> {
+        self.tighten();
+        self.kept.into_iter().map(|rank| rank.0 as u32).collect()
+    }
+
     pub fn finish(mut self) -> Vec<u32> {
+        self.tighten();
         self.kept.sort_unstable();
-        self.kept.into_iter().take(self.n).map(|rank| rank.0 as u32).collect()
+        self.members()
     }
 }
 

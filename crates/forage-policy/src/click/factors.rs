@@ -4,10 +4,9 @@
 //! this job, since a softmax learns nothing from what was passed over.
 
 use std::array::from_fn;
-use std::sync::OnceLock;
 
 use forage_math::inline::{axpy, dot};
-use forage_math::{Quantised, gemv, vectorized};
+use forage_math::{gemv, vectorized};
 use serde::{Deserialize, Serialize};
 
 use super::constants::{ANCHOR_LIKES, ANCHOR_SCALE, UNCHOSEN_WEIGHT};
@@ -57,9 +56,6 @@ pub struct ItemFactors {
     pub(super) keenness: f32,
     /// The share of the log that such ratings make up.
     pub(super) rated_share: f32,
-    /// The vectors, for the scan of a large catalogue.
-    #[serde(skip)]
-    pub(super) rough: OnceLock<Quantised>,
 }
 
 impl Default for ItemFactors {
@@ -72,7 +68,6 @@ impl Default for ItemFactors {
             components: Vec::new(),
             keenness: FIRST_KEENNESS,
             rated_share: 0.0,
-            rough: OnceLock::new(),
         }
     }
 }
@@ -118,7 +113,7 @@ impl ItemFactors {
 
     /// `weight` times what a user's factors add to all items alike, and times the rest of those factors. `None` while
     /// they are all 0.
-    fn split(&self, UserFactors(user): &UserFactors, weight: f32) -> Option<(f32, Vector)> {
+    pub(super) fn split(&self, UserFactors(user): &UserFactors, weight: f32) -> Option<(f32, Vector)> {
         let mut point = user.mean.map(|value| weight * value);
         (user.mean != [0.0; WIDTH]).then(|| (self.keenness * std::mem::take(&mut point[0]), point))
     }
@@ -155,7 +150,7 @@ impl ItemFactors {
     }
 
     #[inline(always)]
-    fn vector(&self, item: u32) -> Vector {
+    pub(super) fn vector(&self, item: u32) -> Vector {
         self.row(item).map_or_else(|| self.unknown(), |row| self.vectors[row])
     }
 
@@ -191,19 +186,6 @@ impl ItemFactors {
                 .zip(logit_offsets)
                 .for_each(|(&item, logit_offset)| logits[item as usize] += logit_offset);
         }
-    }
-
-    /// Roughly the same for each of [`items`](Self::items), less what all items share. It is empty if all are 0.
-    pub(super) fn rough_logit_offsets(&self, factors: &UserFactors, weight: f32) -> Vec<f32> {
-        let Some((_, point)) = self.split(factors, weight) else { return Vec::new() };
-        let rough = self.rough.get_or_init(|| {
-            let mut rough = Quantised::new(self.vectors.as_flattened(), WIDTH);
-            rough.set_rows(self.vectors.iter().enumerate().map(|(row, vector)| (row, &vector[..], [0.0; 2])));
-            rough
-        });
-        let mut logit_offsets = vec![0.0; self.items.len()];
-        rough.scan(&rough.query(&point), (0, &mut logit_offsets), &[], |_, _, _| {});
-        logit_offsets
     }
 
     /// For each candidate, the standard deviation of what the user's factors add: `sqrt(vᵀA⁻¹v)`, REN's diversity term.
@@ -254,7 +236,6 @@ impl ItemFactors {
             rated_share: self.rated_share,
             components: moved(&rows, &self.components, [0.0; Factors::WIDTH]),
             items,
-            rough: OnceLock::new(),
         };
     }
 }

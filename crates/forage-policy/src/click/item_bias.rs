@@ -11,6 +11,7 @@ use super::constants::{ITEM_OPTIMISM, JUDGED_TRIALS, LEAST_SHAPE, LIFETIME_MARGI
 use super::pooling::{Derivatives, Pooling};
 use super::regression::Regression;
 use super::{Kind, Part};
+use crate::changes::ChangeLog;
 
 /// What the log says about an item, leaving out the clicks that recommendations caused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -42,16 +43,6 @@ const SLICE: usize = 1 << 14;
 /// A gamma's upper quantile over its mean, after Wilson and Hilferty.
 fn upper_quantile(shape: f32) -> f32 {
     (1.0 + ITEM_OPTIMISM / (3.0 * shape.sqrt())).powi(3)
-}
-
-/// An item's mean and UCB bonus in one word, to a 256th, since a scan is bound by the bytes that it reads.
-fn pack_bias(mean: f32, ucb_bonus: f32) -> u32 {
-    u32::from((256.0 * mean).round() as i16 as u16) << 16 | u32::from((256.0 * ucb_bonus).round() as u16)
-}
-
-#[inline(always)]
-pub(super) fn unpack_bias(pack_bias: u32) -> (f32, f32) {
-    ((pack_bias as i32 >> 16) as f32 / 256.0, f32::from(pack_bias as u16) / 256.0)
 }
 
 fn prior_shape(least_shape: f32, likes: f32) -> f32 {
@@ -107,9 +98,9 @@ pub(super) struct ItemBiases {
     pub means: Vec<f32>,
     /// How far above those their upper confidence bounds are.
     pub ucb_bonuses: Vec<f32>,
-    /// Those two in one word. After loading, it is filled by the first [`set_priors`](Self::set_priors).
+    /// The items for which those two have changed.
     #[serde(skip)]
-    pub packed_biases: Vec<u32>,
+    pub changes: ChangeLog,
 }
 
 impl ItemBiases {
@@ -130,8 +121,6 @@ impl ItemBiases {
         self.records.resize_with(len, Record::default);
         self.means.resize(len, 0.0);
         self.ucb_bonuses.resize(len, 0.0);
-        self.packed_biases
-            .extend((self.packed_biases.len()..len).map(|item| pack_bias(self.means[item], self.ucb_bonuses[item])));
         for (item, &prior) in (first..).zip(priors) {
             if std::mem::replace(&mut self.records[item].prior, prior).cluster != prior.cluster {
                 self.records[item].pooled = self.pooling.offset(item, prior.cluster);
@@ -185,7 +174,7 @@ impl ItemBiases {
         let upper_bound = upper_quantile(wide.shape) * wide.shape / (wide.rate + record.waiting as f32);
         self.means[item] = mean.ln();
         self.ucb_bonuses[item] = (upper_bound / mean).ln().max(0.0);
-        self.packed_biases[item] = pack_bias(self.means[item], self.ucb_bonuses[item]);
+        self.changes.note(item);
     }
 
     /// Changes the number of impressions that wait for an answer.

@@ -40,7 +40,7 @@ pub use model::{ClickModel, Trial};
 pub use part::Part;
 pub use pooling::Kind;
 pub use regression::Features;
-pub use retrieval::Pool;
+pub use retrieval::{ItemTerms, Pool, Rules, Sources, UserLogits};
 pub use segments::{Member, Segments, Trait};
 pub use slate::{Choice, ClickRequest, Pick};
 pub use social::{Friend, SocialPrior, trust};

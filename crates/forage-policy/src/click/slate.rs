@@ -102,8 +102,7 @@ impl ClickModel {
 
         let mut logits: Vec<f32> = gather(&self.item_biases.means);
         axpy(&mut logits, sequence_weight, sequence);
-        let normaliser =
-            || pool.map_or_else(|| log_sum_exp(&logits), |pool| pool.normaliser - sequence_weight * pool.excess);
+        let normaliser = || pool.map_or_else(|| log_sum_exp(&logits), |pool| pool.normaliser);
         let (unliked, favourites) = user.social.logit_offsets(normaliser, |item| place_of(item).map(|at| logits[at]));
         // Factors come after friends, so that a skip also lowers the items that only friends speak for.
         match pool {

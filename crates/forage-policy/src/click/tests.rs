@@ -144,11 +144,6 @@ fn tastes_are_found_from_clicks_and_skips_alone() {
     let skips = [1, 3, 5, 7].map(|item| Observation { item, offset: -0.4, clicked: false });
     let (factors, mut logit_offsets) = (item_factors.infer(&skips), [0.0; 45]);
     item_factors.add_logit_offsets(&factors, 1.0, &mut logit_offsets);
-    let rough = item_factors.rough_logit_offsets(&factors, 1.0);
-    let gaps: Vec<f32> =
-        item_factors.items().iter().zip(rough).map(|(&item, rough)| logit_offsets[item as usize] - rough).collect();
-    let spread = |values: &[f32]| forage_math::max(values) - values.iter().copied().fold(f32::INFINITY, f32::min);
-    assert!(gaps.len() > 1 && spread(&gaps) < 0.3 * spread(&logit_offsets), "{gaps:?}");
     assert!(
         (0..45).all(|item| (logit_offsets[item as usize] - item_factors.logit_offset(&factors, item)).abs() < 1e-5)
     );

@@ -29,6 +29,7 @@ impl ItemSet {
         }
     }
 
+    #[inline(always)]
     pub fn count(&self) -> usize {
         self.0.count_ones(..)
     }
@@ -48,6 +49,12 @@ impl ItemSet {
         rest
     }
 
+    /// Its items that are in `other` too.
+    pub fn and(mut self, other: &Self) -> Self {
+        self.0.intersect_with(&other.0);
+        self
+    }
+
     /// Keeps the items for which `keeps[codes[item]]` is true.
     pub fn retain_codes(&mut self, codes: &[u16], keeps: &[bool]) {
         let blocks = self.0.as_mut_slice().iter_mut().zip(codes.chunks(BLOCK_BITS));
@@ -58,7 +65,7 @@ impl ItemSet {
 
     /// Adds `if_in` or `if_not` to each of `offsets`, which are those of the items from `first` on.
     pub fn add_to(&self, first: usize, offsets: &mut [f32], if_in: f32, if_not: f32) {
-        assert!(first.is_multiple_of(32) || offsets.len() == 1, "a run of 32 must not straddle two blocks");
+        assert!(first.is_multiple_of(32), "a run of 32 must not straddle two blocks");
         let blocks = self.0.as_slice();
         if blocks.is_empty() && if_not == 0.0 {
             return;

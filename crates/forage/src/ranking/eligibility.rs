@@ -1,5 +1,7 @@
 //! Which items a request may be given.
 
+mod search;
+
 use foldhash::HashMap;
 use forage_data::ItemId;
 use forage_math::axpy;
@@ -122,14 +124,6 @@ impl Eligibility<'_> {
             full.for_each(|(_, offset)| *offset = BARRED);
         }
         offsets
-    }
-
-    pub fn offset(&self, item: ItemId) -> f32 {
-        let mut offset = [BARRED];
-        if self.allows(item) {
-            self.fill(item.index(), &mut offset);
-        }
-        offset[0]
     }
 
     /// The offsets of the items from `first` on, leaving aside [`allows`](Self::allows), which is slow.

@@ -35,7 +35,7 @@ impl Ranker {
 
 /// The `n` items with the highest sum of their offset and their mean cosine with `anchors`, each with that cosine.
 pub(super) fn nearest(
-    Snapshot { model, norms, rough, .. }: &Snapshot,
+    Snapshot { model, norms, index, .. }: &Snapshot,
     anchors: &[ItemId],
     n: usize,
     offsets: Vec<f32>,
@@ -46,17 +46,19 @@ pub(super) fn nearest(
     for anchor in anchors.iter().map(|anchor| anchor.index()).filter(|&anchor| norms[anchor] > 0.0) {
         axpy(&mut query, 1.0 / (norms[anchor] * anchors.len() as f32), vector(anchor));
     }
-    let mut scores = vec![0.0; offsets.len()];
-    match rough {
-        Some(rough) => rough.scan(&rough.query(&query), (0, &mut scores), &[], |_, _, _| {}),
-        None => gemv(&mut scores, model.item_vectors(), &query),
-    }
-    for ((score, norm), offset) in scores.iter_mut().zip(norms).zip(&offsets) {
-        *score = cosine(*score, *norm) + offset;
-    }
+    let found = match index {
+        Some(index) => index.nearest(&query, n.saturating_mul(2).saturating_add(16), norms, &offsets),
+        None => {
+            let mut scores = vec![0.0; offsets.len()];
+            gemv(&mut scores, model.item_vectors(), &query);
+            for ((score, norm), offset) in scores.iter_mut().zip(norms).zip(&offsets) {
+                *score = cosine(*score, *norm) + offset;
+            }
+            top(&scores, n)
+        }
+    };
     let exact = |other: u32| (other, cosine(dot(vector(other as usize), &query), norms[other as usize]));
-    let wanted = if rough.is_some() { n.saturating_mul(4).saturating_add(256) } else { n };
-    let mut near: Vec<(u32, f32)> = top(&scores, wanted).into_iter().map(exact).collect();
+    let mut near: Vec<(u32, f32)> = found.into_iter().map(exact).collect();
     near.sort_by(|a, b| (b.1 + offsets[b.0 as usize]).total_cmp(&(a.1 + offsets[a.0 as usize])));
     near.truncate(n);
     near

@@ -3,7 +3,7 @@
 mod embedding;
 mod marginal;
 mod pending;
-mod scan;
+mod retrieval;
 mod snapshot;
 
 use std::sync::Arc;
@@ -12,16 +12,16 @@ pub(crate) use embedding::UserEmbedding;
 use forage_data::{ItemId, UserId};
 use forage_model::{Model, Prompt, RecurrentState};
 use forage_policy::Factors;
+use forage_policy::click::ItemTerms;
 pub(crate) use marginal::Marginal;
 use parking_lot::{RwLock, RwLockReadGuard};
 pub(crate) use pending::{NewEvents, PendingEvents};
 use quick_cache::sync::Cache;
-pub(crate) use scan::Scan;
 pub(crate) use snapshot::Snapshot;
 
 use crate::catalog::Items;
 
-/// A catalogue of more items is scanned roughly before a few are scored, and is fine-tuned a subset at a time.
+/// A catalogue of more items is searched through an index, and is fine-tuned a subset at a time.
 pub(crate) const LARGE: usize = 50_000;
 const CACHED_STATES: usize = 8192;
 
@@ -64,6 +64,8 @@ pub(crate) struct ServingModel {
     /// Where the encoder stopped reading each user, with the epoch of its weights, so that their next event costs one
     /// step and not a whole history.
     states: Cache<UserId, (u64, Arc<RecurrentState>)>,
+    /// Taken after the locks of the model and of the beliefs.
+    terms: RwLock<ItemTerms>,
 }
 
 fn cover(snapshot: &mut Option<Snapshot>, items: &Items) {
@@ -83,11 +85,15 @@ fn adopt(release: &mut Release, items: &Items) {
 impl ServingModel {
     pub fn new(mut release: Release, items: &Items) -> Self {
         adopt(&mut release, items);
-        Self { serving: RwLock::new(Serving { release, ..Serving::default() }), states: Cache::new(CACHED_STATES) }
+        Self::of(Serving { release, ..Serving::default() })
+    }
+
+    fn of(serving: Serving) -> Self {
+        Self { serving: RwLock::new(serving), states: Cache::new(CACHED_STATES), terms: RwLock::default() }
     }
 
     pub fn fork(&self) -> Self {
-        Self { serving: RwLock::new(self.read().clone()), states: Cache::new(CACHED_STATES) }
+        Self::of(self.read().clone())
     }
 
     pub fn read(&self) -> RwLockReadGuard<'_, Serving> {
@@ -127,6 +133,7 @@ impl ServingModel {
         if let Some(mut marginal) = marginal {
             marginal.cover(&snapshot.model);
             snapshot.marginal = marginal;
+            *self.terms.write() = ItemTerms::default();
             // A model that started from nothing has no training to renew the SVD, so it is renewed as the log grows.
             *svd = svd.take().filter(|_| *is_trained);
         }

@@ -1,8 +1,9 @@
 //! A sequence model, with what serving needs to know of it.
 
 use forage_data::{Item, ItemId};
-use forage_math::{Quantised, dot, log_sum_exp, vectorized};
+use forage_math::{dot, log_sum_exp, vectorized};
 use forage_model::Model;
+use forage_policy::Index;
 use forage_policy::papers::row_norms;
 
 use super::{LARGE, Marginal, UserEmbedding};
@@ -14,8 +15,8 @@ pub(crate) struct Snapshot {
     pub marginal: Marginal,
     /// The length of each item's vector.
     pub norms: Vec<f32>,
-    /// A large catalogue's vectors at four bits a value, for the [`Scan`](super::Scan).
-    pub rough: Option<Quantised>,
+    /// Only a large catalogue has one.
+    pub index: Option<Index>,
     /// The number of the file that has this model, if it has been saved and not tuned since.
     pub file: Option<u64>,
 }
@@ -25,7 +26,7 @@ impl Snapshot {
         // The marginal is saved later than the model, and may know of more items.
         marginal.log_probabilities.truncate(model.item_count());
         model.reserve(model.item_count() / 4);
-        let mut snapshot = Self { model, marginal, norms: Vec::new(), rough: None, file: None };
+        let mut snapshot = Self { model, marginal, norms: Vec::new(), index: None, file: None };
         snapshot.add_items(&[]);
         snapshot
     }
@@ -36,19 +37,11 @@ impl Snapshot {
         self.marginal.cover(&self.model);
         let (vectors, width, first) = (self.model.item_vectors(), self.model.width(), self.norms.len());
         self.norms.extend(row_norms(&vectors[first * width..], width));
-        let becomes_large = self.rough.is_none() && self.norms.len() > LARGE;
-        if becomes_large {
-            self.rough = Some(Quantised::new(vectors, width));
+        let (biases, count) = (self.model.item_biases(), self.norms.len());
+        match &mut self.index {
+            Some(index) => index.update(first as u32..count as u32, vectors, biases),
+            None => self.index = (count > LARGE).then(|| Index::new(vectors, biases)),
         }
-        self.quantise(if becomes_large { 0 } else { first }..self.norms.len());
-    }
-
-    /// Beside each vector go two terms: the item's bias, and what turns its logit into a log-ratio.
-    fn quantise(&mut self, rows: impl Iterator<Item = usize>) {
-        let Self { model, marginal, rough: Some(rough), .. } = self else { return };
-        let (vectors, width, biases) = (model.item_vectors(), model.width(), model.item_biases());
-        let row = |at: usize| (at, &vectors[at * width..][..width], [biases[at], -marginal.log_probabilities[at]]);
-        rough.set_rows(rows.map(row));
     }
 
     /// Takes in a fine-tuned [`Model::subset`] of these items.
@@ -75,13 +68,14 @@ impl Snapshot {
 
     /// Brings what is derived from these items' rows up to date, after the model has changed.
     fn refresh(&mut self, items: &[u32]) {
-        let (vectors, width, rows) =
-            (self.model.item_vectors(), self.model.width(), items.iter().map(|&item| item as usize));
-        for row in rows.clone() {
+        let (vectors, width) = (self.model.item_vectors(), self.model.width());
+        for row in items.iter().map(|&item| item as usize) {
             let vector = &vectors[row * width..][..width];
             self.norms[row] = dot(vector, vector).sqrt();
         }
-        self.quantise(rows);
+        if let Some(index) = &mut self.index {
+            index.update(items.iter().copied(), vectors, self.model.item_biases());
+        }
         self.file = None;
     }
 

@@ -1,4 +1,4 @@
-//! A catalogue large enough to be scanned roughly, against the exact slate.
+//! A catalogue large enough to be searched through an index, against the exact slate.
 
 use std::sync::LazyLock;
 
@@ -52,7 +52,7 @@ fn agreement(engine: &Engine, request: &Request) -> (f32, f32) {
 }
 
 #[test]
-fn the_scan_gives_the_exact_slate_under_every_kind_of_rule() {
+fn the_index_gives_the_exact_slate_under_every_kind_of_rule() {
     let any = Request::default;
     for request in [
         any(),
@@ -75,7 +75,7 @@ fn new_items_stay_reachable_and_tuning_changes_only_a_part() {
     let engine = ENGINE.fork(Settings::default()).unwrap();
     engine.put_items(&[described(LARGE)]).unwrap();
     let fresh = format!("i{LARGE}");
-    // Nothing is filtered out, so the scan itself has to find these among all the items.
+    // Nothing is filtered out, so the search itself has to find these among all the items.
     let untried = |explore| {
         let slate = engine.recommend(&request("u0", 100).explore(explore).track(false)).unwrap();
         names(&slate).iter().filter(|name| name[1..].parse::<usize>().unwrap() >= RING).count()

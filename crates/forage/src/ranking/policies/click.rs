@@ -1,13 +1,12 @@
 //! The `default` and `greedy` policies.
 
 use forage_data::ItemId;
-use forage_policy::click::{self, Choice, ClickRequest, Friend, Observation, SocialPrior, UserPosterior};
+use forage_policy::click::{self, Choice, ClickRequest, Friend, Observation, SocialPrior, Sources, UserPosterior};
 use forage_policy::papers::Trust;
 
-use super::{Context, LogRatios};
+use super::Context;
 use crate::feedback::Beliefs;
 use crate::ranking::focus::Focus;
-use crate::sequence::{LARGE, Scan};
 use crate::users::{PlacedTrial, UserFeedback, UserHistory, overlaid};
 
 /// A user's posterior, from their answers and their friends.
@@ -51,34 +50,18 @@ pub(super) fn pick(context: &Context, posterior: &UserPosterior, explores: bool)
         return clicks.slate(&ask, Some(&clicks.pool(items, &log_ratios)), &log_ratios, &offsets);
     }
     let model = view.model.snapshot.as_ref().map(|snapshot| (snapshot, context.embedding(snapshot)));
-    let mut remembered = context.log_ratios.borrow_mut();
-    if items <= LARGE || request.exhaustive {
-        let score_all = || {
-            let values = model.map_or_else(|| vec![0.0; items], |(snapshot, user)| snapshot.log_ratios(&user, seen));
-            LogRatios { values, excess: 0.0 }
-        };
-        return clicks.slate(&ask, None, &remembered.get_or_insert_with(score_all).values, &eligibility.offsets());
+    if let Some((snapshot, embedding)) = &model
+        && let Some(index) = snapshot.index.as_ref().filter(|_| !request.exhaustive)
+    {
+        let Beliefs { item_factors, factors_epoch, .. } = &*view.beliefs;
+        let (biases, log_probabilities) = (snapshot.model.item_biases(), &snapshot.marginal.log_probabilities);
+        let sources = Sources { index, biases, log_probabilities, clicks, item_factors, factors_epoch: *factors_epoch };
+        let (pool, log_ratios) = eligibility.as_search_rules(|rules| {
+            context.ranker.model.retrieve((snapshot, &sources), (embedding, seen), &ask, rules)
+        });
+        let offsets = Vec::from_iter(pool.items.iter().map(|&item| eligibility.offset(ItemId(item))));
+        return clicks.slate(&ask, Some(&pool), &log_ratios, &offsets);
     }
-
-    // A large catalogue is scanned roughly to retrieve a pool of candidates, and only those are scored exactly.
-    let mut scan = model.as_ref().and_then(|(snapshot, embedding)| Scan::new(snapshot, embedding, seen));
-    let mut kept = Vec::new();
-    let fill = |first, log_ratios: &mut [f32], offsets: &mut [f32]| {
-        match (&*remembered, &mut scan) {
-            (Some(rough), _) => log_ratios.copy_from_slice(&rough.values[first..][..log_ratios.len()]),
-            (None, Some(scan)) => scan.roughly(first, log_ratios, clicks.packed_biases()),
-            (None, None) => log_ratios.fill(0.0),
-        }
-        if remembered.is_none() && request.has_rounds() {
-            kept.reserve_exact(items - kept.len());
-            kept.extend_from_slice(log_ratios);
-        }
-        eligibility.fill(first, offsets);
-    };
-    let mut pool = clicks.retrieve(&ask, |item| eligibility.allows(ItemId(item)), fill);
-    let scanned = || LogRatios { values: kept, excess: scan.as_ref().map_or(0.0, Scan::normaliser) };
-    pool.excess = remembered.get_or_insert_with(scanned).excess;
-    let log_ratios = scan.map_or_else(|| vec![0.0; pool.items.len()], |scan| scan.exactly(&pool.items, pool.excess));
-    let offsets: Vec<f32> = pool.items.iter().map(|&item| eligibility.offset(ItemId(item))).collect();
-    clicks.slate(&ask, Some(&pool), &log_ratios, &offsets)
+    let score_all = || model.map_or_else(|| vec![0.0; items], |(snapshot, user)| snapshot.log_ratios(&user, seen));
+    clicks.slate(&ask, None, context.log_ratios.get_or_init(score_all), &eligibility.offsets())
 }

@@ -5,7 +5,7 @@ mod counts;
 mod linear;
 mod ren;
 
-use std::cell::RefCell;
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use forage_model::Moment;
@@ -36,14 +36,7 @@ pub(super) struct Context<'a> {
     pub randomises: bool,
     pub seed: u64,
     /// Kept from the first round of a slate with limits, so that later rounds need not score the catalogue again.
-    pub log_ratios: &'a RefCell<Option<LogRatios>>,
-}
-
-/// The sequence model's log-ratio of every item for one user.
-pub(super) struct LogRatios {
-    values: Vec<f32>,
-    /// What they are all too high by. A scan learns its softmax normaliser only at the end.
-    excess: f32,
+    pub log_ratios: &'a OnceCell<Vec<f32>>,
 }
 
 impl Context<'_> {
