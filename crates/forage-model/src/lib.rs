@@ -5,6 +5,7 @@
 //!   [repeat bias](Model::repeat_biases) if it is in the history. A [`RecurrentState`] lets the next state cost one step.
 //! - [`train`] fits one to a log, and checks it against counting on held-out [`Case`]s.
 //! - A [`Tuner`] carries a model forward from fresh feedback, one small step at a time.
+//! - [`Complements`] are counted beside a model, and sharpen what it says of the rest of an order.
 //!
 //! ```
 //! use std::ops::ControlFlow;
@@ -28,6 +29,7 @@
 #![deny(missing_docs)]
 
 mod comparison;
+mod complements;
 mod counting;
 mod error;
 mod file;
@@ -52,6 +54,7 @@ mod trend;
 mod tuner;
 
 pub use comparison::Comparison;
+pub use complements::Complements;
 pub use error::Error;
 pub use holdout::{Case, is_established, scramble_sets};
 pub use model::{Model, Prompt};

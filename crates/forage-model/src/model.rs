@@ -128,6 +128,11 @@ impl Model {
         self.network.timeline.query(history.last(), moment)
     }
 
+    /// Whether it reads two neighbouring steps as one, as it does the lines of an order.
+    pub fn reads_together(&self, first: &Step, second: &Step) -> bool {
+        self.network.timeline.same_set(first, second)
+    }
+
     /// A history with its [`query`](Self::query).
     pub fn prompt<'a>(&self, history: &'a [Step], moment: Moment) -> Prompt<'a> {
         Prompt { history, query: self.query(history, moment) }

@@ -31,6 +31,11 @@ impl Perceptron {
         Self { hidden, output: layout.block(HIDDEN, Init::Uniform(-0.05, 0.15)) }
     }
 
+    /// Where the weights of the output are.
+    pub fn output_weights(&self) -> std::ops::Range<usize> {
+        self.output.clone()
+    }
+
     /// Writes an output for each row of `x`.
     pub fn forward(&self, weights: &[f32], x: &[f32], y: &mut [f32], trace: &mut PerceptronTrace) {
         let size = y.len() * HIDDEN;

@@ -22,7 +22,7 @@ pub(crate) struct Adam {
 
 /// The running mean and mean square of the gradients.
 #[derive(Debug, Default)]
-pub(super) struct Moments<T>(pub [T; 2]);
+pub(crate) struct Moments<T>(pub [T; 2]);
 
 impl Adam {
     /// The constants for the `step`-th step, counted from 1.
@@ -41,7 +41,7 @@ impl Adam {
         }
     }
 
-    pub(super) fn update(self, values: &mut [f32], moments: &mut Moments<Vec<f32>>, gradients: &[f32]) {
+    pub fn update(self, values: &mut [f32], moments: &mut Moments<Vec<f32>>, gradients: &[f32]) {
         moments.0.iter_mut().for_each(|moment| moment.resize(values.len(), 0.0));
         let [means, squares] = &mut moments.0;
         vectorized!(self.apply(values, means, squares, gradients));

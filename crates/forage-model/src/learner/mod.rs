@@ -3,7 +3,7 @@
 //! A step copies the few items that it touches into a small table, lets each thread compute gradients against that
 //! table for its own windows, adds those up in a fixed order, and updates the rows that it touched.
 
-mod adam;
+pub(crate) mod adam;
 mod lesson;
 mod loss;
 mod negatives;

@@ -26,6 +26,13 @@ pub(crate) struct Revision {
     edits: usize,
 }
 
+impl Revision {
+    /// How many times an item has been added or replaced since `then`.
+    pub(super) fn changes_since(self, then: Self) -> usize {
+        self.items - then.items + self.edits - then.edits
+    }
+}
+
 /// Every item, in the order of its [`ItemId`].
 #[derive(Clone, Default)]
 pub(crate) struct Items {

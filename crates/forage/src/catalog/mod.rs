@@ -8,6 +8,7 @@ mod items;
 mod kinds;
 mod prices;
 mod scenarios;
+mod titles;
 mod types;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,8 @@ use parking_lot::{RwLock, RwLockReadGuard};
 use prices::Prices;
 pub use scenarios::BASE_SCENARIO;
 pub(crate) use scenarios::Scenarios;
+pub(crate) use titles::TitleIndex;
+use titles::Titles;
 pub(crate) use types::EventTypes;
 
 use crate::api::{Error, Recipe, Result};
@@ -37,6 +40,7 @@ pub(crate) struct Catalog {
     scenarios: RwLock<Arc<Scenarios>>,
     filters: Filters,
     prices: Prices,
+    titles: Titles,
 }
 
 impl Catalog {
@@ -47,6 +51,7 @@ impl Catalog {
             scenarios: RwLock::default(),
             filters: Filters::default(),
             prices: Prices::default(),
+            titles: Titles::default(),
         }
     }
 
@@ -61,6 +66,10 @@ impl Catalog {
 
     pub fn prices(&self) -> &Prices {
         &self.prices
+    }
+
+    pub fn titles(&self) -> &Titles {
+        &self.titles
     }
 
     pub fn scenarios(&self) -> Arc<Scenarios> {

@@ -6,12 +6,10 @@
 use foldhash::HashSet;
 use forage_data::{ItemId, Meaning, Step};
 use forage_math::{dot, log_sum_exp};
-use forage_model::Moment;
 
 use super::policies::Context;
-use super::similar::nearest;
+use super::similar::substitutes;
 use crate::api::{Kind, Window};
-use crate::users::{User, UserHistory};
 
 /// How much a user's own taste counts in a row that is about something else, where 1 is as in `for_you`.
 const PERSONAL: f32 = 0.25;
@@ -21,8 +19,6 @@ const CLOSENESS: f32 = 12.0;
 const COVERAGE: f32 = 0.5;
 /// The most new items among which a row is chosen.
 const MOST_NEW: usize = 1000;
-/// The session number of a basket. Steps that share it, and have no time, are read as one order.
-const BASKET: u32 = u32::MAX;
 
 /// The only items that a row may have, ascending, each with its figure in place of the sequence model's log-ratio.
 pub(super) struct Focus {
@@ -30,27 +26,18 @@ pub(super) struct Focus {
     pub log_ratios: Vec<f32>,
 }
 
-/// `together` needs no shortlist: it asks the model for the rest of an order that has the anchors so far.
-pub(super) fn with_basket(user: &User, anchors: &[ItemId]) -> (User, Moment) {
-    let basket = Vec::from_iter(anchors.iter().map(|&item| Step { session: BASKET, ..Step::click(item) }));
-    let UserHistory { recent, seen, disliked, likes } = &*user.history;
-    let mut seen = [seen, anchors].concat();
-    seen.sort_unstable();
-    let recent = [recent, &basket[..]].concat();
-    let history = UserHistory { recent, seen, disliked: disliked.clone(), likes: likes.clone() };
-    (User::new(user.id, history), Moment { time: 0, session: BASKET })
-}
-
 impl Context<'_> {
     /// `None` for a row that may have any item.
     pub(super) fn focus(&self) -> Option<Focus> {
         let (room, rules) = (3 * self.n + 10, &self.eligibility.rules);
         let (mut weighted, personal) = match self.request.kind.unwrap_or_default() {
+            // `together` changes the user, and not the items: see `basket`.
             Kind::ForYou | Kind::Together => return None,
             Kind::Similar => {
                 let snapshot = self.view.model.snapshot.as_ref().filter(|_| !rules.anchors.is_empty())?;
-                let near = nearest(snapshot, &rules.anchors, room, self.eligibility.offsets());
-                (Vec::from_iter(near.into_iter().map(|(item, cosine)| (ItemId(item), CLOSENESS * cosine))), PERSONAL)
+                let titles = (&*self.view.items, rules.titles.as_deref()?);
+                let near = substitutes(snapshot, titles, &rules.anchors, room, &self.eligibility.offsets());
+                (Vec::from_iter(near.into_iter().map(|(item, likeness)| (item, CLOSENESS * likeness))), PERSONAL)
             }
             Kind::Again => self.bought(),
             Kind::Trending => {

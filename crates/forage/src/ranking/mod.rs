@@ -2,6 +2,7 @@
 
 mod answer;
 mod arrange;
+mod basket;
 mod eligibility;
 mod focus;
 mod policies;
@@ -14,7 +15,6 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use eligibility::Eligibility;
-use focus::with_basket;
 use forage_data::{Fields, ItemId};
 use forage_model::Moment;
 use forage_policy::click::{Choice, Pick};
@@ -126,14 +126,15 @@ impl Ranker {
             return Err(Error::invalid("anchor", format!("must name an item for the kind {}", <&str>::from(kind))));
         }
         let rules = self.rules(request, Asker { history: &user.history, attributes })?;
-        let shopper = (kind == Kind::Together && !rules.anchors.is_empty()).then(|| with_basket(user, &rules.anchors));
+        let (view, log_ratios) = (&self.view(), &Default::default());
+        let has_basket = kind == Kind::Together && !rules.anchors.is_empty();
+        let shopper = has_basket.then(|| self.with_basket(view, user, &rules.anchors));
         let (user, moment) = shopper.as_ref().map_or((user, moment), |(user, moment)| (user, *moment));
         let randomises = draw.is_some() && !request.has_rounds() && kind != Kind::Recent;
         // Without a draw the seed depends only on the user, so untracked requests repeat exactly on any thread.
         let likes = ItemId::rows(&user.history.likes);
         let seed = (self.settings.seed, draw, &request.user, &request.session, likes);
         let seed = foldhash::quality::FixedState::default().hash_one(seed);
-        let (view, log_ratios) = (&self.view(), &Default::default());
         let pick = |eligibility: &Eligibility, n, is_focused| {
             scorer.pick(&Context {
                 ranker: self,

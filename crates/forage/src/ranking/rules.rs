@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Ranker;
 use crate::api::{Effect, Error, Goal, Kind, Request, Result};
-use crate::catalog::{Bindings, Items, Paced, Reference, Selection, Subject, may_refer, references};
+use crate::catalog::{Bindings, Items, Paced, Reference, Selection, Subject, TitleIndex, may_refer, references};
 use crate::feedback::Tallies;
 use crate::users::UserHistory;
 
@@ -42,6 +42,7 @@ pub(super) struct Rules {
     /// The item that the user has just viewed or put in their cart.
     pub on_screen: Option<ItemId>,
     pub tallies: Option<Arc<Tallies>>,
+    pub titles: Option<Arc<TitleIndex>>,
 }
 
 impl Ranker {
@@ -57,6 +58,7 @@ impl Ranker {
             (Goal::Value, Some(tallies)) => Vec::from_iter(tallies.value_odds.clone()),
             _ => Vec::new(),
         };
+        let titles = request.needs_titles().then(|| self.catalog.titles().index(&self.catalog)).flatten();
         let (scenarios, mut conditions, mut paced) = (self.catalog.scenarios(), Vec::new(), None);
         for (sql, values, effect) in scenarios.conditions(request) {
             effect.check()?;
@@ -67,7 +69,7 @@ impl Ranker {
                 self.catalog.filters().select(effect.field(), sql, Bindings { values, named: &named }, paced)?;
             conditions.push(Rule { selection, effect });
         }
-        Ok(Rules { conditions, goal, anchors, on_screen: self.on_screen(asker.history), tallies })
+        Ok(Rules { conditions, goal, anchors, on_screen: self.on_screen(asker.history), tallies, titles })
     }
 
     /// Whether a condition may name the user's attributes, which must then be read from the store.
@@ -78,6 +80,9 @@ impl Ranker {
     }
 
     pub(crate) fn has_rules_ready(&self, request: &Request) -> bool {
+        if request.needs_titles() && self.catalog.titles().is_due(&self.catalog.read()) {
+            return false;
+        }
         let scenarios = self.catalog.scenarios();
         scenarios.conditions(request).all(|(sql, values, _)| {
             let items = self.catalog.read();
@@ -141,6 +146,10 @@ impl Ranker {
 }
 
 impl Request {
+    fn needs_titles(&self) -> bool {
+        self.kind == Some(Kind::Similar)
+    }
+
     /// Whether it reads the [`Tallies`].
     pub(crate) fn needs_tallies(&self) -> bool {
         matches!(self.kind, Some(Kind::Trending | Kind::New)) || self.optimize.is_some_and(|goal| goal != Goal::Clicks)

@@ -107,6 +107,7 @@ impl State {
             is_trained,
             repeats,
             marginal: marginal.map(Cow::Owned),
+            complements: Cow::default(),
             beliefs: Cow::Owned(Beliefs { events, stats, clicks, item_factors, cursor, ..Beliefs::default() }),
             metrics: ServingMetrics { fine, hourly, arrivals, experiment, items },
             applied: 0,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use forage_model::Model;
+use forage_model::{Complements, Model};
 use forage_store::{Store, Transaction};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,7 @@ use crate::analytics::ServingMetrics;
 use crate::api::{Error, Recipe, Result};
 use crate::feedback::Beliefs;
 use crate::sequence::{Marginal, Release, Serving, Snapshot};
+use crate::storage::compact;
 
 /// The name of its setting in the store.
 const KEY: &str = "engine";
@@ -24,6 +25,8 @@ pub(crate) struct LearnedState<'a> {
     pub is_trained: bool,
     pub repeats: bool,
     pub marginal: Option<Cow<'a, Marginal>>,
+    #[serde(with = "compact")]
+    pub complements: Cow<'a, Complements>,
     pub beliefs: Cow<'a, Beliefs>,
     pub metrics: ServingMetrics,
     /// The number of the last change in the feed that `beliefs` and `metrics` include.
@@ -38,6 +41,7 @@ impl<'a> LearnedState<'a> {
             is_trained: serving.is_trained,
             repeats: serving.repeats,
             marginal: serving.snapshot.as_ref().map(|snapshot| Cow::Borrowed(&snapshot.marginal)),
+            complements: Cow::Borrowed(&serving.complements),
             beliefs: Cow::Borrowed(beliefs),
             ..Self::default()
         }
@@ -51,7 +55,8 @@ impl<'a> LearnedState<'a> {
             }
             both => both.map(|(model, marginal)| Snapshot { file, ..Snapshot::new(model, marginal.into_owned()) }),
         };
-        Ok(Release { snapshot, is_trained: self.is_trained, repeats: self.repeats, svd: None })
+        let complements = std::mem::take(&mut self.complements).into_owned().into();
+        Ok(Release { snapshot, is_trained: self.is_trained, repeats: self.repeats, complements, svd: None })
     }
 }
 

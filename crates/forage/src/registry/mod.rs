@@ -94,7 +94,8 @@ impl Publisher<'_> {
         let marginal = self.measure_marginal(&model)?;
         let release = {
             let serving = self.replica.model.read();
-            Release { snapshot: None, is_trained, repeats: serving.repeats, svd: serving.svd.clone() }
+            let (complements, svd) = (serving.complements.clone(), serving.svd.clone());
+            Release { snapshot: None, is_trained, repeats: serving.repeats, complements, svd }
         };
         self.publish(Release { snapshot: Some(Snapshot::new(model, marginal)), ..release }, None);
         Ok(())

@@ -19,6 +19,16 @@ impl UserEmbedding {
         Self { query, vector: vector.to_vec(), repeat_biases: model.repeat_biases(history, query, vector) }
     }
 
+    /// Adds to the logits of some items, each of which is named once.
+    pub fn add_biases(&mut self, biases: Vec<(u32, f32)>) {
+        self.repeat_biases.extend(biases);
+        self.repeat_biases.sort_by_key(|&(item, _)| item);
+        self.repeat_biases.dedup_by(|(item, more), (kept, bias)| {
+            *bias += if item == kept { *more } else { 0.0 };
+            item == kept
+        });
+    }
+
     pub fn repeat_bias(&self, item: u32) -> f32 {
         self.repeat_biases.binary_search_by_key(&item, |&(item, _)| item).map_or(0.0, |at| self.repeat_biases[at].1)
     }

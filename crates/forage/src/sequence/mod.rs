@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use embedding::UserEmbedding;
 use forage_data::{ItemId, UserId};
-use forage_model::{Model, Prompt, RecurrentState};
+use forage_model::{Complements, Model, Prompt, RecurrentState};
 use forage_policy::Factors;
 use forage_policy::click::ItemTerms;
 pub(crate) use marginal::Marginal;
@@ -34,6 +34,8 @@ pub(crate) struct Release {
     pub is_trained: bool,
     /// Whether the log showed that users take the same item again.
     pub repeats: bool,
+    /// What was ordered together, as of the last training.
+    pub complements: Arc<Complements>,
     /// The SVD of who liked what. Only `linucb` and `isr` read it, so it is made on first use if training left none.
     pub svd: Option<Arc<Factors>>,
 }

@@ -2,13 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use forage_data::{Item, Sequences, Step};
-use forage_model::{Progress, TrainOptions, TrainReport, trusted_histories};
+use forage_data::{Item, Meaning, Sequences, Step};
+use forage_model::{Complements, Progress, TrainOptions, TrainReport, trusted_histories};
 use forage_policy::Factors;
 use forage_policy::click::ItemFactors;
 use serde::Serialize;
 
-use crate::api::{Recipe, Repeats, Result, Settings};
+use crate::api::{Repeats, Result, Settings};
+use crate::catalog::EventTypes;
 use crate::sequence::{LARGE, Marginal, Release, Snapshot};
 
 /// Users are sampled for the SVD down to about this many events.
@@ -63,11 +64,11 @@ pub(super) struct Candidate {
 pub(super) fn fit(
     histories: &Sequences,
     items: &[Item],
-    recipe: &Recipe,
+    types: &EventTypes,
     settings: &Settings,
     progress: OnProgress,
 ) -> Result<Candidate> {
-    let (seed, trusted) = (settings.seed, trusted_histories(histories));
+    let (seed, recipe, trusted) = (settings.seed, types.recipe(), trusted_histories(histories));
     let repeats = Repeats::in_log(trusted.iter().copied(), recipe.repeats);
     let options = TrainOptions { now: Some(settings.clock.now()), ..recipe.options(seed, repeats.allowed) };
     let (model, report) = match forage_model::train(histories, items, &options, progress) {
@@ -84,7 +85,10 @@ pub(super) fn fit(
     let item_factors = super::item_factors::from_log(&svd, histories, items.len(), seed);
     // A large catalogue's SVD takes much memory, and few policies read it.
     let svd = (items.len() <= LARGE).then(|| svd.into());
-    let release = Release { is_trained: snapshot.is_some(), snapshot, repeats: repeats.allowed, svd };
+    let is_purchase = |step: &Step| types.meaning(step.kind) == Some(Meaning::Purchase);
+    let count = |Snapshot { model, .. }: &Snapshot| Complements::fit(model, &trusted, items, &is_purchase, seed);
+    let complements = snapshot.as_ref().map(count).unwrap_or_default().into();
+    let release = Release { is_trained: snapshot.is_some(), snapshot, repeats: repeats.allowed, complements, svd };
     Ok(Candidate { release, item_factors, report: Trained { model: report, repeats } })
 }
 

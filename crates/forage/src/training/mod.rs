@@ -99,7 +99,7 @@ impl Trainer {
 
     fn fit(&self, histories: &Sequences, progress: OnProgress) -> Result<Candidate> {
         let Replica { catalog, settings, .. } = &*self.replica;
-        fit::fit(histories, &catalog.to_vec(), &catalog.recipe(), settings, progress)
+        fit::fit(histories, &catalog.to_vec(), &catalog.types(), settings, progress)
     }
 
     /// Has a candidate published, and then fits its item factors to the impressions in the log.
