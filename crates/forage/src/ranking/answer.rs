@@ -1,7 +1,7 @@
 //! A choice as callers see it.
 
 use foldhash::HashSet;
-use forage_data::{Fields, ItemId};
+use forage_data::{Fields, ItemId, Step};
 use forage_math::{inline, vectorized};
 use forage_policy::click::{Choice, Pick};
 
@@ -13,6 +13,8 @@ use crate::users::User;
 
 /// How many of a user's latest likes may be given as the reason for a pick.
 const REASONS: usize = 24;
+/// How much of its effect on a pick an item keeps with each later step of the history.
+const FADE: f32 = 0.8;
 
 impl Ranker {
     pub(crate) fn answer(
@@ -32,23 +34,15 @@ impl Ranker {
         let reasons = match request.kind.unwrap_or_default() {
             _ if !request.explains => Vec::new(),
             Kind::Similar | Kind::Together => {
-                request.anchor.iter().filter_map(|name| items.find(name)).take(REASONS).collect()
+                request.anchor.iter().filter_map(|name| Some((items.find(name)?, 1.0))).take(REASONS).collect()
             }
-            _ => user
-                .history
-                .recent
-                .iter()
-                .rev()
-                .filter(|step| step.is_like())
-                .map(|step| step.item)
-                .take(REASONS)
-                .collect(),
+            _ => serving.snapshot.as_ref().map(|it| latest_likes(it, &user.history.recent)).unwrap_or_default(),
         };
         let name = |pick: &Pick| {
             let &Pick { relevance, diversity, uncertainty, friends, random, boost, propensity: probability, .. } = pick;
             let item = ItemId(pick.item);
             let had = (request.explains && user.history.likes.binary_search(&item).is_ok()).then_some(item);
-            let because = had.or_else(|| closest(serving.snapshot.as_ref()?, item, &reasons));
+            let because = had.or_else(|| strongest(serving.snapshot.as_ref()?, item, &reasons));
             Recommended {
                 item: items.name(item),
                 score: pick.score(),
@@ -82,15 +76,26 @@ impl Ranker {
     }
 }
 
-/// The one of `reasons` that the model finds most like `item`, if any is like it at all.
-fn closest(Snapshot { model, norms, .. }: &Snapshot, item: ItemId, reasons: &[ItemId]) -> Option<ItemId> {
+/// A history's latest likes, each with how far it has faded. The lines of one order fade together.
+fn latest_likes(Snapshot { model, .. }: &Snapshot, history: &[Step]) -> Vec<(ItemId, f32)> {
+    let sets = history.chunk_by(|first, second| model.reads_together(first, second)).rev();
+    let faded = sets.zip(std::iter::successors(Some(1.0), |weight| Some(weight * FADE)));
+    let steps = faded.flat_map(|(set, weight)| set.iter().rev().map(move |step| (step, weight)));
+    steps.filter(|(step, _)| step.is_like()).map(|(step, weight)| (step.item, weight)).take(REASONS).collect()
+}
+
+/// The one of `reasons` that did most for `item`, if any did anything.
+///
+/// The exact answer takes a reading of the history without each of them, which costs many slates. The cosine times the
+/// fading finds one with nearly as much effect, as `bench/run rows` measures.
+fn strongest(Snapshot { model, norms, .. }: &Snapshot, item: ItemId, reasons: &[(ItemId, f32)]) -> Option<ItemId> {
     let (vectors, width) = (model.item_vectors(), model.width());
     let vector = |item: ItemId| &vectors[item.index() * width..][..width];
     let (own, mut best) = (vector(item), (0.0, None));
-    vectorized!(for &other in reasons {
-        let likeness = inline::dot(own, vector(other)) / norms[other.index()];
-        if likeness > best.0 {
-            best = (likeness, Some(other));
+    vectorized!(for &(other, weight) in reasons {
+        let effect = weight * inline::dot(own, vector(other)) / norms[other.index()];
+        if effect > best.0 {
+            best = (effect, Some(other));
         }
     });
     best.1
