@@ -133,16 +133,10 @@ impl Engine {
 
     /// The rows of one page, in order, with no item twice. Each is a slate of its own.
     pub fn recommend_page(&self, rows: &[Request]) -> Result<Vec<Recommendation>> {
-        // A row that is refused must not leave the earlier ones logged as shown.
-        if rows.iter().any(Request::is_logged) {
-            rows.iter().skip(1).try_for_each(|row| self.recommend(&row.clone().track(false)).map(drop))?;
+        match self.current.with(|parts| parts.recommender.recommend_page(rows)) {
+            Err(error) if error.is_passing() => self.parts().recommender.recommend_page_from_memory(rows),
+            answer => answer,
         }
-        let mut slates: Vec<Recommendation> = Vec::new();
-        for mut row in rows.iter().cloned() {
-            row.exclude.extend(slates.iter().flat_map(|slate| &slate.items).map(|pick| pick.item.clone()));
-            slates.push(self.recommend(&row)?);
-        }
-        Ok(slates)
     }
 
     /// The `n` users who are likeliest to take an item soon, each with how many of it they are expected to take,

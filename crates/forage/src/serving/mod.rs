@@ -3,6 +3,7 @@
 
 mod audience;
 mod lookup;
+mod page;
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ pub(crate) use lookup::{events_of, identify, items, latest_users, logged_slate, 
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use crate::api::{Arm, Policy, Recommendation, Request, Result, UserKey};
+use crate::api::{Arm, Policy, Recommendation, RecommendationId, Request, Result, UserKey};
 use crate::impressions::EarlierPages;
 use crate::ranking::{Evidence, Needs, Plan, Query, Scorer};
 use crate::replica::Replica;
@@ -37,6 +38,11 @@ pub(crate) struct Recommender {
     audiences: Audiences,
 }
 
+/// The same request for a slate that can be paged from, and is not learned from.
+fn unlearned(request: &Request) -> Request {
+    Request { track: false, pageable: true, ..request.clone() }
+}
+
 impl Recommender {
     pub fn new(replica: Arc<Replica>) -> Self {
         Self { replica, factorising: Mutex::default(), audiences: Audiences::default() }
@@ -51,8 +57,7 @@ impl Recommender {
     ///
     /// The slate has an id for paging, but is not learned from: the clicks on it are being refused, and may never come.
     pub fn recommend_from_memory(&self, request: &Request) -> Result<Recommendation> {
-        let untracked = Request { track: false, pageable: true, ..request.clone() };
-        self.recommend_to(&untracked, |request| Ok(self.replica.users.remembered(request).into()))
+        self.recommend_to(&unlearned(request), |request| Ok(self.replica.users.remembered(request).into()))
     }
 
     fn recommend_to(
@@ -60,6 +65,17 @@ impl Recommender {
         request: &Request,
         find_user: impl FnOnce(&Request) -> Result<Arc<User>>,
     ) -> Result<Recommendation> {
+        self.when_resolved(request, |request, moment, earlier| {
+            self.serve(request, &*find_user(request)?, moment, earlier)
+        })
+    }
+
+    /// Calls `then` with a request as it is to be served, its moment, and the items of its earlier pages.
+    fn when_resolved<T>(
+        &self,
+        request: &Request,
+        then: impl FnOnce(&Request, Moment, &[ItemId]) -> Result<T>,
+    ) -> Result<T> {
         let request = &*request.normalized();
         let earlier = self.earlier_pages(request)?;
         // A request for a next page need not name its user again.
@@ -70,7 +86,7 @@ impl Recommender {
         let request = self.with_arms_scenario(request)?;
         let request = self.resolve(&request)?;
         let moment = self.replica.ranker.moment(request.session.as_deref());
-        self.serve(&request, &*find_user(&request)?, moment, &earlier.items)
+        then(&request, moment, &earlier.items)
     }
 
     /// A request for a scenario that an experiment is about gets that of its user's arm, in the same placement.
@@ -173,19 +189,24 @@ impl Recommender {
     }
 
     fn serve(&self, request: &Request, user: &User, moment: Moment, earlier: &[ItemId]) -> Result<Recommendation> {
-        let Replica { ranker, impressions, .. } = &*self.replica;
-        let arms = self.replica.arms.get();
+        let (ranker, arms) = (&self.replica.ranker, self.replica.arms.get());
         let plan = ranker.plan(request, &arms)?;
-        let is_ours = plan.arm.is_none_or(|arm| !arm.external);
-        let choice = if is_ours { self.choose(request, user, moment, plan, earlier)? } else { Choice::default() };
-        let id = impressions.record(request, user, &choice, plan.arm);
+        let choice = self.choose(request, user, moment, plan, earlier)?;
+        Ok(ranker.answer(&choice, request, user, plan, self.record(request, user, &choice, plan)))
+    }
+
+    fn record(&self, request: &Request, user: &User, choice: &Choice, plan: Plan) -> Option<RecommendationId> {
+        let id = self.replica.impressions.record(request, user, choice, plan.arm);
         if request.is_logged() {
             self.replica.flush_slates_if_full();
         }
-        Ok(ranker.answer(&choice, request, user, plan, id))
+        id
     }
 
     fn choose(&self, request: &Request, user: &User, moment: Moment, plan: Plan, earlier: &[ItemId]) -> Result<Choice> {
+        if plan.arm.is_some_and(|arm| arm.external) {
+            return Ok(Choice::default());
+        }
         let scorer = &self.scorer(plan.policy, user)?;
         let draw = request.is_logged().then(|| self.replica.impressions.next_draw());
         let read = |id| self.replica.storage.read(|store| Ok(store.user_attributes(id)?));

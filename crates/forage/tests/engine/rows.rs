@@ -1,6 +1,8 @@
 //! The rows that a shop shows: kinds, scenarios, pins, quotas and goals.
 
 use forage::{Error, Fields, Goal, Kind, Millis, Quota, UserKey, now};
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::*;
@@ -50,6 +52,78 @@ fn similar_and_together_follow_their_anchor_and_never_return_it() {
     }
     assert_eq!(engine.status().unwrap().trials, 4);
     assert_eq!(ask(&engine, json!({"kind": "similar", "anchor": ["unknown"]})).len(), 10);
+}
+
+/// Everybody buys from 300 goods at random. Each of the first 150 brings its own partner, which is 150 further on in the
+/// latest third of the orders, and was 151 further on until then.
+fn orders() -> Vec<Event> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let order = |at: usize| {
+        let (first, other) = (random.random_range(0..150), random.random_range(0..300));
+        let (user, time) = (format!("u{}", at % 700), Some(now() - (3000 - at as Millis) * HOUR));
+        [first, 150 + (first + usize::from(at < 2000)) % 150, other].map(|item| Event {
+            time,
+            session: Some(format!("s{at}")),
+            ..event(&user, &format!("i{item}"), "purchase")
+        })
+    };
+    (0..3000).flat_map(order).collect()
+}
+
+#[test]
+fn together_follows_the_latest_orders_for_anybody_and_after_a_restart() {
+    let dir = tempfile::tempdir().unwrap();
+    let engine = Engine::open(&dir, Settings::default()).unwrap();
+    engine.observe(&orders()).unwrap();
+    // Too little for the model to learn any pair.
+    engine.set_recipe(forage::Recipe { epochs: Some(1), width: Some(8), ..Default::default() }).unwrap();
+    engine.train(&mut forage::silently).unwrap();
+    let found = |engine: &Engine, user: Value| {
+        let first =
+            |at: usize| ask(engine, json!({"kind": "together", "anchor": [format!("i{at}")], "user": user})).remove(0);
+        (0..150).filter(|&at| first(at) == format!("i{}", at + 150)).count()
+    };
+    let (stranger, customer) = (found(&engine, Value::Null), found(&engine, "u1".into()));
+    assert!(stranger > 120 && customer > 100, "{stranger} and {customer} of 150");
+    let both = sorted(ask(&engine, json!({"kind": "together", "anchor": ["i5", "i70"], "n": 4})));
+    assert!(both.contains(&"i155".into()) && both.contains(&"i220".into()), "{both:?}");
+    assert_eq!(ask(&engine, json!({"kind": "together", "anchor": ["i5"], "n": 1000})).len(), 299);
+    drop(engine);
+    assert_eq!(found(&Engine::open(&dir, Settings::default()).unwrap(), Value::Null), stranger);
+}
+
+#[test]
+fn similar_has_the_same_sort_of_thing_as_well_as_its_neighbours() {
+    let engine = train(empty(), &walks());
+    let similar = || ask(&engine, json!({"kind": "similar", "anchor": ["i20"], "n": 3}));
+    let before = similar();
+    let title = |at: usize| match at {
+        20 => "Regency Cakestand".to_owned(),
+        5 => "cake stand, glass".to_owned(),
+        _ => format!("Mug no. {at}"),
+    };
+    let describe = |at| Item { id: format!("i{at}"), fields: fields(json!({"Title": title(at)})) };
+    engine.put_items(&Vec::from_iter((0..ITEMS).map(describe))).unwrap();
+    let after = similar();
+    assert!(!before.contains(&"i5".into()) && after.contains(&"i5".into()), "{before:?} {after:?}");
+    assert!(after.iter().all(|item| item == "i5" || before.contains(item)), "{before:?} {after:?}");
+}
+
+#[test]
+fn because_names_the_item_without_which_a_pick_would_lose_most() {
+    let (engine, mut agreed) = (train(empty(), &walks()), 0);
+    let slate = |request: Request| engine.recommend(&request.explore(0.0).n(1)).unwrap().items.remove(0);
+    for first in 0..ITEMS {
+        let history = [0, 1, 2, 20, 21].map(|step| format!("i{}", (first + step) % ITEMS));
+        let pick = slate(Request::default().history(history.clone()));
+        let without = |left_out: &&String| {
+            let rest = history.iter().filter(|item| item != left_out).cloned();
+            slate(Request { candidates: Some(vec![pick.item.clone()]), ..Request::default().history(rest) }).relevance
+        };
+        let strongest = history.iter().min_by(|a, b| without(a).total_cmp(&without(b)));
+        agreed += usize::from(strongest == pick.because.as_ref());
+    }
+    assert!(agreed * 10 >= ITEMS * 8, "{agreed} of {ITEMS}");
 }
 
 #[test]
@@ -183,6 +257,16 @@ fn a_page_has_no_item_twice_and_rows_can_carry_fields() {
     assert_eq!(sorted(rows.iter().flat_map(names).collect()), Vec::from_iter((0..10).map(|at| format!("i{at}"))));
     let first = &rows[0].items[0];
     assert_eq!(first.fields, Some(fields(json!({"price": first.item[1..].parse::<u8>().unwrap()}))));
+}
+
+#[test]
+fn a_page_with_a_wrong_row_logs_none() {
+    let (engine, row) = (shop(), request("ann", 2));
+    let logged = || engine.copy_store().unwrap().newest_slates(9).unwrap().len();
+    assert!(engine.recommend_page(&[row.clone(), row.clone().pin("i1", 0)]).is_err());
+    assert_eq!(logged(), 0);
+    let rows = engine.recommend_page(&[row.clone(), row]).unwrap();
+    assert!(logged() == 2 && rows[0].id.is_some() && rows[0].id != rows[1].id);
 }
 
 #[test]
