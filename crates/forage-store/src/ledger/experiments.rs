@@ -3,7 +3,7 @@
 use forage_data::{Millis, UserId};
 use serde::{Deserialize, Serialize};
 
-use super::{Assignee, Figures, Ledger, floor};
+use super::{Assignee, Ledger, floor};
 use crate::{Result, Store, Transaction};
 
 const EXPERIMENTS: &str = "experiments";
@@ -39,50 +39,10 @@ pub struct StoredArm {
     pub definition: String,
 }
 
-/// What a mean and a variance need to know of one figure of an arm's users.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Sums {
-    /// Over the users.
-    pub total: f64,
-    /// Of each user's own total.
-    pub squares: f64,
-    /// How many users' totals are not zero.
-    pub nonzero: i64,
-}
-
-/// The totals of an arm's users, since each was assigned.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[expect(missing_docs, reason = "each is named after its figure")]
-pub struct ArmSums {
-    pub users: i64,
-    pub figures: Figures,
-    pub clicks: Sums,
-    pub orders: Sums,
-    pub revenue: Sums,
-}
-
 impl Store {
     /// Every experiment, oldest first. Only the last can be running.
     pub fn experiments(&self) -> Result<Vec<StoredExperiment>> {
         Ok(self.json_setting(EXPERIMENTS)?.unwrap_or_default())
-    }
-
-    /// Each arm of an experiment that has any users, by its name.
-    pub fn arm_sums(&self, experiment: i64) -> Result<Vec<(String, ArmSums)>> {
-        let spread = ["clicks", "orders", "revenue"].map(|figure| {
-            format!("sum(CAST({figure} AS DOUBLE PRECISION) * {figure}), count(CASE WHEN {figure} <> 0 THEN 1 END)")
-        });
-        let (sums, spread) = (super::reports::SUMS, spread.join(", "));
-        let sql = format!("SELECT arm, count(*), {sums}, {spread} FROM assignments WHERE experiment = ?1 GROUP BY arm");
-        self.collect(&sql, [experiment], |row| {
-            let mut figures = Figures::read(row, 2)?;
-            figures.revenue = super::reports::rounded(figures.revenue);
-            let sums =
-                |total, at| -> Result<Sums> { Ok(Sums { total, squares: row.get(at)?, nonzero: row.get(at + 1)? }) };
-            let (clicks, orders) = (sums(figures.clicks as f64, 7)?, sums(figures.orders as f64, 9)?);
-            let revenue = sums(figures.revenue, 11)?;
-            Ok((row.get(0)?, ArmSums { users: row.get(1)?, figures, clicks, orders, revenue }))
-        })
     }
 }
 

@@ -3,6 +3,7 @@
 //! They change in the transaction that stores a slate, a click or a purchase. So they are the same on every replica
 //! and after a kill or a restore, and no report has to read the log, which may have been pruned.
 
+mod arms;
 mod experiments;
 mod removal;
 mod reports;
@@ -11,17 +12,20 @@ mod sales;
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-pub use experiments::{ArmSums, StoredArm, StoredExperiment, Sums};
+use arms::Totals;
+pub use arms::{ArmSums, Sums};
+pub use experiments::{StoredArm, StoredExperiment};
 use forage_data::{DAY, HOUR, MINUTE, Millis, Outcome, Slate, UserId};
 pub use reports::Grouping;
 pub use sales::CREDIT_WINDOW;
 pub(crate) use sales::StoredSale;
+use serde::{Deserialize, Serialize};
 
 use crate::db::{Cell, Row, ToCell};
 use crate::{Result, Transaction};
 
 /// What some slates and purchases came to.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     /// Slates that were asked for.
     pub recommendations: i64,
@@ -102,6 +106,7 @@ struct Assignee {
 
 /// What a transaction adds to one row of `assignments`.
 struct Addition {
+    arm: String,
     earliest: Millis,
     latest: Millis,
     figures: Figures,
@@ -116,7 +121,8 @@ pub struct Ledger<'a> {
     /// By the period's length, whether the name is an arm's, the period's start and the name.
     traffic: BTreeMap<(Millis, bool, Millis, String), Figures>,
     visits: BTreeMap<(UserId, Millis, String), Millis>,
-    assignments: BTreeMap<Assignee, Addition>,
+    /// By the user and the experiment.
+    assignments: BTreeMap<(UserId, i64), Addition>,
 }
 
 impl<'a> Ledger<'a> {
@@ -180,8 +186,9 @@ impl<'a> Ledger<'a> {
 
     /// `served` is the time of the request, if these are a request's figures.
     fn add_to_assignee(&mut self, assignee: Assignee, served: Option<Millis>, figures: Figures) {
-        let empty = Addition { earliest: Millis::MAX, latest: Millis::MIN, figures: Figures::default() };
-        let addition = self.assignments.entry(assignee).or_insert(empty);
+        let Assignee { user, experiment, arm } = assignee;
+        let empty = Addition { arm, earliest: Millis::MAX, latest: Millis::MIN, figures: Figures::default() };
+        let addition = self.assignments.entry((user, experiment)).or_insert(empty);
         addition.figures += figures;
         if let Some(time) = served {
             (addition.earliest, addition.latest) = (addition.earliest.min(time), addition.latest.max(time));
@@ -203,13 +210,36 @@ impl<'a> Ledger<'a> {
             .flat_map(|((user, day, placement), latest)| [user.0.cell(), day.cell(), placement.cell(), latest.cell()]);
         self.upsert("visits", "user_id, day, placement", || keep_latest("visits"), 4, cells.collect())?;
 
+        self.write_assignments()
+    }
+
+    fn write_assignments(&mut self) -> Result<()> {
         let assignments = std::mem::take(&mut self.assignments);
-        let cells = assignments.iter().flat_map(|(Assignee { user, experiment, arm }, addition)| {
-            let key = [user.0.cell(), experiment.cell(), arm.cell(), addition.earliest.cell(), addition.latest.cell()];
-            key.into_iter().chain(addition.figures.cells())
-        });
-        let update = || format!("{}, {}", keep_latest("assignments"), add_figures("assignments"));
-        self.upsert("assignments", "user_id, experiment", update, 10, cells.collect())
+        if assignments.is_empty() {
+            return Ok(());
+        }
+        let cells = Vec::from_iter(assignments.iter().flat_map(
+            |((user, experiment), Addition { arm, earliest, latest, figures })| {
+                [user.0.cell(), experiment.cell(), arm.cell(), earliest.cell(), latest.cell()]
+                    .into_iter()
+                    .chain(figures.cells())
+            },
+        ));
+        let (latest, figures, columns) = (keep_latest("assignments"), add_figures("assignments"), arms::COLUMNS);
+        let tail = format!(
+            " ON CONFLICT (user_id, experiment) DO UPDATE SET {latest}, {figures} RETURNING {columns}, user_id"
+        );
+        let mut changes = Vec::new();
+        self.tx.in_batches("INSERT INTO assignments VALUES ", &tail, 10, &cells, |sql, cells| {
+            self.tx.for_each_row(sql, cells, |row| {
+                let now = Totals::read(row)?;
+                let mut before = now.figures;
+                before += assignments[&(UserId(row.get(7)?), now.experiment)].figures.negated();
+                changes.push((now, before));
+                Ok(())
+            })
+        })?;
+        self.tx.move_arm_sums(changes)
     }
 
     fn upsert(

@@ -3,6 +3,7 @@
 use foldhash::HashSet;
 use forage_data::{DAY, HOUR, MINUTE, Millis, Slate, UserId};
 
+use super::arms::{COLUMNS, Totals};
 use super::experiments::THEIRS;
 use super::{Figures, Ledger, ONE_CLICK};
 use crate::{Forgotten, Result, SlateId, Transaction};
@@ -28,10 +29,15 @@ impl Transaction<'_> {
         slates.iter().try_for_each(|(_, slate)| ledger.add_to_slate(slate, Figures::of(slate).negated()))?;
         self.sales_of(user)?.iter().for_each(|sale| ledger.count_sale(sale, sale.figures().negated()));
         ledger.write()?;
-        let tables = ["sales", "visits", "assignments"];
-        tables
-            .iter()
-            .try_for_each(|table| self.execute(&format!("DELETE FROM {table} WHERE {THEIRS}"), [user.0]).map(drop))
+        for table in ["sales", "visits"] {
+            self.execute(&format!("DELETE FROM {table} WHERE {THEIRS}"), [user.0])?;
+        }
+        let sql = format!("DELETE FROM assignments WHERE {THEIRS} RETURNING {COLUMNS}");
+        let removal = |mut totals: Totals| {
+            let before = std::mem::take(&mut totals.figures);
+            (totals, before)
+        };
+        self.move_arm_sums(self.collect(&sql, [user.0], |row| Totals::read(row).map(removal))?)
     }
 
     /// Takes out what has just been removed from the log.

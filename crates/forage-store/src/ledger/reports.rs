@@ -10,7 +10,7 @@ use crate::db::Row;
 use crate::{Result, Store};
 
 /// The sums that [`Figures::read`] reads. PostgreSQL's sum of whole numbers has a type of its own.
-pub(super) const SUMS: &str = "CAST(sum(recommendations) AS BIGINT), CAST(sum(impressions) AS BIGINT), \
+const SUMS: &str = "CAST(sum(recommendations) AS BIGINT), CAST(sum(impressions) AS BIGINT), \
     CAST(sum(clicks) AS BIGINT), CAST(sum(orders) AS BIGINT), sum(revenue)";
 
 /// What the rows of a report stand for.

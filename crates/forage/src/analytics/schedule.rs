@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use forage_data::Millis;
-use forage_store::{ArmSums, Store, StoredArm, StoredExperiment};
+use forage_store::{Store, StoredArm, StoredExperiment};
 use parking_lot::RwLock;
 
 use super::experiment::Experiment;
@@ -40,7 +40,7 @@ fn stored(arms: &[Arm]) -> Vec<StoredArm> {
 pub(crate) fn results(store: &Store, experiment: &StoredExperiment) -> Result<Experiment> {
     let sums = store.arm_sums(experiment.id)?;
     let with_sums = |arm: Arm| {
-        let own = sums.iter().find(|(name, _)| *name == arm.name).map_or_else(ArmSums::default, |(_, own)| own.clone());
+        let own = sums.get(&arm.name).cloned().unwrap_or_default();
         (arm, own)
     };
     Ok(Experiment::judge(experiment, arms_of(experiment)?.into_iter().map(with_sums).collect()))
