@@ -29,7 +29,8 @@ pub(crate) const FRIENDS: &str = "friends.jsonl";
 pub(crate) const USERS: &str = "users.jsonl";
 /// For checking an experiment. An import leaves it out.
 const ASSIGNMENTS: &str = "assignments.jsonl";
-const FILES: [&str; 6] = [EVENTS, IMPRESSIONS, ITEMS, FRIENDS, USERS, ASSIGNMENTS];
+const SCENARIOS: &str = "scenarios.jsonl";
+const FILES: [&str; 7] = [EVENTS, IMPRESSIONS, ITEMS, FRIENDS, USERS, ASSIGNMENTS, SCENARIOS];
 
 /// How many lines each file of an export has. A file that would have none is not written.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -51,6 +52,9 @@ pub(crate) struct Manifest {
     pub rules: EventRules,
     /// What the engine wants its next training to keep to.
     pub recipe: Option<Value>,
+    /// From their own file, which has a checksum.
+    #[serde(skip)]
+    pub scenarios: BTreeMap<String, Fields>,
 }
 
 impl Manifest {
@@ -69,13 +73,20 @@ impl Manifest {
         if found > FORMAT {
             return Err(Error::Newer { place: path.display().to_string(), found, supported: FORMAT });
         }
-        let manifest: Self = serde_json::from_value(parsed).map_err(|_| Error::BadExport(path))?;
+        let mut manifest: Self = serde_json::from_value(parsed).map_err(|_| Error::BadExport(path))?;
         for (name, checksum) in manifest.files.iter().filter(|(name, _)| FILES.contains(&name.as_str())) {
             let (path, mut sink) = (folder.join(name), Checksummed(io::sink(), Xxh3Default::new()));
             if File::open(&path).and_then(|mut file| io::copy(&mut file, &mut sink)).is_err() || sink.sum() != *checksum
             {
                 return Err(Error::BadExport(path));
             }
+        }
+        if manifest.files.contains_key(SCENARIOS) {
+            let path = folder.join(SCENARIOS);
+            let text = std::fs::read_to_string(&path).map_err(Error::reading(&path))?;
+            let read = |line| serde_json::from_str(line).map(|ScenarioLine { scenario, fields }| (scenario, fields));
+            manifest.scenarios =
+                text.lines().map(read).collect::<Result<_, _>>().map_err(|_| Error::BadExport(path))?;
         }
         Ok(Some(manifest))
     }
@@ -179,6 +190,18 @@ pub(crate) struct ImpressionLine<'a> {
     /// Whether the application chose the item, and not Forage.
     #[serde(default)]
     external: bool,
+    /// Whether it was there only to be tried.
+    #[serde(default)]
+    explored: bool,
+    /// The share of its slate's expected clicks that was given up to learn.
+    #[serde(default)]
+    cost: f32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ScenarioLine {
+    scenario: String,
+    fields: Fields,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -200,10 +223,11 @@ impl Store {
         if folder.read_dir().map_err(Error::writing(folder))?.next().is_some() {
             return Err(Error::occupied(folder));
         }
-        let [events, impressions, items, friends, users, assignments] = FILES.map(|name| Lines::new(folder.join(name)));
-        let mut files = [events?, impressions?, items?, friends?, users?, assignments?];
+        let [events, impressions, items, friends, users, assignments, scenarios] =
+            FILES.map(|name| Lines::new(folder.join(name)));
+        let mut files = [events?, impressions?, items?, friends?, users?, assignments?, scenarios?];
         let rules = self.snapshot(|| {
-            let [events, impressions, items, friends, users, assignments] = &mut files;
+            let [events, impressions, items, friends, users, assignments, scenarios] = &mut files;
             let catalogue = self.items_from(ItemId(0))?;
             let names: Vec<&str> = catalogue.iter().map(|item| &*item.id).collect();
             self.export_events(&names, events)?;
@@ -211,13 +235,16 @@ impl Store {
             catalogue.iter().try_for_each(|item| items.add(item))?;
             self.export_friends(friends)?;
             self.export_assignments(assignments)?;
+            self.scenarios()?
+                .into_iter()
+                .try_for_each(|(scenario, fields)| scenarios.add(&ScenarioLine { scenario, fields }))?;
             self.for_each_user_attributes(|id, attributes| {
                 let (user, session) = self.user_or_session(Some(id))?;
                 users.add(&UserLine { user, session, attributes })
             })?;
             self.event_rules()
         })?;
-        let [events, impressions, items, friends, users, _] = files.each_ref().map(|file| file.count);
+        let [events, impressions, items, friends, users, ..] = files.each_ref().map(|file| file.count);
 
         let (mut manifest, mut finished) =
             (Manifest { format: FORMAT, rules, recipe, ..Manifest::default() }, Vec::new());
@@ -291,6 +318,8 @@ impl Store {
                     recommendation: slate.token.map(|token| token.to_string()),
                     slate: Some(id.0),
                     external: slot.external,
+                    explored: slot.explored,
+                    cost: slate.cost,
                 })
             })
         })

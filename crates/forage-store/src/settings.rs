@@ -63,6 +63,15 @@ impl Transaction<'_> {
         self.set_json_setting(SCENARIOS, scenarios)
     }
 
+    /// Adds those of these scenarios whose names are free.
+    pub(crate) fn add_scenarios(&self, mut scenarios: BTreeMap<String, Fields>) -> Result<()> {
+        if scenarios.is_empty() {
+            return Ok(());
+        }
+        scenarios.extend(self.scenarios()?);
+        self.set_scenarios(&scenarios)
+    }
+
     /// Replaces the [`Store::event_rules`].
     pub fn set_event_rules(&self, rules: &EventRules) -> Result<()> {
         rules.imported_min_rating.map(|least| self.set_setting(MIN_RATING, &least.to_le_bytes())).transpose()?;

@@ -126,6 +126,7 @@ impl Store {
         let Files { inputs, manifest } = sources.files()?;
         let mut staging = Staging::new(Scratch::new(self.dir().map_or_else(std::env::temp_dir, Path::to_owned))?);
         let (mut rules, mut files) = (self.event_rules()?, Vec::new());
+        let scenarios = manifest.as_ref().map(|manifest| manifest.scenarios.clone()).unwrap_or_default();
         let recipe = manifest.and_then(|manifest| {
             if rules == EventRules::default() {
                 rules = manifest.rules;
@@ -153,6 +154,7 @@ impl Store {
             let tx = Paced::new(tx, &has_given_way);
             let report = staged.store(&tx, &mut files, sources, options, &rules)?;
             tx.set_event_rules(&rules)?;
+            tx.add_scenarios(scenarios)?;
             recipe.map(|recipe| tx.set_json_setting(IMPORTED_RECIPE, &recipe)).transpose()?;
             // A running server takes in the import when this count changes.
             let earlier_files = tx.import_count()?;

@@ -29,6 +29,8 @@ fn an_export_of_either_format_comes_back_with_its_slates_whole() {
     let (mut original, out) = (Store::open(dir.path().join("shop")).unwrap(), dir.path().join("out"));
     let attributes = json!({"country": "NO"}).as_object().unwrap().clone();
     original.transaction(|tx| tx.put_user_attributes(&[(UserId(0), attributes.clone())])).unwrap();
+    let scenarios = [("home".to_owned(), json!({"n": 4}).as_object().unwrap().clone())].into();
+    original.transaction(|tx| tx.set_scenarios(&scenarios)).unwrap();
     original.export(&out, Some(json!({"repeats": true}))).unwrap();
     for (folder, is_new) in [(out, true), (old.path().join("export"), false)] {
         for mut store in stores() {
@@ -38,7 +40,11 @@ fn an_export_of_either_format_comes_back_with_its_slates_whole() {
             assert_eq!(store.items_from(ItemId(0)).unwrap(), original.items_from(ItemId(0)).unwrap());
             assert_eq!(store.imported_recipe().unwrap(), is_new.then(|| json!({"repeats": true})));
             assert_eq!(store.user_attributes(UserId(0)).unwrap() == attributes, is_new);
+            assert_eq!(store.scenarios().unwrap() == scenarios, is_new);
+            let edited = [("home".to_owned(), attributes.clone())].into();
+            store.transaction(|tx| tx.set_scenarios(&edited)).unwrap();
             assert_eq!(import(&mut store, &folder).unwrap().slates, 0);
+            assert_eq!(store.scenarios().unwrap(), edited);
         }
     }
 }
