@@ -32,7 +32,8 @@ pub struct ItemReport {
     pub likes: u64,
     /// Its impressions and clicks, over all time.
     pub trials: Counts,
-    /// Its estimated click rate.
+    /// Its click rate at the top of a slate with no placement, for a user whose taste says nothing of it. That of its
+    /// `trials` is usually higher, since it is mostly shown to those who are likely to want it.
     pub belief: ItemBelief,
     /// Whether it was clicked while being tried, before it had ever been among anybody's likeliest items.
     pub was_found: bool,
@@ -82,7 +83,7 @@ impl Metrics {
             periods[((start - first) / period) as usize].1 += *part;
             totals += *part;
         }
-        let since = ((now - span) / MINUTE).max(1) as u32;
+        let since = ((now - span + 1) / MINUTE).max(1) as u32;
         let shown = (0..).map(ItemId).zip(&metrics.items).filter(|(_, exposure)| exposure.last_shown >= since);
         let items_shown = shown.filter(|&(item, _)| !hidden.contains(item)).count();
         Activity { periods, period, totals, items_shown, items: metrics.items.len() - hidden.count() }

@@ -15,6 +15,7 @@ mod portable;
 #[path = "../../../forage-store/tests/store/postgres.rs"]
 mod postgres;
 mod random;
+mod recount;
 mod replicas;
 mod rows;
 mod rules;

@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use forage::{Arm, Clock, Grouping, Import, Location, Measure, Millis, Span, StatsRow, Store, UserKey};
-use forage_data::{DAY, HOUR, MINUTE, parse_time};
+use forage::{Arm, Clock, Grouping, Import, Location, Measure, Millis, Span, Store, UserKey};
+use forage_data::{DAY, HOUR, MINUTE};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use serde_json::Value;
 
 use super::*;
 use crate::postgres::POSTGRES;
+use crate::recount::{self, Export};
 
 /// At no whole minute.
 const START: Millis = 1_780_000_012_345;
+/// When the item `late` arrives.
+const DELIVERY: Millis = (START - 10 * DAY) / HOUR * HOUR;
 
 fn arms(arms: &[&str]) -> Vec<Arm> {
     arms.iter().map(|arm| arm.parse().unwrap()).collect()
@@ -38,55 +40,18 @@ fn takings(engine: &Engine, by: Grouping) -> Vec<(String, i64, f64)> {
     engine.stats(Span::Month, by).unwrap().into_iter().map(|row| (row.name, row.orders, row.revenue)).collect()
 }
 
-/// The stats as a warehouse would work them out.
-fn recount(export: &Path, since: Millis, by: Grouping) -> Vec<StatsRow> {
-    let lines = |file: &str| {
-        let text = fs::read_to_string(export.join(file)).unwrap_or_default();
-        Vec::from_iter(text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()))
-    };
-    let is_within = |line: &Value, key: &str| parse_time(line[key].as_str().unwrap()).unwrap() >= since;
-    let name = |line: &Value| match by {
-        Grouping::Arm => line["arm"].as_str().filter(|arm| !arm.is_empty()).map(String::from),
-        _ if line["recommendation"].is_null() || line["external"] == true => None,
-        Grouping::Placement => Some(line["placement"].as_str()?.to_owned()),
-        Grouping::Day => Some(line["time"].as_str()?[..10].to_owned()),
-    };
-    let (mut rows, mut users) = (BTreeMap::<String, StatsRow>::new(), BTreeSet::new());
-    for line in lines("impressions.jsonl").iter().filter(|line| is_within(line, "time")) {
-        let Some(name) = name(line) else { continue };
-        let row = rows.entry(name.clone()).or_default();
-        row.impressions += 1;
-        row.clicks += i64::from(line["outcome"] == "clicked");
-        row.recommendations += i64::from(line["position"] == 0);
-        row.users += i64::from(
-            by != Grouping::Arm && users.insert((name, line["user"].to_string(), line["session"].to_string())),
-        );
-    }
-    for line in lines("assignments.jsonl").iter().filter(|line| by == Grouping::Arm && is_within(line, "last_request"))
-    {
-        rows.entry(name(line).unwrap()).or_default().users += 1;
-    }
-    for line in lines("events.jsonl").iter().filter(|line| is_within(line, "time")) {
-        let Some(name) = name(line) else { continue };
-        let (row, is_order) = (rows.entry(name).or_default(), line["type"] == "purchase");
-        row.orders += i64::from(is_order);
-        row.revenue += line["amount"].as_f64().unwrap() * if is_order { 1.0 } else { -1.0 };
-    }
-    rows.into_iter()
-        .map(|(name, row)| StatsRow { name, revenue: (row.revenue * 100.0).round() / 100.0, ..row })
-        .collect()
+/// The totals that are stored with the events. Those of the charts stay as they were when something is removed.
+fn assert_ledger_equals_recount(engine: &Engine) -> Export {
+    let export = Export::of(engine);
+    recount::assert_stats(engine, &export);
+    recount::assert_experiment(engine, &export);
+    export
 }
 
 fn assert_equals_recount(engine: &Engine) {
-    let (export, now) = (tempfile::tempdir().unwrap(), engine.settings().clock.now());
-    forage::export(&engine.copy_store().unwrap(), export.path()).unwrap();
-    for &span in Span::ALL {
-        for by in [Grouping::Placement, Grouping::Arm, Grouping::Day] {
-            let rows = engine.stats(span, by).unwrap();
-            assert!(rows.iter().any(|row| row.revenue != 0.0 && row.clicks > 0), "{span} by {by:?}: {rows:?}");
-            assert_eq!(rows, recount(export.path(), span.start(now), by), "{span} by {by:?}");
-        }
-    }
+    engine.settle(START).unwrap();
+    engine.refresh().unwrap();
+    recount::assert_charts(engine, &assert_ledger_equals_recount(engine), |item| (item == "late").then_some(DELIVERY));
 }
 
 /// A month and more of visits that end at `START`, with some on either side of each span's edge. Each is served by one
@@ -96,25 +61,38 @@ fn trade(engines: &[Engine], clock: &Clock) {
     let mut times =
         Vec::from_iter((0..150).map(|at| START - random.random_range(0..if at < 30 { HOUR } else { 32 * DAY })));
     times.extend(Span::ALL.iter().flat_map(|span| [-1, -1, 0, 0].map(|side| span.start(START) + side)));
+    times.push(DELIVERY);
     times.sort_unstable();
     clock.set(times[0]);
     engines[0].put_items(&Vec::from_iter((0..12).map(|at| item(&format!("i{at}"))))).unwrap();
+    engines[0].put_items(&Vec::from_iter((0..4).map(|at| item(&format!("edge{at}"))))).unwrap();
+    engines[0].put_items(&[item("gift")]).unwrap();
     engines[0].start_experiment("", &arms(&["old=external:1", "new=default:2"])).unwrap();
     // One that has not heard of the outside arm would wait for its slate, by a clock that stands still.
     engines.iter().for_each(|engine| _ = engine.refresh().unwrap());
     for (visit, time) in times.into_iter().enumerate() {
         clock.set(time);
         let [server, other] = [visit, visit + 1].map(|turn| &engines[turn % engines.len()]);
-        let (user, placement) = (format!("u{}", random.random_range(0..25)), ["home", "cart", ""][visit % 3]);
-        let slate = server
-            .recommend(&Request { placement: placement.into(), repeats: Some(true), ..request(&user, 3) })
-            .unwrap();
+        if time == DELIVERY {
+            server.put_items(&[item("late")]).unwrap();
+            other.refresh().unwrap();
+        }
+        // The two visits at each edge are of different users, so an answer can be told by its user, item and time.
+        let (user, placement) =
+            (format!("u{}", random.random_range(0..12) * 2 + visit % 2), ["home", "cart", ""][visit % 3]);
+        // These are shown nowhere else, so that coverage has its edges too.
+        let own = Span::ALL.iter().position(|span| span.start(START) - 1 == time).map(|at| vec![format!("edge{at}")]);
+        let usual = (0..12).map(|at| format!("i{at}")).chain((time >= DELIVERY).then(|| "late".into()));
+        let candidates = own.or_else(|| Some(usual.collect()));
+        let slate =
+            server.recommend(&Request { placement: placement.into(), candidates, ..request(&user, 3) }).unwrap();
         server.totals(Span::Hour, Grouping::Day).unwrap();
         assert_eq!(slate.external, slate.items.is_empty());
         let shown = names(&slate).pop().unwrap_or_else(|| format!("i{}", visit % 12));
         let (recommendation, amount) = (slate.id.map(|id| id.0), f64::from(random.random_range(100..9999)) / 100.0);
         let mut events = vec![Event { recommendation, ..event(&user, &shown, "impression") }];
-        let deeds = [click(&user, &shown), paid(&user, &shown, "purchase", amount), paid(&user, "i0", "purchase", 5.1)];
+        let deeds =
+            [click(&user, &shown), paid(&user, &shown, "purchase", amount), paid(&user, "gift", "purchase", 5.1)];
         events
             .extend(deeds.into_iter().chain([paid(&user, &shown, "refund", 0.7)]).filter(|_| random.random_bool(0.5)));
         assert!(other.observe_together(&[&forage::EventBatch::new(events).unwrap()]).unwrap()[0].warnings.is_empty());
@@ -123,7 +101,7 @@ fn trade(engines: &[Engine], clock: &Clock) {
 }
 
 #[test]
-fn the_stats_equal_a_recount_after_a_kill_a_restore_and_removals() {
+fn every_figure_equals_a_recount_after_a_kill_a_restore_and_removals() {
     let (clock, [dir, killed, restored]) = (Clock::simulated(START), [(); 3].map(|()| tempfile::tempdir().unwrap()));
     let open = |dir: &Path| Engine::open(dir, Settings { clock: clock.clone(), ..Settings::default() }).unwrap();
     let engines = [open(dir.path())];
@@ -147,9 +125,12 @@ fn the_stats_equal_a_recount_after_a_kill_a_restore_and_removals() {
 
     let [engine] = engines;
     engine.delete_user(&UserKey::User("u3".into())).unwrap();
+    assert_ledger_equals_recount(&engine);
+    // Its square is so large that those of all other users vanish beside it.
+    engine.observe(&[paid("u4", "i1", "purchase", 1e11)]).unwrap();
     let since = Some(START - 20 * MINUTE);
     engine.forget(&forage::Selection { kind: Some("purchase".into()), since, ..Default::default() }).unwrap();
-    assert_equals_recount(&engine);
+    assert_ledger_equals_recount(&engine);
 }
 
 #[test]
@@ -166,6 +147,7 @@ fn replicas_share_one_experiment_and_one_set_of_figures() {
     engines[0].observe(&[Event { user: None, ..login.clone() }, login]).unwrap();
     engines[0].delete_user(&UserKey::User("u1".into())).unwrap();
     engines[0].settle(START).unwrap();
+    assert_ledger_equals_recount(&engines[1]);
     assert!(engines[1].experiment(None).unwrap().unwrap().arms.iter().all(|arm| arm.revenue > 0.0));
     engines[1].stop_experiment(1).unwrap();
     assert_eq!(engines[0].recommend(&request("u0", 1)).unwrap().arm, None);
