@@ -2,8 +2,10 @@
 
 import json
 import re
+import sqlite3
+import subprocess
 import urllib.request
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -55,28 +57,75 @@ def page(browser):
 
 
 def recommended(page):
-    return page.locator("#recommended .good").all_inner_texts()
+    return page.locator("#recommended .good button")
+
+
+def on_the_shelf(page):
+    return page.locator("#shelves .good button:visible")
+
+
+def enter_the_shop(page, address):
+    page.goto(f"http://{address}/shop")
+    expect(recommended(page)).to_have_count(6)
+
+
+def name_of_the_visitor(page):
+    return page.get_by_role("link", name="all that is known").get_attribute("href").partition("id=")[2]
 
 
 def test_a_visitors_clicks_change_their_recommendations(page, demo):
-    page.goto(f"http://{demo}/shop")
+    enter_the_shop(page, demo)
     expect(page.locator(".simulated")).to_contain_text("Simulated")
-    page.locator("#shelves").get_by_role("link", name="music").click()
+    page.locator("#shelves").get_by_role("button", name="music", exact=True).click()
     clicked = []
-    for shelf in range(2):
-        good = page.locator("#shelves .good").nth(shelf)
+    for shelf in range(3):
+        good = on_the_shelf(page).nth(shelf)
         clicked.append(good.locator("b").inner_text())
         good.click()
         expect(page.locator(".trail li")).to_have_text(clicked)
     # The rest may go to goods that are being tried.
-    assert sum("music" in good for good in recommended(page)) >= 2
+    assert sum("music" in good for good in recommended(page).all_inner_texts()) >= 3
 
-    chosen = page.locator("#recommended .good b").first.inner_text()
-    page.locator("#recommended .good").first.click()
+    chosen = recommended(page).first.locator("b").inner_text()
+    slate = page.get_by_role("link", name="See the scores").get_attribute("href")
+    recommended(page).first.click()
     expect(page.locator(".trail li")).to_have_text([*clicked, chosen])
-    assert chosen not in page.locator("#recommended .good b").all_inner_texts()
+    assert chosen not in recommended(page).locator("b").all_inner_texts()
     page.get_by_role("link", name="all that is known").click()
     expect(page.locator("#history")).to_contain_text(chosen)
+    page.goto(f"http://{demo}{slate}")
+    expect(page.locator("#logged tr", has_text=chosen)).to_contain_text("clicked")
+
+
+def test_a_product_page_leads_to_a_basket_and_an_order_to_revenue(page, demo):
+    page.goto(f"http://{demo}/shop/product?id=classic-tent")
+    expect(page.locator("#similar .good")).to_have_count(6)
+    similar, together = (page.locator(f"#{row} .good").all_inner_texts() for row in ("similar", "together"))
+    assert sum("Tent" in good for good in similar) >= 2
+    assert sum("camping" in good for good in together) >= 3
+    assert not set(similar) & set(together)
+    page.get_by_role("button", name="Add to basket").click()
+    expect(page.locator("#lines tbody a")).to_have_text(["Classic Tent"])
+
+    addition = page.locator("#basket .good").first
+    title, price = addition.locator("b").inner_text(), float(addition.inner_text().partition("£")[2])
+    addition.click()
+    expect(page.locator("#recent, #similar, #together").get_by_text("Classic Tent")).to_have_count(1)
+    page.get_by_role("button", name="Add to basket").click()
+    expect(page.locator("#lines tbody a")).to_have_text(["Classic Tent", title])
+    page.get_by_role("button", name="Remove").first.click()
+    page.get_by_role("button", name=f"Order for £{price:.2f}").click()
+    expect(page.locator("#again .good b")).to_have_text([title])
+    rows = {row["name"]: row for row in json.loads(call(demo, "/v1/stats"))["rows"]}
+    assert (rows["public-basket"]["orders"], rows["public-basket"]["revenue"]) == (1, price)
+
+
+def test_only_the_demos_own_pages_may_use_its_key(page, demo):
+    enter_the_shop(page, demo)
+    address = f"http://{demo}/v1/browser/recommend?key={page.locator('#shop').get_attribute('data-key')}"
+    body = json.dumps({"session": f"web-{'0' * 32}", "rows": [{"scenario": "public-home"}]})
+    for origin, status in [(f"http://{demo}", 200), ("http://other.example", 403)]:
+        assert page.request.post(address, data=body, headers={"Origin": origin}).status == status
 
 
 def test_a_newcomers_friends_speak_for_what_they_love(page, demo):
@@ -125,11 +174,13 @@ def test_a_narrow_or_wrong_filter_is_explained(page, demo):
 
 
 @pytest.mark.parametrize(
-    "path", ["/shop", "/", "/users?id=customer-70", "/items?id=classic-tent", "/experiments", "/health"]
+    "path",
+    ["/shop", "/shop/product?id=classic-tent", "/", "/users?id=customer-70", "/items?id=classic-tent", "/experiments", "/health"],
 )
 def test_no_page_is_wider_than_a_phone(page, demo, path):
     page.set_viewport_size(PHONE)
     page.goto(f"http://{demo}{path}")
+    expect(page.locator("[data-scenario]:empty:visible")).to_have_count(0)
     assert page.locator("html").evaluate("html => html.scrollWidth") <= PHONE["width"]
 
 
@@ -306,6 +357,40 @@ def test_the_overview_and_the_health_page_say_what_is_missing(page, tmp_path):
         expect(page.locator("#placements tbody td")).to_have_text(["home", "1,234.50", "1", "50.0%", "1", "1"])
 
 
+def test_a_day_has_24_hours_and_an_older_click_is_not_forgotten(page, tmp_path):
+    with running("serve", "--dir", tmp_path) as address:
+        put(address, "/v1/items", [{"item": "tea"}, {"item": "mug"}])
+        ask(address, user="ann", candidates=["tea"])
+        call(address, "/v1/events", [{"user": "ann", "item": "tea"}])
+    # No request can be dated, so what is stored is moved 25 hours back. Without its learned state the server recounts.
+    with closing(sqlite3.connect(tmp_path / "forage.db")) as database, database:
+        for table, column in [("slates", "time"), ("traffic", "start")]:
+            database.execute(f"UPDATE {table} SET {column} = {column} - 25 * 3600000")
+        database.execute("DELETE FROM settings WHERE key = 'engine'")
+    with running("serve", "--dir", tmp_path) as address:
+        ask(address, user="bo", candidates=["mug"])
+        for span, clicks, coverage in [("day", "0on 1 recommendation", "1 of 2"), ("week", "1on 2 rec", "2 of 2")]:
+            page.goto(f"http://{address}/?span={span}")
+            expect(page.locator(".tiles")).to_contain_text(f"Clicks{clicks}")
+            expect(page.locator(".tile", has_text="Coverage")).to_contain_text(coverage)
+            expect(page.locator("main")).not_to_contain_text("has been clicked")
+
+
+def test_a_simulations_report_defines_its_terms_and_tells_its_lines_apart(page, tmp_path):
+    rivals = "default greedy ren ren-greedy ren-diversity ren-uncertainty linucb click-ucb popular random".split()
+    report, policies = tmp_path / "report.html", ",".join(["oracle", *rivals])
+    command = ["forage", "simulate", "syn-s", "--steps", "20", "--seeds", "1", "--policy", policies, "--report", report]
+    subprocess.run(command, check=True)
+    page.goto(report.as_uri())
+    expect(page.locator("tr", has=page.get_by_role("rowheader", name="oracle"))).to_contain_text("no rival")
+    expect(page.locator("strong", has_text="oracle")).to_have_count(0)
+    expect(page.locator("body")).to_contain_text(re.compile("one standard error.*The measure is", re.DOTALL))
+    assert all(page.locator("tbody td.words").all_inner_texts())
+    lines = page.locator("figure").first.locator("polyline[stroke-width='2']")
+    colours = lines.evaluate_all("lines => lines.map(line => line.getAttribute('stroke'))")
+    assert len(set(colours)) == len(colours) >= len(rivals)
+
+
 def test_a_live_page_keeps_its_place_and_says_when_the_server_is_gone(browser, tmp_path):
     with browser.new_page(viewport=PHONE, color_scheme="dark") as page:
         with running("serve", "--dir", tmp_path) as address:
@@ -323,7 +408,7 @@ def test_a_live_page_keeps_its_place_and_says_when_the_server_is_gone(browser, t
 
 
 def test_the_scores_are_those_of_the_slate_that_was_shown(page, demo):
-    page.goto(f"http://{demo}/shop")
+    enter_the_shop(page, demo)
     shown, legend = page.locator("#recommended .good b").all_inner_texts(), page.locator(".legend").first.inner_text()
     expect(page.locator(".parts").first).to_have_accessible_name(re.compile(r"chance of a click 0\.\d+"))
     page.get_by_role("link", name="See the scores").click()
@@ -334,27 +419,34 @@ def test_the_scores_are_those_of_the_slate_that_was_shown(page, demo):
 
 def test_a_visitor_keeps_their_name_and_their_place_in_the_shop(page, demo):
     page.set_viewport_size(PHONE)
-    page.goto(f"http://{demo}/shop")
-    visitor, good = page.url, page.locator("#shelves .good").nth(9)
+    enter_the_shop(page, demo)
+    visitor, good = name_of_the_visitor(page), on_the_shelf(page).nth(9)
     good.focus()
     top = good.bounding_box()["y"]
     page.keyboard.press("Enter")
     expect(page.locator(".trail li")).to_have_count(1)
     expect(good).to_be_focused()
     assert good.bounding_box()["y"] == pytest.approx(top, abs=2)
+    recommended(page).nth(4).focus()
+    page.keyboard.press("Enter")
+    expect(page.locator(".trail li")).to_have_count(2)
+    expect(recommended(page).nth(4)).to_be_focused()
     page.get_by_role("link", name="Items").click()
     page.get_by_role("link", name="Shop").click()
-    expect(page).to_have_url(visitor)
+    expect(page.locator(".trail li")).to_have_count(2)
+    assert name_of_the_visitor(page) == visitor
 
 
 def test_a_tab_from_before_a_restart_still_works_and_is_nobody_elses(browser):
     with browser.new_page() as old, browser.new_page() as new:
         with running("demo") as address:
-            old.goto(f"http://{address}/shop")
+            enter_the_shop(old, address)
         with running("demo", address=address):
-            new.goto(f"http://{address}/shop")
-            assert new.url != old.url
-            old.locator("#recommended .good").first.click()
+            enter_the_shop(new, address)
+            assert name_of_the_visitor(new) != name_of_the_visitor(old)
+            with old.expect_navigation():
+                recommended(old).first.click()
+            recommended(old).first.click()
             expect(old.locator(".trail li")).to_have_count(1)
 
 

@@ -3,11 +3,15 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine as _};
 use forage::{Engine, Policy, Recommendation, RecommendationId, Settings};
 use forage_lab::{Race, Shop, Street};
 use parking_lot::Mutex;
+use ring::rand::{SystemRandom, generate};
+use serde_json::json;
 use tracing::error;
 
+use crate::browser::BrowserAccess;
 use crate::problem::causes;
 
 const TICK: Duration = Duration::from_millis(100);
@@ -16,6 +20,16 @@ const RUSH: usize = 32_000;
 const VISITS_A_TICK: [usize; 2] = [40, 1];
 
 const REMEMBERED_SLATES: usize = 1000;
+
+/// The rows of the shop's pages, each of which is a scenario and a placement.
+const ROWS: [(&str, &str); 6] = [
+    ("public-home", "for_you"),
+    ("public-similar", "similar"),
+    ("public-together", "together"),
+    ("public-recent", "recent"),
+    ("public-basket", "together"),
+    ("public-again", "again"),
+];
 
 pub(crate) struct Demo {
     pub shop: Shop,
@@ -30,18 +44,34 @@ pub(crate) struct Demo {
 impl Demo {
     /// `engine` has been trained on `shop`.
     pub fn new(shop: Shop, engine: &Engine) -> forage::Result<Self> {
+        for (name, kind) in ROWS {
+            let fields = [("kind", json!(kind)), ("n", json!(6)), ("fields", json!(["title", "category", "price"]))];
+            engine.put_scenario(name, &fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())?;
+        }
         let rival = engine.fork(Settings { policy: Policy::Greedy, ..engine.settings().clone() })?;
         let street = Mutex::new(Street::new(&shop, engine.settings().seed));
         Ok(Self { shop, rival, street, race: Mutex::default(), shown: Mutex::default() })
+    }
+
+    /// Opens the routes for web pages, with a key that only the shop's own pages are given.
+    pub fn admit_its_pages(access: &mut BrowserAccess) {
+        let [key, secret] = [(); 2].map(|()| {
+            let bytes = generate::<[u8; 32]>(&SystemRandom::new()).expect("the system has random numbers");
+            BASE64_URL_SAFE_NO_PAD.encode(bytes.expose())
+        });
+        access.keys.push(key);
+        access.secrets.push(secret);
+        // Without a proxy all readers count as one address.
+        access.rate = access.total_rate;
     }
 
     pub fn race(&self) -> Race {
         self.race.lock().clone()
     }
 
-    pub fn remember(&self, slate: &Recommendation) {
+    pub fn remember(&self, slates: &[Recommendation]) {
         let mut shown = self.shown.lock();
-        shown.push_front(slate.clone());
+        slates.iter().for_each(|slate| shown.push_front(slate.clone()));
         shown.truncate(REMEMBERED_SLATES);
     }
 

@@ -91,8 +91,9 @@ impl Server {
     }
 
     /// The same for an engine that has been trained on `shop`, with the shop's page and its simulated visitors.
-    pub fn run_demo(self, engine: Arc<Engine>, shop: Shop) -> Result<(), Error> {
+    pub fn run_demo(mut self, engine: Arc<Engine>, shop: Shop) -> Result<(), Error> {
         let demo = Demo::new(shop, &engine).map_err(Error::Demo)?;
+        Demo::admit_its_pages(&mut self.config.browser);
         self.serve(engine, Some(demo))
     }
 

@@ -13,6 +13,7 @@ use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 pub(crate) use limit::Limiter;
 pub(crate) use signing::Signer;
 
+use crate::access::refuse_forged;
 use crate::config::Config;
 use crate::error::Error;
 use crate::problem::{Answer, Problem};
@@ -99,7 +100,9 @@ pub(crate) fn admit(service: &Service, request: &Request) -> Answer<()> {
     if !query.any(|(name, key)| name == "key" && access.keys.iter().any(|known| *known == key)) {
         return Err(Problem::new(StatusCode::FORBIDDEN, "send a publishable key, as ?key=KEY").in_field("key"));
     }
-    if headers.contains_key(header::ORIGIN) && access.listed_origin(headers).is_none() {
+    // The demo's shop is this server's own page, under whatever name the server was reached.
+    let is_demos = service.demo.is_some() && refuse_forged(request.method(), headers).is_ok();
+    if headers.contains_key(header::ORIGIN) && access.listed_origin(headers).is_none() && !is_demos {
         return Err(Problem::new(StatusCode::FORBIDDEN, "this site is not in FORAGE_ORIGINS").in_field("Origin"));
     }
     service.limiter.admit(access, headers)

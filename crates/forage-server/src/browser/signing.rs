@@ -7,7 +7,7 @@ use forage_data::MINUTE;
 use ring::hmac;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::problem::{Answer, Problem};
 use crate::wire::Id;
@@ -68,6 +68,13 @@ impl Signer {
         } else {
             Ok(sub.0)
         }
+    }
+
+    /// A token for this user, as a shop's back end would make it.
+    pub fn token(&self, user: &str, now: Millis) -> String {
+        let claims = json!({"sub": user, "aud": AUDIENCE, "exp": (now + LONGEST_LIFE) / 1000});
+        let message = [json!({"alg": "HS256"}), claims].map(|part| BASE64.encode(part.to_string())).join(".");
+        format!("{message}.{}", BASE64.encode(hmac::sign(&self.0[0], message.as_bytes())))
     }
 
     /// A slate's id as one session may use it. A bare id can be guessed, and would let anybody answer another's slate.

@@ -1,4 +1,4 @@
-// Keeps the element with a `data-live` address up to date, and the reader's place in the shop. Every page works without this.
+// Keeps the element with a `data-live` address up to date. Every page works without this.
 const live = document.querySelector("[data-live]");
 const stale = document.querySelector("#stale");
 let updated = new Date();
@@ -28,18 +28,3 @@ function later() {
 }
 
 if (live) later();
-
-// Each action in the shop loads the page again, which would put the reader back at its top.
-const controls = [...document.querySelectorAll("[data-stays] :is(a, button)")];
-const place = JSON.parse(sessionStorage.getItem("place"));
-sessionStorage.removeItem("place");
-const control = controls[place?.at];
-if (control) {
-  control.focus({ preventScroll: true });
-  scrollBy(0, control.getBoundingClientRect().top - place.top);
-}
-controls.forEach((control, at) =>
-  control.addEventListener("click", () =>
-    sessionStorage.setItem("place", JSON.stringify({ at, top: control.getBoundingClientRect().top })),
-  ),
-);

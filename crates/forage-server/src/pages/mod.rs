@@ -32,11 +32,7 @@ pub(crate) fn pages(service: &Service) -> Router<Arc<Service>> {
         .route("/slates", get(slates::page))
         .route("/health", get(health::page));
     match service.demo {
-        Some(_) => pages
-            .route("/shop", get(shop::page))
-            .route("/shop/click", post(shop::click))
-            .route("/shop/arrive", post(shop::arrive))
-            .route("/shop/race", get(shop::race)),
+        Some(_) => pages.merge(shop::routes()),
         None => pages,
     }
 }
@@ -47,5 +43,6 @@ pub(crate) fn assets() -> Router<Arc<Service>> {
     Router::new()
         .route("/style.css", asset("text/css; charset=utf-8", include_str!("style.css")))
         .route("/live.js", asset("text/javascript; charset=utf-8", include_str!("live.js")))
+        .route("/shop.js", asset("text/javascript; charset=utf-8", include_str!("shop/shop.js")))
         .route("/icon.svg", asset("image/svg+xml", include_str!("icon.svg")))
 }

@@ -144,7 +144,9 @@ pub(super) async fn recommend_to_visitor(
         arm,
         items: items.into_iter().map(item).collect(),
     };
-    Ok(Json(VisitorSlates { rows: serve_rows(&service, requests)?.into_iter().map(slate).collect() }))
+    let slates = serve_rows(&service, requests)?;
+    service.demo.iter().for_each(|demo| demo.remember(&slates));
+    Ok(Json(VisitorSlates { rows: slates.into_iter().map(slate).collect() }))
 }
 
 fn object<const N: usize>(fields: [(&str, Value); N]) -> Fields {
