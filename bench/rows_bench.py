@@ -1,6 +1,7 @@
 """The rows of a shop beside what counting gives, on Online Retail with its last 28 days held out, over HTTP.
 
-It also plays a generated shop with prices under each goal, and times each kind beside a plain slate.
+`together` is also measured on Ta-Feng's last baskets, which have no dates. It also plays a generated shop with prices
+under each goal, and times each kind beside a plain slate.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from harness import DATA, build, run
 from service import Client, serving
 
 N = 10
-ORDERS = 1000
+ORDERS, HISTORIES = 4000, 100
 AUDIENCE_ITEMS, AUDIENCE = 100, 50
 KINDS = ["for_you", "similar", "together", "again", "trending", "new", "recent"]
 
@@ -59,25 +60,50 @@ def ask(client: Client, **request: object) -> list[str]:
     return [entry["item"] for entry in slate["items"]]
 
 
-def together(client: Client, past: list[Order], later: list[Order], seed: int) -> dict[str, float]:
-    """How many of an order's other lines ten items find, from one line."""
-    sales, containing = Counter(item for order in past for item in order.items), defaultdict(list)
+def together(client: Client, past: list[Order], later: list[Order], seed: int, lines: int = 1) -> dict[str, float]:
+    """How many of an order's other lines ten items find, from some of its lines."""
+    sales, pairs = Counter(item for order in past for item in order.items), defaultdict(Counter[str])
     for order in past:
         for item in order.items:
-            containing[item].append(order.items)
-    chance, hits = random.Random(seed), defaultdict(list)
-    for order in chance.sample([order for order in later if len(order.items) > 1], ORDERS):
-        anchor = chance.choice(order.items)
-        pairs = Counter(item for items in containing[anchor] for item in items) or sales
+            pairs[item].update(order.items)
+    best_sellers = [item for item, _ in sales.most_common(N + lines)]
+    chance, hits, whole = random.Random(seed), defaultdict(list), [order for order in later if len(order.items) > lines]
+    for order in chance.choices(whole, k=ORDERS // lines):
+        anchors = chance.sample(order.items, lines)
+        counts = Counter[str]()
+        for anchor in anchors:
+            counts.update(pairs[anchor])
+        paired = dict.fromkeys([item for item, _ in counts.most_common(N + lines)] + best_sellers)
         lists = {
-            "stranger": ask(client, kind="together", anchor=[anchor]),
-            "customer": ask(client, kind="together", anchor=[anchor], user=order.user),
-            "counted_pairs": [item for item, _ in pairs.most_common(N + 1) if item != anchor][:N],
-            "best_sellers": [item for item, _ in sales.most_common(N + 1) if item != anchor][:N],
+            "stranger": ask(client, kind="together", anchor=anchors),
+            "customer": ask(client, kind="together", anchor=anchors, user=order.user),
+            "counted_pairs": [item for item in paired if item not in anchors][:N],
+            "best_sellers": [item for item in best_sellers if item not in anchors][:N],
         }
         for name, items in lists.items():
             hits[name].append(len(set(items) & set(order.items)))
+        hits["share_of_best_sellers"].append(len(set(lists["stranger"]) & set(lists["best_sellers"])) / N)
     return {name: round(statistics.fmean(counts), 3) for name, counts in hits.items()}
+
+
+def because(client: Client, later: list[Order], seed: int) -> dict[str, float]:
+    """How `because` compares with leaving each item of a history out, and seeing what each pick loses."""
+
+    def slate(history: list[str], candidates: list[str] | None = None) -> dict[str, dict[str, Any]]:
+        request = {"history": history, "candidates": candidates, "explore": 0, "track": False}
+        return {pick["item"]: pick for pick in client.call("POST", "/v1/recommend", request)["items"]}
+
+    chance, named, most = random.Random(seed), [], []
+    for order in chance.sample([order for order in later if len(order.items) >= N], HISTORIES):
+        history = chance.sample(order.items, N)
+        picks = slate(history)
+        without = {item: slate([other for other in history if other != item], list(picks)) for item in history}
+        for name, pick in picks.items():
+            losses = {item: math.log(pick["relevance"] / rest[name]["relevance"]) for item, rest in without.items()}
+            named.append(losses.get(pick.get("because", ""), 0.0))
+            most.append(max(losses.values()))
+    same = statistics.fmean(own == best for own, best in zip(named, most, strict=True))
+    return {"same_item": round(same, 3), "share_of_effect": round(sum(named) / sum(most), 3)}
 
 
 def again(client: Client, bought: dict[str, Counter[str]], later: list[Order]) -> dict[str, float]:
@@ -144,11 +170,27 @@ def retail(forage: Path, folder: Path, seed: int) -> dict[str, object]:
             print(catalogue[item]["title"], "->", "; ".join(near))
         return {
             "together": together(client, past, later, seed),
+            "together_from_three": together(client, past, later, seed, 3),
+            "because": because(client, later, seed),
             "again": again(client, bought, later),
             "audience": audience(client, bought, later, chosen),
             "audience_of_unsold": audience(client, bought, later, [item for item in wanted if item not in sold]),
             "cost": costs(client, list(bought), chosen),
         }
+
+
+def grocer(forage: Path, folder: Path, seed: int) -> dict[str, float]:
+    baskets: dict[tuple[str, str, str], Order] = {}
+    with gzip.open(DATA / "tafeng" / "events.csv.gz", "rt") as lines:
+        for row in csv.DictReader(lines):
+            new = Order(row["user"], datetime.min, [])
+            baskets.setdefault((row["is_last"], row["user"], row["basket"]), new).items.append(row["item"])
+    past, later = ([order for key, order in baskets.items() if key[0] == is_last] for is_last in "01")
+    events: list[list[object]] = [[order.user, item, at] for at, order in enumerate(past) for item in order.items]
+    log = write(folder / "baskets.csv", [["user", "item", "session"], *events])
+    run(forage, "train", log, "--dir", folder / "grocer", "--seed", seed)
+    with serving(forage, folder / "grocer") as server:
+        return together(server.client(), past, later, seed)
 
 
 def revenue(forage: Path, folder: Path, seed: int) -> float:
@@ -190,16 +232,24 @@ def large_costs(forage: Path, folder: Path, seed: int) -> dict[str, float]:
         return costs(server.client(), [f"u{user}" for user in range(100)], [str(row[1]) for row in events[:100]])
 
 
+def summarise(results: list[Any]) -> object:
+    """The mean, the least and the most of each figure over the seeds."""
+    if isinstance(results[0], dict):
+        return {name: summarise([result[name] for result in results]) for name in results[0]}
+    return {"mean": round(statistics.fmean(results), 3), "least": min(results), "most": max(results)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    seed, forage = parser.parse_args().seed, build()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        result = retail(forage, folder, seed)
-        print(json.dumps(result), flush=True)
-        result |= {"revenue_ratio": revenue(forage, folder, seed), "cost_at_100000": large_costs(forage, folder, seed)}
-    print(json.dumps(result))
+    parser.add_argument("--seeds", type=int, default=3)
+    seeds, forage, results = parser.parse_args().seeds, build(), []
+    for seed in range(seeds):
+        with tempfile.TemporaryDirectory() as name:
+            parts = {"together_at_a_grocer": grocer, "revenue_ratio": revenue, "cost_at_100000": large_costs}
+            result = retail(forage, Path(name), seed)
+            results.append(result | {key: part(forage, Path(name), seed) for key, part in parts.items()})
+        print(json.dumps(results[-1]), flush=True)
+    print(json.dumps(summarise(results)))
 
 
 if __name__ == "__main__":
