@@ -388,7 +388,7 @@ def test_a_simulations_report_defines_its_terms_and_tells_its_lines_apart(page, 
     assert all(page.locator("tbody td.words").all_inner_texts())
     lines = page.locator("figure").first.locator("polyline[stroke-width='2']")
     colours = lines.evaluate_all("lines => lines.map(line => line.getAttribute('stroke'))")
-    assert len(set(colours)) == len(colours) >= len(rivals)
+    assert len(set(colours)) == len(colours) > 8
 
 
 def test_a_live_page_keeps_its_place_and_says_when_the_server_is_gone(browser, tmp_path):

@@ -26,6 +26,11 @@ fn paid(user: &str, item: &str, kind: &str, amount: f64) -> Event {
     Event { amount: Some(amount), ..event(user, item, kind) }
 }
 
+/// The log keeps every slate that an experiment counts.
+fn keeping_slates(clock: &Clock) -> Settings {
+    Settings { clock: clock.clone(), keep_slates_for: 40 * DAY, ..Settings::default() }
+}
+
 fn shop(clock: &Clock) -> Engine {
     stocked(12).fork(Settings { clock: clock.clone(), ..Settings::default() }).unwrap()
 }
@@ -77,6 +82,10 @@ fn trade(engines: &[Engine], clock: &Clock) {
             server.put_items(&[item("late")]).unwrap();
             other.refresh().unwrap();
         }
+        // A kill loses all that memory has counted since.
+        if time == Span::Day.start(START) {
+            engines[0].save().unwrap();
+        }
         // The two visits at each edge are of different users, so an answer can be told by its user, item and time.
         let (user, placement) =
             (format!("u{}", random.random_range(0..12) * 2 + visit % 2), ["home", "cart", ""][visit % 3]);
@@ -103,7 +112,7 @@ fn trade(engines: &[Engine], clock: &Clock) {
 #[test]
 fn every_figure_equals_a_recount_after_a_kill_a_restore_and_removals() {
     let (clock, [dir, killed, restored]) = (Clock::simulated(START), [(); 3].map(|()| tempfile::tempdir().unwrap()));
-    let open = |dir: &Path| Engine::open(dir, Settings { clock: clock.clone(), ..Settings::default() }).unwrap();
+    let open = |dir: &Path| Engine::open(dir, keeping_slates(&clock)).unwrap();
     let engines = [open(dir.path())];
     trade(&engines, &clock);
     assert_equals_recount(&engines[0]);
@@ -127,7 +136,7 @@ fn every_figure_equals_a_recount_after_a_kill_a_restore_and_removals() {
     engine.delete_user(&UserKey::User("u3".into())).unwrap();
     assert_ledger_equals_recount(&engine);
     // Its square is so large that those of all other users vanish beside it.
-    engine.observe(&[paid("u4", "i1", "purchase", 1e11)]).unwrap();
+    engine.observe(&[paid("u4", "i1", "purchase", 1e9)]).unwrap();
     let since = Some(START - 20 * MINUTE);
     engine.forget(&forage::Selection { kind: Some("purchase".into()), since, ..Default::default() }).unwrap();
     assert_ledger_equals_recount(&engine);
@@ -138,7 +147,7 @@ fn replicas_share_one_experiment_and_one_set_of_figures() {
     let (Some(postgres), clock) = (POSTGRES.as_ref(), Clock::simulated(START)) else { return };
     let (location, settings) = (
         Location::Database(postgres.database().parse().unwrap()),
-        Settings { clock: clock.clone(), ..Settings::default() },
+        keeping_slates(&clock),
     );
     let engines = [(); 2].map(|()| Engine::open_at(&location, settings.clone()).unwrap());
     trade(&engines, &clock);

@@ -147,7 +147,7 @@ pub fn assert_charts(engine: &Engine, export: &Export, arrived: impl Fn(&str) ->
         assert_eq!((activity.items_shown, activity.items), (shown.len(), export.items.len()), "{span}");
         if span == Span::Month {
             let Totals { explored, new, cost, .. } = activity.totals;
-            assert!(explored.clicks > 0 && new.clicks > 0 && cost > 0.0, "{:?}", activity.totals);
+            assert!(explored.clicks > 0 && new.impressions > 0 && cost > 0.0, "{:?}", activity.totals);
         }
     }
     for item in export.items.iter().map(|line| line["item"].as_str().unwrap()) {

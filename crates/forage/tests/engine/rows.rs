@@ -99,14 +99,14 @@ fn similar_has_the_same_sort_of_thing_as_well_as_its_neighbours() {
     let before = similar();
     let title = |at: usize| match at {
         20 => "Regency Cakestand".to_owned(),
-        5 => "cake stand, glass".to_owned(),
+        24 => "cake stand, glass".to_owned(),
         _ => format!("Mug no. {at}"),
     };
     let describe = |at| Item { id: format!("i{at}"), fields: fields(json!({"Title": title(at)})) };
     engine.put_items(&Vec::from_iter((0..ITEMS).map(describe))).unwrap();
     let after = similar();
-    assert!(!before.contains(&"i5".into()) && after.contains(&"i5".into()), "{before:?} {after:?}");
-    assert!(after.iter().all(|item| item == "i5" || before.contains(item)), "{before:?} {after:?}");
+    assert!(!before.contains(&"i24".into()) && after.contains(&"i24".into()), "{before:?} {after:?}");
+    assert!(after.iter().all(|item| item == "i24" || before.contains(item)), "{before:?} {after:?}");
 }
 
 #[test]
