@@ -63,6 +63,23 @@ impl Context<'_> {
         })
     }
 
+    /// In a row beside anchors, bars all but the items that suit them best: half as many again as it has places.
+    ///
+    /// The click model learns mostly from other rows, where click rates and the user's taste may outweigh all else. Left
+    /// a free choice it would turn this row into one of those. Without `items`, the lists cover the catalogue.
+    pub(super) fn keep_to_anchors(&self, items: Option<&[u32]>, log_ratios: &[f32], offsets: &mut [f32]) {
+        let is_anchored = matches!(self.request.kind, Some(Kind::Similar | Kind::Together))
+            && self.is_focused
+            && !self.eligibility.rules.anchors.is_empty();
+        let Some(snapshot) = self.view.model.snapshot.as_ref().filter(|_| is_anchored) else { return };
+        let average = |at: usize| snapshot.marginal.log_probabilities[items.map_or(at, |items| items[at] as usize)];
+        let scores = Vec::from_iter((0..offsets.len()).map(|at| log_ratios[at] + average(at) + offsets[at]));
+        let best = forage_policy::top(&scores, self.n.saturating_add(self.n / 2 + 1));
+        let kept = Vec::from_iter(best.into_iter().map(|at| (at as usize, offsets[at as usize])));
+        offsets.fill(f32::NEG_INFINITY);
+        kept.into_iter().for_each(|(at, offset)| offsets[at] = offset);
+    }
+
     fn eligible(&self, weighted: impl Iterator<Item = (ItemId, f32)>, most: usize) -> Vec<(ItemId, f32)> {
         let is_eligible = |&(item, _): &(ItemId, f32)| {
             item.index() < self.view.items.len() && self.eligibility.offset(item).is_finite()

@@ -110,6 +110,21 @@ fn similar_has_the_same_sort_of_thing_as_well_as_its_neighbours() {
 }
 
 #[test]
+fn an_item_that_everybody_clicks_elsewhere_stays_out_of_the_rows_of_other_products() {
+    let engine = train(empty(), &walks());
+    for visit in 0..1500 {
+        let shown = [0, 1 + visit % 39, 1 + (visit / 39 + visit) % 39].map(|item| format!("i{item}"));
+        let slate = engine.recommend(&request(&format!("u{}", visit % 200), 3).candidates(shown)).unwrap();
+        engine.feedback(slate.id.unwrap(), &["i0"]).unwrap();
+    }
+    let row = |kind| ask(&engine, json!({"kind": kind, "history": ["i19"], "anchor": ["i20"], "n": 3}));
+    assert!(row("for_you").contains(&"i0".into()), "{:?}", row("for_you"));
+    for kind in ["similar", "together"] {
+        assert!(row(kind).len() == 3 && !row(kind).contains(&"i0".into()), "{:?}", row(kind));
+    }
+}
+
+#[test]
 fn because_names_the_item_without_which_a_pick_would_lose_most() {
     let (engine, mut agreed) = (train(empty(), &walks()), 0);
     let slate = |request: Request| engine.recommend(&request.explore(0.0).n(1)).unwrap().items.remove(0);

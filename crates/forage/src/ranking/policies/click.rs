@@ -1,7 +1,7 @@
 //! The `default` and `greedy` policies.
 
 use forage_data::ItemId;
-use forage_policy::click::{self, Choice, ClickRequest, Friend, Observation, SocialPrior, Sources, UserPosterior};
+use forage_policy::click::{self, Choice, ClickRequest, Friend, Observation, Pool, SocialPrior, Sources, UserPosterior};
 use forage_policy::papers::Trust;
 
 use super::Context;
@@ -45,9 +45,14 @@ pub(super) fn pick(context: &Context, posterior: &UserPosterior, explores: bool)
         randomises,
         seed,
     };
+    let slate = |pool: Option<&Pool>, log_ratios: &[f32]| {
+        let offsets_of = |pool: &Pool| Vec::from_iter(pool.items.iter().map(|&item| eligibility.offset(ItemId(item))));
+        let mut offsets = pool.map_or_else(|| eligibility.offsets(), offsets_of);
+        context.keep_to_anchors(pool.map(|pool| &pool.items[..]), log_ratios, &mut offsets);
+        clicks.slate(&ask, pool, log_ratios, &offsets)
+    };
     if let Some(Focus { items, log_ratios }) = context.is_focused.then(|| context.focus()).flatten() {
-        let offsets = Vec::from_iter(items.iter().map(|&item| eligibility.offset(ItemId(item))));
-        return clicks.slate(&ask, Some(&clicks.pool(items, &log_ratios)), &log_ratios, &offsets);
+        return slate(Some(&clicks.pool(items, &log_ratios)), &log_ratios);
     }
     let model = view.model.snapshot.as_ref().map(|snapshot| (snapshot, context.embedding(snapshot)));
     if let Some((snapshot, embedding)) = &model
@@ -59,9 +64,8 @@ pub(super) fn pick(context: &Context, posterior: &UserPosterior, explores: bool)
         let (pool, log_ratios) = eligibility.as_search_rules(|rules| {
             context.ranker.model.retrieve((snapshot, &sources), (embedding, seen), &ask, rules)
         });
-        let offsets = Vec::from_iter(pool.items.iter().map(|&item| eligibility.offset(ItemId(item))));
-        return clicks.slate(&ask, Some(&pool), &log_ratios, &offsets);
+        return slate(Some(&pool), &log_ratios);
     }
     let score_all = || model.map_or_else(|| vec![0.0; items], |(snapshot, user)| snapshot.log_ratios(&user, seen));
-    clicks.slate(&ask, None, context.log_ratios.get_or_init(score_all), &eligibility.offsets())
+    slate(None, context.log_ratios.get_or_init(score_all))
 }
