@@ -157,10 +157,11 @@ impl Arrival<'_> {
 pub(crate) fn feedback(replica: &Replica, RecommendationId(token): RecommendationId, clicked: &[&str]) -> Result<()> {
     let now = replica.settings.clock.now();
     replica.impressions.await_slate(token, now)?;
-    commit(replica, |batch| {
+    let clicks = commit(replica, |batch| {
         let unknown = || Error::invalid("recommendation", format!("{token} is not in the log"));
         let (id, mut slate) = batch.tx.find_slate(token)?.ok_or_else(unknown)?;
         let user = slate.user.ok_or_else(unknown)?;
+        let (mut clicks, owner) = (Vec::new(), batch.tx.identity(user)?.filter(|(_, is_session)| !is_session));
         for name in clicked {
             let item = replica.catalog.find(name);
             let at = slate.slots.iter().position(|slot| Some(slot.item) == item);
@@ -169,12 +170,20 @@ pub(crate) fn feedback(replica: &Replica, RecommendationId(token): Recommendatio
                 batch.add_event(user, Step { time: slate.time, ..Step::click(slate.slots[at].item) }, None, None);
                 batch.credit(id, &slate, at, 1.0)?;
                 slate.slots[at].outcome = Outcome::Clicked;
+                clicks.push(Event {
+                    user: owner.clone().map(|(name, _)| name),
+                    item: name.to_string(),
+                    ..Event::default()
+                });
             }
         }
         slate.slots.iter_mut().filter(|slot| is_open(slot)).for_each(|slot| slot.outcome = Outcome::Skipped);
         batch.activity.answered.push(user);
-        Ok(batch.tx.update_slate(id, &slate)?)
+        Ok(batch.tx.update_slate(id, &slate).map(|()| clicks)?)
     })?;
+    let meaning = replica.catalog.types().rules().meaning("click");
+    let taken = |event| Taken { event, meaning, is_matched: true };
+    replica.metrics.count_intake(&Vec::from_iter(clicks.iter().map(taken)), [].iter());
     // Slates are learned from in order, so one that is never answered must time out even with no schedule to see to it.
     if replica.has_background() { Ok(()) } else { replica.close_expired_slates(now, None) }
 }
