@@ -355,6 +355,9 @@ def test_the_overview_and_the_health_page_say_what_is_missing(page, tmp_path):
         expect(page.locator("#recent tbody tr").first).to_contain_text("purchase 1,234.50 matched")
         page.goto(f"http://{address}/")
         expect(page.locator("#placements tbody td")).to_have_text(["home", "1,234.50", "1", "50.0%", "1", "1"])
+        call(address, "/v1/events", [{"user": "ann", "item": "tea", "type": "purchase", "amount": 123_456_789}])
+        revenue = page.locator(".tile b", has_text="123,458,023.50")
+        assert revenue.evaluate("figure => figure.scrollWidth <= figure.clientWidth")
 
 
 def test_a_day_has_24_hours_and_an_older_click_is_not_forgotten(page, tmp_path):

@@ -99,7 +99,7 @@ pub(super) fn pager(path: &str, query: &[(&str, &str)], page: usize, has_more: b
 }
 
 pub(super) fn tile(label: &str, value: String, note: &str) -> Markup {
-    html! { div.tile { (label) b { (value) } small { (note) } } }
+    html! { div.tile { (label) b style={ "--length:" (value.chars().count()) } { (value) } small { (note) } } }
 }
 
 pub(super) fn notice(text: impl maud::Render) -> Markup {

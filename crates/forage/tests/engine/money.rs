@@ -145,10 +145,7 @@ fn every_figure_equals_a_recount_after_a_kill_a_restore_and_removals() {
 #[test]
 fn replicas_share_one_experiment_and_one_set_of_figures() {
     let (Some(postgres), clock) = (POSTGRES.as_ref(), Clock::simulated(START)) else { return };
-    let (location, settings) = (
-        Location::Database(postgres.database().parse().unwrap()),
-        keeping_slates(&clock),
-    );
+    let (location, settings) = (Location::Database(postgres.database().parse().unwrap()), keeping_slates(&clock));
     let engines = [(); 2].map(|()| Engine::open_at(&location, settings.clone()).unwrap());
     trade(&engines, &clock);
     engines.iter().for_each(assert_equals_recount);

@@ -1,7 +1,9 @@
 //! The `default` and `greedy` policies.
 
 use forage_data::ItemId;
-use forage_policy::click::{self, Choice, ClickRequest, Friend, Observation, Pool, SocialPrior, Sources, UserPosterior};
+use forage_policy::click::{
+    self, Choice, ClickRequest, Friend, Observation, Pool, SocialPrior, Sources, UserPosterior,
+};
 use forage_policy::papers::Trust;
 
 use super::Context;
