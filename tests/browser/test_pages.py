@@ -53,7 +53,8 @@ def page(browser):
         page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))
         yield page
-    assert not complaints
+    # A page may still be loading or refreshing when its test stops the server.
+    assert not [text for text in complaints if "net::ERR_CONNECTION" not in text]
 
 
 def recommended(page):
@@ -175,7 +176,15 @@ def test_a_narrow_or_wrong_filter_is_explained(page, demo):
 
 @pytest.mark.parametrize(
     "path",
-    ["/shop", "/shop/product?id=classic-tent", "/", "/users?id=customer-70", "/items?id=classic-tent", "/experiments", "/health"],
+    [
+        "/shop",
+        "/shop/product?id=classic-tent",
+        "/",
+        "/users?id=customer-70",
+        "/items?id=classic-tent",
+        "/experiments",
+        "/health",
+    ],
 )
 def test_no_page_is_wider_than_a_phone(page, demo, path):
     page.set_viewport_size(PHONE)
