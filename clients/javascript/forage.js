@@ -24,7 +24,7 @@
  * @typedef {object} Item
  * @property {string} item Its id.
  * @property {Record<string, any>} fields Those that the scenario lists.
- * @property {string} [because] The visitor's own item, or the anchor, that is most like it.
+ * @property {string} [because] The visitor's own item, or the anchor, that did most for it.
  * @property {string} recommendation The id of its slate.
  *
  * @typedef {{id: string, arm?: string, items: Item[]}} Slate

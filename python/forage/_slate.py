@@ -28,7 +28,7 @@ class Slate:
 
     @property
     def because(self) -> list[str | None]:
-        """For each item, the one of the user's recent history, or of the anchors, that is most like it."""
+        """For each item, the one of the user's recent history, or of the anchors, that did most for it."""
         return self._slate.because
 
     @property

@@ -80,7 +80,7 @@ pub struct Recommended {
     /// The chance that it had of being put in this position (its propensity), if the slate is tracked and that is known.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub probability: Option<f32>,
-    /// The item of the user's recent history, or of the anchors, that is most like it.
+    /// The item of the user's recent history, or of the anchors, that did most for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub because: Option<String>,
     /// Those of its fields that the request asked for.
