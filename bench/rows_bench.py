@@ -62,12 +62,13 @@ def ask(client: Client, **request: object) -> list[str]:
 
 def together(client: Client, past: list[Order], later: list[Order], seed: int, lines: int = 1) -> dict[str, float]:
     """How many of an order's other lines ten items find, from some of its lines."""
-    sales, pairs = Counter(item for order in past for item in order.items), defaultdict(Counter[str])
+    sales, pairs = Counter(item for order in past for item in order.items), defaultdict[str, Counter[str]](Counter)
     for order in past:
         for item in order.items:
             pairs[item].update(order.items)
     best_sellers = [item for item, _ in sales.most_common(N + lines)]
-    chance, hits, whole = random.Random(seed), defaultdict(list), [order for order in later if len(order.items) > lines]
+    chance, hits = random.Random(seed), defaultdict[str, list[float]](list)
+    whole = [order for order in later if len(order.items) > lines]
     for order in chance.choices(whole, k=ORDERS // lines):
         anchors = chance.sample(order.items, lines)
         counts = Counter[str]()
