@@ -24,6 +24,8 @@ CREATE VIEW changes AS SELECT refuse_schema_1() AS id, 0::BIGINT AS time, ''::BY
 ALTER TABLE totals RENAME COLUMN erasures TO removals;
 -- Changes are encoded differently from here on. An empty one stands for one that is no longer known.
 UPDATE feed SET change = '';
+-- A change lasts for minutes, and would be compressed while the write lock is held.
+ALTER TABLE feed ALTER change SET STORAGE EXTERNAL;
 
 -- These too are explained in 2.sqlite.sql.
 CREATE TABLE traffic (

@@ -1,8 +1,11 @@
 //! What a shop says about its users, such as their country.
 
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 use forage_data::{Fields, UserId};
 
-use crate::db::Row;
+use crate::db::{Row, ToCell};
 use crate::{Error, Result, Store, Transaction};
 
 /// The most that one user's attributes may take as JSON.
@@ -29,9 +32,14 @@ impl Store {
 impl Transaction<'_> {
     /// Sets the attributes given, removes those that are null, and keeps the rest. Returns the users who changed.
     pub fn put_user_attributes(&self, updates: &[(UserId, Fields)]) -> Result<Vec<UserId>> {
-        let mut changed = Vec::new();
+        let (mut known, mut news, mut changed) = (HashMap::default(), BTreeMap::new(), Vec::new());
+        let users = Vec::from_iter(updates.iter().map(|(user, _)| user.0.cell()));
+        self.for_each_row_in("SELECT user_id, fields FROM user_attributes WHERE user_id IN (", &users, |row| {
+            known.insert(UserId(row.get(0)?), read(row, 1)?);
+            Ok(())
+        })?;
         for (user, update) in updates {
-            let old = self.user_attributes(*user)?;
+            let old = known.entry(*user).or_default();
             let mut new = old.clone();
             new.extend(update.clone());
             new.retain(|_, value| !value.is_null());
@@ -39,12 +47,15 @@ impl Transaction<'_> {
             if json.len() > MAX_ATTRIBUTE_BYTES {
                 return Err(Error::TooManyAttributes(json.len()));
             }
-            if new != old {
-                let sql = "INSERT INTO user_attributes VALUES (?1, ?2) ON CONFLICT (user_id) DO UPDATE SET fields = ?2";
-                self.execute(sql, (user.0, &*json))?;
+            if new != *old {
+                *old = new;
+                news.insert(user.0, json);
                 changed.push(*user);
             }
         }
+        let cells = Vec::from_iter(news.iter().flat_map(|(user, json)| [user.cell(), json.cell()]));
+        let tail = " ON CONFLICT (user_id) DO UPDATE SET fields = excluded.fields";
+        self.in_batches("INSERT INTO user_attributes VALUES ", tail, 2, &cells, |sql, cells| self.send(sql, cells))?;
         Ok(changed)
     }
 

@@ -5,7 +5,7 @@ use crate::schema::{self, Table, VERSION};
 use crate::{Error, Result, Store, Transaction};
 
 /// Rows are written when this many have been read, or this many bytes.
-const ROWS: usize = 512;
+const ROWS: usize = 4096;
 const BYTES: usize = 4 << 20;
 
 impl Store {

@@ -170,7 +170,7 @@ impl Transaction<'_> {
         let rows = (first..).zip(&runs).map(|(id, (user, run))| [user.0.cell(), Cell::Integer(id), run.cell()]);
         self.insert("fresh_runs", 3, rows.collect::<Vec<_>>().as_flattened())?;
         let fresh = first + runs.len() as i64;
-        self.execute("UPDATE totals SET events = events + ?1, fresh_runs = ?2", (events.len() as i64, fresh))?;
+        self.send("UPDATE totals SET events = events + ?1, fresh_runs = ?2", (events.len() as i64, fresh))?;
         if fresh >= FRESH_RUNS { self.fold_fresh_runs() } else { Ok(()) }
     }
 
@@ -186,8 +186,24 @@ impl Transaction<'_> {
             Ok(())
         })?;
         self.add_records(users.iter().map(|(user, records)| (*user, &records[..])))?;
-        self.execute("DELETE FROM fresh_runs", ())?;
-        self.execute("UPDATE totals SET fresh_runs = 0", ()).map(drop)
+        self.send("DELETE FROM fresh_runs", ())?;
+        self.send("UPDATE totals SET fresh_runs = 0", ())
+    }
+
+    /// The events of each of these users who has any, in order of arrival.
+    pub(crate) fn records_of(&self, users: &[UserId]) -> Result<HashMap<UserId, Vec<Record>>> {
+        let users = HashSet::from_iter(users);
+        let (cells, mut runs) = (Vec::from_iter(users.iter().map(|user| user.0.cell())), Vec::new());
+        for (age, table) in ["event_runs", "fresh_runs"].into_iter().enumerate() {
+            self.for_each_row_in(&format!("SELECT id, user_id, events FROM {table} WHERE user_id IN ("), &cells, |row| {
+                runs.push(((age, row.get::<i64>(0)?), UserId(row.get(1)?), Vec::from_iter(unpack::<Record>(row, 2)?)));
+                Ok(())
+            })?;
+        }
+        runs.sort_unstable_by_key(|&(place, ..)| place);
+        let mut histories = HashMap::<_, Vec<_>>::default();
+        runs.into_iter().for_each(|(_, user, run)| histories.entry(user).or_default().extend(run));
+        Ok(histories)
     }
 
     /// Notes the ids of new events.
@@ -241,8 +257,8 @@ impl Transaction<'_> {
 
     /// Rewrites a user's history. The caller counts any difference in its length.
     pub(crate) fn replace_records(&self, user: UserId, records: &[Record]) -> Result<()> {
-        self.execute("DELETE FROM event_runs WHERE user_id = ?1", [user.0])?;
-        self.execute("DELETE FROM fresh_runs WHERE user_id = ?1", [user.0])?;
+        self.send("DELETE FROM event_runs WHERE user_id = ?1", [user.0])?;
+        self.send("DELETE FROM fresh_runs WHERE user_id = ?1", [user.0])?;
         if records.is_empty() { Ok(()) } else { self.add_records([(user, records)]) }
     }
 
@@ -256,7 +272,7 @@ impl Transaction<'_> {
     }
 
     pub(crate) fn count_events(&self, added: i64) -> Result<()> {
-        self.execute("UPDATE totals SET events = events + ?1", [added]).map(drop)
+        self.send("UPDATE totals SET events = events + ?1", [added])
     }
 }
 
@@ -266,7 +282,7 @@ pub fn session_number(session: Option<&str>) -> u32 {
 }
 
 /// Sorts events that are in order of arrival. One with no time follows all that arrived before it.
-fn sort_by_time<T: Copy>(events: &mut [T], time: impl Fn(&T) -> Millis) {
+pub(crate) fn sort_by_time<T: Copy>(events: &mut [T], time: impl Fn(&T) -> Millis) {
     if events.is_sorted_by_key(&time) {
         return;
     }

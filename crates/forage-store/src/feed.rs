@@ -82,7 +82,7 @@ impl Transaction<'_> {
     /// Adds a change, which must not be empty, to the feed.
     pub fn announce(&self, time: Millis, change: &[u8]) -> Result<()> {
         let sql = "INSERT INTO feed VALUES (coalesce((SELECT max(id) FROM feed), 0) + 1, ?1, ?2)";
-        self.execute(sql, (time, change)).map(drop)
+        self.send(sql, (time, change))
     }
 
     /// Removes the changes made before `time`. The newest is only emptied, since the next is numbered from it.

@@ -1,11 +1,11 @@
 //! The catalogue.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use forage_data::{Fields, Item, ItemId};
 use serde::{Deserialize, Serialize};
 
-use crate::db::sql_limit;
+use crate::db::{ToCell, sql_limit};
 use crate::names::Names;
 use crate::{Error, Result, Store, Transaction};
 
@@ -78,7 +78,7 @@ impl Transaction<'_> {
     /// The same from a record.
     pub fn put_item_record(&self, record: &ItemRecord) -> Result<ItemId> {
         let id = ItemId(self.intern(Names::Items, &record.id)?);
-        self.set_json(id, record.json.as_deref()).map(|()| id)
+        self.send("UPDATE items SET fields = ?2 WHERE id = ?1", (id.0, record.json.as_deref())).map(|()| id)
     }
 
     /// Adds to [`Store::former_fields`].
@@ -94,12 +94,19 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    pub(crate) fn set_fields(&self, item: ItemId, fields: &Fields) -> Result<()> {
-        self.set_json(item, Some(&to_json(fields)))
+    /// The fields of each of these items.
+    pub(crate) fn fields_of(&self, items: &[ItemId]) -> Result<BTreeMap<ItemId, Fields>> {
+        let (cells, mut found) = (Vec::from_iter(items.iter().map(|item| item.0.cell())), BTreeMap::new());
+        self.for_each_row_in("SELECT id, fields FROM items WHERE id IN (", &cells, |row| {
+            found.insert(ItemId(row.get(0)?), parse_fields(row.get::<Option<String>>(1)?.as_deref())?);
+            Ok(())
+        })?;
+        Ok(found)
     }
 
-    fn set_json(&self, item: ItemId, json: Option<&str>) -> Result<()> {
-        self.execute("UPDATE items SET fields = ?2 WHERE id = ?1", (item.0, json)).map(drop)
+    pub(crate) fn set_fields(&self, items: &BTreeMap<ItemId, Fields>) -> Result<()> {
+        let texts = Vec::from_iter(items.iter().map(|(item, fields)| (item.0, to_json(fields))));
+        self.update("items", "fields", &Vec::from_iter(texts.iter().map(|(item, json)| [item.cell(), json.cell()])))
     }
 }
 

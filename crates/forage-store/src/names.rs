@@ -109,6 +109,25 @@ impl Store {
         self.value(sql, [name])
     }
 
+    /// The number of each of these users and sessions that is stored.
+    pub fn find_owners(&self, owners: &[Owner]) -> Result<Vec<Option<UserId>>> {
+        Ok(self.find_all(&named(owners))?.into_iter().map(|number| number.map(UserId)).collect())
+    }
+
+    /// [`find`](Self::find) for many users and sessions, or many items.
+    fn find_all(&self, wanted: &[(Names, &str)]) -> Result<Vec<Option<u32>>> {
+        let head = match wanted.first() {
+            Some((Names::Items, _)) => "SELECT id, name, 0 FROM items WHERE name IN (",
+            _ => "SELECT id, name, is_session FROM users WHERE name IN (",
+        };
+        let mut known: [HashMap<String, u32>; 2] = Default::default();
+        self.for_each_row_in(head, &Vec::from_iter(wanted.iter().map(|(_, name)| name.cell())), |row| {
+            known[usize::from(row.get::<i64>(2)? == 1)].insert(row.get(1)?, row.get(0)?);
+            Ok(())
+        })?;
+        Ok(wanted.iter().map(|&(names, name)| known[usize::from(names == Names::Sessions)].get(name).copied()).collect())
+    }
+
     /// How many numbers have been given out.
     pub(crate) fn next_number(&self, names: Names) -> Result<u32> {
         Ok(self.value(&format!("SELECT max(id) + 1 FROM {}", names.table()), ())?.flatten().unwrap_or(0))
@@ -169,27 +188,34 @@ impl Transaction<'_> {
         self.insert(names.table(), row.len(), &row).map(|()| number)
     }
 
-    /// The same for many users and sessions, or many items, in a few statements. New ones are numbered in order.
-    pub(crate) fn intern_all(&self, wanted: &[(Names, &str)]) -> Result<Vec<u32>> {
-        let Some(&(sort, _)) = wanted.first() else { return Ok(Vec::new()) };
-        let head = match sort {
-            Names::Items => "SELECT id, name, 0 FROM items WHERE name IN (",
-            _ => "SELECT id, name, is_session FROM users WHERE name IN (",
-        };
-        let mut known: HashMap<(String, bool), u32> = HashMap::default();
-        self.for_each_row_in(head, &Vec::from_iter(wanted.iter().map(|(_, name)| name.cell())), |row| {
-            known.insert((row.get(1)?, row.get::<i64>(2)? == 1), row.get(0)?);
-            Ok(())
-        })?;
-        let (mut next, mut rows) = (self.next_number(sort)?, Vec::new());
-        let number = |&(names, name): &(Names, _)| {
-            *known.entry((String::from(name), names == Names::Sessions)).or_insert_with(|| {
-                rows.extend(names.new_row(next, name));
-                next += 1;
-                next - 1
-            })
-        };
-        let numbers = wanted.iter().map(number).collect();
-        self.insert(sort.table(), 3, &rows).map(|()| numbers)
+    /// The numbers of these users and sessions. New ones are numbered in order.
+    pub fn intern_owners(&self, owners: &[Owner]) -> Result<Vec<UserId>> {
+        Ok(self.intern_all(&named(owners))?.into_iter().map(UserId).collect())
     }
+
+    /// [`intern`](Self::intern) for many users and sessions, or many items, in a few statements.
+    pub(crate) fn intern_all(&self, wanted: &[(Names, &str)]) -> Result<Vec<u32>> {
+        let (known, mut places, mut new) = (self.find_all(wanted)?, HashMap::default(), Vec::new());
+        for (&name, _) in wanted.iter().zip(&known).filter(|(_, known)| known.is_none()) {
+            places.entry(name).or_insert_with(|| {
+                new.push(name);
+                new.len() - 1
+            });
+        }
+        let added = self.add_all(&new)?;
+        Ok(wanted.iter().zip(known).map(|(name, known)| known.unwrap_or_else(|| added[places[name]])).collect())
+    }
+
+    /// The same for names that are known to be new, and to differ from one another.
+    pub(crate) fn add_all(&self, new: &[(Names, &str)]) -> Result<Vec<u32>> {
+        let Some(&(sort, _)) = new.first() else { return Ok(Vec::new()) };
+        new.iter().try_for_each(|(names, name)| names.check(name))?;
+        let numbers = Vec::from_iter((self.next_number(sort)?..).take(new.len()));
+        let rows = numbers.iter().zip(new).flat_map(|(&number, &(names, name))| names.new_row(number, name));
+        self.insert(sort.table(), 3, &Vec::from_iter(rows)).map(|()| numbers)
+    }
+}
+
+fn named<'a>(owners: &[Owner<'a>]) -> Vec<(Names, &'a str)> {
+    owners.iter().map(|owner| (owner.names(), owner.name())).collect()
 }

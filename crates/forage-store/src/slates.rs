@@ -1,6 +1,6 @@
 //! The log of what was shown.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use forage_data::{Slate, UserId};
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +38,14 @@ impl Store {
         self.collect(sql, (user.0, sql_limit(limit)), read_slate).map(reversed)
     }
 
+    /// Those of these users who have any slate.
+    pub fn users_with_slates(&self, users: &[UserId]) -> Result<HashSet<UserId>> {
+        let head = "SELECT id FROM users WHERE EXISTS (SELECT 1 FROM slates WHERE user_id = users.id) AND id IN (";
+        let (cells, mut found) = (Vec::from_iter(users.iter().map(|user| user.0.cell())), HashSet::default());
+        self.for_each_row_in(head, &cells, |row| row.get(0).map(|user| _ = found.insert(UserId(user))))?;
+        Ok(found)
+    }
+
     /// The newest `limit` slates, oldest first.
     pub fn newest_slates(&self, limit: usize) -> Result<Vec<(SlateId, Slate)>> {
         self.collect("SELECT * FROM slates ORDER BY id DESC LIMIT ?1 + 0", [sql_limit(limit)], read_slate).map(reversed)
@@ -54,8 +62,8 @@ impl Store {
     pub fn slates(&self, ids: &[SlateId]) -> Result<Vec<Slate>> {
         let (cells, mut found): (Vec<Cell>, _) =
             (ids.iter().map(|id| Cell::Integer(id.0)).collect(), HashMap::default());
-        self.in_batches("SELECT * FROM slates WHERE id IN (", ")", 1, &cells, |sql, cells| {
-            self.collect(sql, cells, read_slate).map(|slates| found.extend(slates))
+        self.for_each_row_in("SELECT * FROM slates WHERE id IN (", &cells, |row| {
+            read_slate(row).map(|slate| found.extend([slate]))
         })?;
         Ok(ids.iter().filter_map(|id| found.remove(id)).collect())
     }
@@ -88,27 +96,19 @@ impl Transaction<'_> {
             ]
         });
         self.insert("slates", 10, rows.collect::<Vec<_>>().as_flattened())?;
-        self.execute("UPDATE totals SET slates = slates + ?1", [packed.len() as i64])?;
+        self.send("UPDATE totals SET slates = slates + ?1", [packed.len() as i64])?;
         Ok(SlateId(first))
     }
 
     /// Stores what came of a slate's impressions.
     pub fn update_slate(&self, id: SlateId, slate: &Slate) -> Result<()> {
-        self.execute("UPDATE slates SET slots = ?2 WHERE id = ?1", (id.0, &*pack(&slate.slots))).map(drop)
+        self.send("UPDATE slates SET slots = ?2 WHERE id = ?1", (id.0, &*pack(&slate.slots)))
     }
 
     /// Stores what came of the impressions of many slates.
     pub fn update_slates(&self, slates: &[(SlateId, &Slate)]) -> Result<()> {
-        if !self.is_shared() {
-            return slates.iter().try_for_each(|&(id, slate)| self.update_slate(id, slate));
-        }
         let packed: Vec<_> = slates.iter().map(|(id, slate)| (id.0, pack(&slate.slots))).collect();
-        let cells: Vec<Cell> = packed.iter().flat_map(|(id, slots)| [id.cell(), slots.cell()]).collect();
-        // The first row only gives the columns their types.
-        let head = "UPDATE slates SET slots = column2 FROM (VALUES (0::bigint, NULL::bytea), ";
-        self.in_batches(head, ") AS news WHERE id = column1", 2, &cells, |sql, cells| {
-            self.execute(sql, cells).map(drop)
-        })
+        self.update("slates", "slots", &Vec::from_iter(packed.iter().map(|(id, slots)| [id.cell(), slots.cell()])))
     }
 
     /// Removes the [`Store::prunable_slates`], and returns how many there were.

@@ -10,10 +10,11 @@ pub(crate) mod sqlite;
 use std::fmt::Write;
 
 pub use self::postgres::Address;
+use self::postgres::Statement;
 pub(crate) use self::postgres::{INCARNATION, Postgres};
 pub(crate) use cell::{Cell, FromCell, Params, Row, ToCell, as_bytes};
 
-use crate::{Result, Store};
+use crate::{Result, Store, Transaction};
 
 /// How many rows one statement takes. Few sizes mean few statements to prepare.
 const BATCHES: [usize; 4] = [512, 64, 8, 1];
@@ -45,7 +46,7 @@ impl Store {
     pub(crate) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         params.with(|cells| match &self.db {
             Db::Sqlite(db) => Ok(db.prepare_cached(sql)?.execute(rusqlite::params_from_iter(cells))?),
-            Db::Postgres(db) => db.execute(sql, cells),
+            Db::Postgres(db) => db.execute(&Statement::new(sql, cells)?),
         })
     }
 
@@ -57,7 +58,7 @@ impl Store {
     ) -> Result<()> {
         params.with(|cells| match &self.db {
             Db::Sqlite(db) => sqlite::query(db, sql, cells, &mut visit),
-            Db::Postgres(db) => db.query(sql, cells, &mut visit),
+            Db::Postgres(db) => db.query(&Statement::new(sql, cells)?, &mut visit),
         })
     }
 
@@ -87,13 +88,6 @@ impl Store {
         Ok(all)
     }
 
-    /// Adds rows of `width` cells each to a table, many to a statement, since each statement may cross a network.
-    pub(crate) fn insert(&self, table: &str, width: usize, cells: &[Cell]) -> Result<()> {
-        self.in_batches(&format!("INSERT INTO {table} VALUES "), "", width, cells, |sql, cells| {
-            self.execute(sql, cells).map(drop)
-        })
-    }
-
     /// Visits the rows of a query that ends in `IN (`, for a list of any length.
     pub(crate) fn for_each_row_in(
         &self,
@@ -101,12 +95,11 @@ impl Store {
         list: &[Cell],
         mut visit: impl FnMut(&Row) -> Result<()>,
     ) -> Result<()> {
-        self.in_batches(head, ")", 1, list, |sql, cells| self.for_each_row(sql, cells, &mut visit))
-    }
-
-    /// Runs a statement that ends in `IN (`, for a list of any length.
-    pub(crate) fn execute_in(&self, head: &str, list: &[Cell]) -> Result<()> {
-        self.in_batches(head, ")", 1, list, |sql, cells| self.execute(sql, cells).map(drop))
+        match &self.db {
+            Db::Sqlite(_) => self.in_batches(head, ")", 1, list, |sql, cells| self.for_each_row(sql, cells, &mut visit)),
+            Db::Postgres(_) if list.is_empty() => Ok(()),
+            Db::Postgres(db) => db.query(&Statement::among(head, list)?, &mut visit),
+        }
     }
 
     /// Runs a statement that has a list of bracketed rows between `head` and `tail`, until all `cells` are used.
@@ -134,6 +127,57 @@ impl Store {
             }
         }
         Ok(())
+    }
+}
+
+/// Writes that need no answer. PostgreSQL gets them together with the next statement that does, which then reports
+/// their failure. So they cost no round trip while the write lock is held.
+impl Transaction<'_> {
+    /// [`execute`](Store::execute) without the count of rows.
+    pub(crate) fn send(&self, sql: &str, params: impl Params) -> Result<()> {
+        match &self.db {
+            Db::Sqlite(_) => self.execute(sql, params).map(drop),
+            Db::Postgres(db) => db.send(params.with(|cells| Statement::new(sql, cells))?),
+        }
+    }
+
+    /// Adds rows of `width` cells each to a table.
+    pub(crate) fn insert(&self, table: &str, width: usize, cells: &[Cell]) -> Result<()> {
+        match &self.db {
+            _ if cells.is_empty() => Ok(()),
+            // By default SQLite first copies each page that a statement changes, to be able to undo that statement
+            // alone. A failed write fails its whole transaction here.
+            Db::Sqlite(_) => {
+                let head = format!("INSERT OR FAIL INTO {table} VALUES ");
+                self.in_batches(&head, "", width, cells, |sql, cells| self.send(sql, cells))
+            }
+            Db::Postgres(db) => {
+                db.send(Statement::of_rows(width, cells, |rows| format!("INSERT INTO {table} {rows}"))?)
+            }
+        }
+    }
+
+    /// Sets one column of many rows, from pairs of a row's `id` and its new value. No id may come twice.
+    pub(crate) fn update(&self, table: &str, column: &str, pairs: &[[Cell; 2]]) -> Result<()> {
+        match &self.db {
+            _ if pairs.is_empty() => Ok(()),
+            Db::Sqlite(_) => {
+                let sql = format!("UPDATE {table} SET {column} = ?2 WHERE id = ?1");
+                pairs.iter().try_for_each(|pair| self.send(&sql, &pair[..]))
+            }
+            Db::Postgres(db) => db.send(Statement::of_rows(2, pairs.as_flattened(), |rows| {
+                format!("UPDATE {table} SET {column} = value FROM ({rows}) AS news (key, value) WHERE id = key")
+            })?),
+        }
+    }
+
+    /// Runs a statement that ends in `IN (`, for a list of any length.
+    pub(crate) fn execute_in(&self, head: &str, list: &[Cell]) -> Result<()> {
+        match &self.db {
+            _ if list.is_empty() => Ok(()),
+            Db::Sqlite(_) => self.in_batches(head, ")", 1, list, |sql, cells| self.send(sql, cells)),
+            Db::Postgres(db) => db.send(Statement::among(head, list)?),
+        }
     }
 }
 

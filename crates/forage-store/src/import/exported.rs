@@ -7,7 +7,7 @@ use std::path::Path;
 use forage_data::{Reading, Shown, ShownSlot, parse_time};
 use serde::de::DeserializeOwned;
 
-use super::staging::FileReader;
+use super::batch::Batcher;
 use crate::export::{ImpressionLine, UserLine};
 use crate::{Error, Owner, Result};
 
@@ -22,7 +22,7 @@ fn read_lines<T: DeserializeOwned>(path: &Path, mut visit: impl FnMut(T) -> Resu
 }
 
 /// Puts the impressions of each slate together again.
-pub(super) fn read_impressions(path: &Path, reader: &mut FileReader) -> Result<Reading> {
+pub(super) fn read_impressions(path: &Path, batcher: &mut Batcher) -> Result<Reading> {
     let mut slate: Vec<ImpressionLine> = Vec::new();
     let reading = read_lines(path, |line: ImpressionLine| {
         let is_same = |last: &ImpressionLine| {
@@ -30,15 +30,15 @@ pub(super) fn read_impressions(path: &Path, reader: &mut FileReader) -> Result<R
                 && (line.slate.is_some() || line.recommendation.is_some())
         };
         if !slate.last().is_some_and(is_same) {
-            add_slate(reader, &std::mem::take(&mut slate))?;
+            add_slate(batcher, &std::mem::take(&mut slate))?;
         }
         slate.push(line);
-        reader.tick()
+        Ok(())
     })?;
-    add_slate(reader, &slate).map(|()| reading)
+    add_slate(batcher, &slate).map(|()| reading)
 }
 
-fn add_slate(reader: &mut FileReader, lines: &[ImpressionLine]) -> Result<()> {
+fn add_slate(batcher: &mut Batcher, lines: &[ImpressionLine]) -> Result<()> {
     let Some(first) = lines.first() else { return Ok(()) };
     let slots = Vec::from_iter(lines.iter().map(|line| ShownSlot {
         item: &line.item,
@@ -48,15 +48,14 @@ fn add_slate(reader: &mut FileReader, lines: &[ImpressionLine]) -> Result<()> {
     }));
     let (user, session, time) =
         (first.user.as_deref(), first.session.as_deref(), first.time.as_deref().and_then(parse_time));
-    reader.add_slate(Shown { user, session, time, slots: &slots }, &first.placement, &first.arm)
+    batcher.add_slate(Shown { user, session, time, slots: &slots }, &first.placement, &first.arm)
 }
 
-pub(super) fn read_users(path: &Path, reader: &mut FileReader) -> Result<Reading> {
+pub(super) fn read_users(path: &Path, batcher: &mut Batcher) -> Result<Reading> {
     read_lines(path, |line: UserLine| {
-        reader.add_user(
+        batcher.add_user(
             Owner::new(line.user.as_deref(), line.session.as_deref()).ok_or(Error::Nobody)?,
             &line.attributes,
-        )?;
-        reader.tick()
+        )
     })
 }

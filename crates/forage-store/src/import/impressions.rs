@@ -1,15 +1,20 @@
 //! Storing an import's slates, each with what came of it, since a running server learns from them at once.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use forage_data::{ATTRIBUTION_WINDOW, ItemId, Millis, Outcome, Slate, Slot};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::PAGE;
+use super::batch::{StagedSlate, StagedSlot, Unanswered};
 use super::numbering::Numbering;
 use super::pace::Paced;
 use super::spill::{ByUser, Scratch};
-use super::staging::{StagedFile, StagedSlate, StagedSlot, Unanswered};
+use super::staging::StagedFile;
+use crate::db::{Cell, ToCell};
+use crate::events::sort_by_time;
 use crate::{Result, Transaction};
 
 /// Whether each of the import's `count` unanswered impressions was clicked. Each stored like answers the last
@@ -25,16 +30,23 @@ pub(super) fn answer(
     for part in all.parts::<Unanswered>(scratch) {
         let mut part = part?;
         part.sort_unstable_by_key(|shown| (numbering.person(shown.user), Reverse((shown.time, shown.order))));
-        for newest_first in part.chunk_by(|a, b| numbering.person(a.user) == numbering.person(b.user)) {
-            let Some(user) = numbering.users(&[numbering.person(newest_first[0].user)])?[0] else { continue };
-            let mut likes: HashMap<ItemId, Vec<Millis>> = HashMap::default();
-            for step in tx.history(user)?.iter().filter(|step| step.is_like()) {
-                likes.entry(step.item).or_default().push(step.time);
-            }
-            for shown in newest_first {
-                let times = likes.entry(numbering.item(shown.item)).or_default();
-                let next_like = std::iter::from_fn(|| times.pop_if(|time| *time >= shown.time)).last();
-                is_clicked[shown.order as usize] = next_like.is_some_and(|time| time - shown.time < ATTRIBUTION_WINDOW);
+        let people = Vec::from_iter(part.chunk_by(|a, b| numbering.person(a.user) == numbering.person(b.user)));
+        for page in people.chunks(PAGE) {
+            let users = numbering.users(&Vec::from_iter(page.iter().map(|shown| numbering.person(shown[0].user))))?;
+            let mut histories = tx.records_of(&Vec::from_iter(users.iter().flatten().copied()))?;
+            for (newest_first, user) in page.iter().zip(users) {
+                let Some(history) = user.and_then(|user| histories.get_mut(&user)) else { continue };
+                sort_by_time(history, |record| record.step.time);
+                let mut likes: HashMap<ItemId, Vec<Millis>> = HashMap::default();
+                for step in history.iter().map(|record| record.step).filter(|step| step.is_like()) {
+                    likes.entry(step.item).or_default().push(step.time);
+                }
+                for shown in *newest_first {
+                    let times = likes.entry(numbering.item(shown.item)).or_default();
+                    let next_like = std::iter::from_fn(|| times.pop_if(|time| *time >= shown.time)).last();
+                    is_clicked[shown.order as usize] =
+                        next_like.is_some_and(|time| time - shown.time < ATTRIBUTION_WINDOW);
+                }
             }
             tx.give_way()?;
         }
@@ -50,42 +62,43 @@ pub(super) fn store_slates(
     file: &mut StagedFile,
 ) -> Result<()> {
     let (counts, reading_id, mut previous) = (&mut file.report.counts, crate::random(), 0);
-    file.in_order.for_each(scratch, |StagedSlate { user, time, placement, arm, slots: staged }| {
-        let user = match user.map(|user| numbering.person(user)) {
-            None => None,
-            Some(person)
-                if !numbering.is_erased(person, time)
-                    && let Some(user) = numbering.owner(person)? =>
-            {
-                Some(user)
+    file.in_order.for_each_page(scratch, |mut page: Vec<StagedSlate>| {
+        let (read, person) = (page.len(), |slate: &StagedSlate| slate.user.map(|user| numbering.person(user)));
+        page.retain(|slate| person(slate).is_none_or(|person| !numbering.is_erased(person, slate.time)));
+        let people = Vec::from_iter(page.iter().filter_map(person));
+        people.iter().try_for_each(|&person| numbering.revive(person))?;
+        let (mut users, mut slates, mut fingerprints) = (numbering.users(&people)?.into_iter(), Vec::new(), Vec::new());
+        for StagedSlate { user, time, placement, arm, slots: staged } in page {
+            let user = match user.map(|_| users.next().flatten()) {
+                // They were deleted while the import gave way.
+                Some(None) => continue,
+                user => user.flatten(),
+            };
+            let slot = |&StagedSlot { item, position, outcome, propensity, .. }: &StagedSlot| Slot {
+                item: numbering.item(item),
+                position,
+                outcome,
+                propensity,
+                ..Slot::default()
+            };
+            let mut slate =
+                Slate { user, time, placement, arm, slots: staged.iter().map(slot).collect(), ..Slate::default() };
+            // A slate with no time is the same as a stored one only if all that came before it was too.
+            previous = fingerprint(&slate, if time == 0 { previous } else { time as u64 });
+            let slots = slate.slots.iter_mut().zip(&staged);
+            for (slot, staged) in slots.filter(|(slot, _)| slot.outcome == Outcome::Displayed) {
+                let is_clicked = staged.unanswered.is_some_and(|order| is_clicked[order as usize]);
+                slot.outcome = if is_clicked { Outcome::Clicked } else { Outcome::Skipped };
             }
-            Some(_) => {
-                counts.erased += 1;
-                return Ok(());
-            }
-        };
-        let slot = |&StagedSlot { item, position, outcome, propensity, .. }: &StagedSlot| Slot {
-            item: numbering.item(item),
-            position,
-            outcome,
-            propensity,
-            ..Slot::default()
-        };
-        let mut slate =
-            Slate { user, time, placement, arm, slots: staged.iter().map(slot).collect(), ..Slate::default() };
-        // A slate with no time is the same as a stored one only if all that came before it was too.
-        previous = fingerprint(&slate, if time == 0 { previous } else { time as u64 });
-        if !is_new(tx, previous as i64, reading_id)? {
-            counts.slates_already_present += 1;
-            return tx.give_way();
+            fingerprints.push(previous as i64);
+            slates.push(slate);
         }
-        for (slot, staged) in slate.slots.iter_mut().zip(&staged).filter(|(slot, _)| slot.outcome == Outcome::Displayed)
-        {
-            let is_clicked = staged.unanswered.is_some_and(|order| is_clicked[order as usize]);
-            slot.outcome = if is_clicked { Outcome::Clicked } else { Outcome::Skipped };
-        }
-        counts.slates += 1;
-        tx.add_slates([&slate]).and_then(|_| tx.give_way())
+        let are_new = are_new(tx, &fingerprints, reading_id)?;
+        let new = Vec::from_iter(slates.iter().zip(are_new).filter_map(|(slate, is_new)| is_new.then_some(slate)));
+        counts.erased += (read - slates.len()) as u64;
+        counts.slates_already_present += (slates.len() - new.len()) as u64;
+        counts.slates += new.len() as u64;
+        tx.add_slates(new).and_then(|_| tx.give_way())
     })
 }
 
@@ -105,15 +118,30 @@ fn fingerprint(slate: &Slate, seed: u64) -> u64 {
     xxh3_64_with_seed(&content, seed)
 }
 
-/// Counts a slate, and says whether this reading of a file has now had more like it than the store has.
-fn is_new(tx: &Transaction, fingerprint: i64, reading_id: i64) -> Result<bool> {
-    let first = "INSERT INTO imported_slates VALUES (?1, 1, ?2, 1) ON CONFLICT DO NOTHING";
-    if tx.execute(first, (fingerprint, reading_id))? == 1 {
-        return Ok(true);
-    }
-    let count = "UPDATE imported_slates SET in_file = CASE file WHEN ?2 THEN in_file + 1 ELSE 1 END, file = ?2
-                 WHERE fingerprint = ?1";
-    tx.execute(count, (fingerprint, reading_id))?;
-    let grow = "UPDATE imported_slates SET stored = in_file WHERE fingerprint = ?1 AND in_file > stored";
-    Ok(tx.execute(grow, [fingerprint])? == 1)
+/// How many slates with one fingerprint are stored, and how many this reading of a file has had.
+#[derive(Default)]
+struct Copies {
+    stored: i64,
+    in_file: i64,
+}
+
+/// Counts slates, and says of each whether this reading of a file has now had more like it than the store has.
+fn are_new(tx: &Transaction, fingerprints: &[i64], reading_id: i64) -> Result<Vec<bool>> {
+    let (cells, mut counted) = (Vec::from_iter(fingerprints.iter().map(ToCell::cell)), BTreeMap::new());
+    tx.for_each_row_in("SELECT * FROM imported_slates WHERE fingerprint IN (", &cells, |row| {
+        let in_file = if row.get::<i64>(2)? == reading_id { row.get(3)? } else { 0 };
+        counted.insert(row.get::<i64>(0)?, Copies { stored: row.get(1)?, in_file });
+        Ok(())
+    })?;
+    let known = Vec::from_iter(counted.keys().copied().map(Cell::Integer));
+    tx.execute_in("DELETE FROM imported_slates WHERE fingerprint IN (", &known)?;
+    let are_new = Vec::from_iter(fingerprints.iter().map(|&fingerprint| {
+        let Copies { stored, in_file } = counted.entry(fingerprint).or_default();
+        *in_file += 1;
+        let is_new = in_file > stored;
+        *stored += i64::from(is_new);
+        is_new
+    }));
+    let rows = counted.iter().flat_map(|(&fingerprint, copies)| [fingerprint, copies.stored, reading_id, copies.in_file]);
+    tx.insert("imported_slates", 4, &Vec::from_iter(rows.map(Cell::Integer))).map(|()| are_new)
 }

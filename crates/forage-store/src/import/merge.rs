@@ -1,21 +1,22 @@
 //! Adds a file's events to users' histories, leaving out those that are there.
 
+use foldhash::HashMap;
 use forage_data::{EventRules, Millis, Step, UserId};
 use serde::{Deserialize, Serialize};
 
-use super::Counts;
-use super::numbering::{Numbering, Person};
+use super::ahead::ahead;
+use super::batch::StagedEvent;
+use super::numbering::{Numbering, Numbers, Person};
 use super::overlap::{Matches, Untimed, pair_up};
 use super::pace::Paced;
 use super::spill::Scratch;
-use super::staging::{StagedEvent, StagedFile};
+use super::staging::StagedFile;
+use super::{Counts, PAGE};
 use crate::packed::Record;
 use crate::{Ledger, Result};
 
 /// A file's first events may be the store's last by chance, but hardly this many of them.
 const SHORTEST_OVERLAP: u32 = 3;
-/// New events are written when there are this many.
-const BATCH: usize = 1 << 13;
 
 /// How a file's events are recognised in the store.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -29,7 +30,7 @@ enum Repeats {
 }
 
 /// A user's place in the order in which a file is merged.
-#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Turn {
     part: usize,
     person: Person,
@@ -66,45 +67,47 @@ impl Merge<'_> {
     pub fn run(&self) -> Result<Counts> {
         let Self { tx, numbering, file, .. } = *self;
         let is_first = tx.event_count()? == 0;
-        let key = (!file.has_times).then(|| format!("import.bookmark.{:x}", file.checksum));
+        let key = (!file.summary.has_times).then(|| format!("import.bookmark.{:x}", file.summary.checksum));
         let Bookmark { repeats, done } = match key.as_deref().map(|key| tx.json_setting(key)).transpose()?.flatten() {
             Some(bookmark) => bookmark,
-            None if file.has_times || is_first => Bookmark { repeats: Repeats::Timed, done: None },
+            None if file.summary.has_times || is_first => Bookmark { repeats: Repeats::Timed, done: None },
             None => Bookmark { repeats: self.untimed_repeats()?, done: None },
         };
 
         let (kinds, first_traffic) = (tx.kinds()?, tx.first_traffic()?);
-        let (mut counts, mut batch) = (Counts::default(), Batch::default());
-        self.for_each_person(|turn, events| {
-            let kept: Vec<Incoming> = events
-                .iter()
-                .filter(|event| !numbering.is_erased(turn.person, event.record.step.time))
-                .copied()
-                .collect();
-            match if kept.is_empty() { None } else { numbering.owner(turn.person)? } {
-                None => counts.erased += kept.len() as u64,
-                Some(_) if Some(turn) <= done => counts.already_present += kept.len() as u64,
-                Some(user) => {
-                    let stored = if is_first && !tx.has_given_way() { Vec::new() } else { tx.records(user)? };
-                    let matches = repeats.find(&stored, &kept);
-                    let records = self.new_records(user, stored, &kept, matches, &mut counts)?;
-                    first_traffic.map(|since| self.count_sales(user, &records, &kinds, since)).transpose()?;
-                    batch.add(user, records);
+        let mut counts = Counts::default();
+        self.for_each_page(|part, page| {
+            let is_kept = |event: &&Incoming| !numbering.is_erased(event.person, event.record.step.time);
+            for events in page.iter().filter(|events| events.iter().any(|event| is_kept(&event))) {
+                numbering.revive(events[0].person)?;
+            }
+            let users = self.users(page)?;
+            let mut histories = self.histories(if is_first && !tx.has_given_way() { &[] } else { &users })?;
+            let (mut added, mut kept, stored_before) = (Vec::new(), Vec::new(), counts.stored);
+            for (events, user) in page.iter().zip(users) {
+                kept.clear();
+                kept.extend(events.iter().filter(is_kept).filter(|_| user.is_some()));
+                counts.erased += (events.len() - kept.len()) as u64;
+                match user {
+                    Some(user) if Some(Turn { part, person: events[0].person }) > done => {
+                        let stored = histories.get_mut(&user).map_or(&mut [][..], Vec::as_mut_slice);
+                        let matches = repeats.find(stored, &kept);
+                        let records = self.new_records(user, stored, &kept, matches, &mut counts)?;
+                        first_traffic.map(|since| self.count_sales(user, &records, &kinds, since)).transpose()?;
+                        added.push((user, records));
+                    }
+                    _ => counts.already_present += kept.len() as u64,
                 }
             }
-            counts.erased += (events.len() - kept.len()) as u64;
-            let is_due = tx.is_due();
-            if is_due || batch.events >= BATCH {
-                batch.write(tx)?;
-            }
-            if is_due {
-                let done = Some(turn).filter(|&turn| Some(turn) > done).or(done);
+            tx.add_records(added.iter().map(|(user, records)| (*user, &records[..])))?;
+            tx.count_events((counts.stored - stored_before) as i64)?;
+            if tx.is_due() {
+                let done = page.last().map(|last| Turn { part, person: last[0].person }).max(done);
                 key.as_deref().map(|key| tx.set_json_setting(key, &Bookmark { repeats, done })).transpose()?;
                 tx.give_way()?;
             }
             Ok(())
         })?;
-        batch.write(tx)?;
         key.map(|key| tx.remove_setting(&key)).transpose()?;
         Ok(counts)
     }
@@ -122,33 +125,53 @@ impl Merge<'_> {
         ledger.write()
     }
 
-    /// Visits each user's events, in the file's order.
-    fn for_each_person(&self, mut visit: impl FnMut(Turn, &[Incoming]) -> Result<()>) -> Result<()> {
-        let (numbering, min_rating) = (self.numbering, self.file.report.reading.min_rating);
+    /// Visits a page of people at a time, with the number of their part. Each has their events in the file's order.
+    fn for_each_page(&self, mut visit: impl FnMut(usize, &[&[Incoming]]) -> Result<()>) -> Result<()> {
+        let Self { scratch, file, .. } = *self;
+        let (numbers, min_rating): (&Numbers, _) = (self.numbering, file.report.reading.min_rating);
         let resolve = |StagedEvent { user, item, kind, session, time, value, amount, is_liked, order }| {
             let weight = is_liked.unwrap_or(value >= min_rating).into();
-            let step = Step { item: numbering.item(item), kind: numbering.kind(kind), session, time, weight };
-            Incoming { person: numbering.person(user), order, record: Record { step, value, amount } }
+            let step = Step { item: numbers.item(item), kind: numbers.kind(kind), session, time, weight };
+            Incoming { person: numbers.person(user), order, record: Record { step, value, amount } }
         };
-        for (part, events) in self.file.by_user.parts(self.scratch).enumerate() {
-            let mut events: Vec<Incoming> = events?.into_iter().map(resolve).collect();
+        let sorted = |events: Vec<StagedEvent>| {
+            let mut events = Vec::from_iter(events.into_iter().map(resolve));
             events.sort_unstable_by_key(|event| (event.person, event.order));
-            for events in events.chunk_by(|a, b| a.person == b.person) {
-                visit(Turn { part, person: events[0].person }, events)?;
-            }
-        }
-        Ok(())
+            events
+        };
+        let parts = || file.by_user.parts(scratch).map(|part| part.map(sorted)).enumerate();
+        ahead(
+            0,
+            |send| _ = parts().all(send),
+            |(part, events)| {
+                let events = events?;
+                let people = Vec::from_iter(events.chunk_by(|a, b| a.person == b.person));
+                people.chunks(PAGE).try_for_each(|page| visit(part, page))
+            },
+        )
+    }
+
+    fn users(&self, page: &[&[Incoming]]) -> Result<Vec<Option<UserId>>> {
+        self.numbering.users(&Vec::from_iter(page.iter().map(|events| events[0].person)))
+    }
+
+    fn histories(&self, users: &[Option<UserId>]) -> Result<HashMap<UserId, Vec<Record>>> {
+        self.tx.records_of(&Vec::from_iter(users.iter().flatten().copied()))
     }
 
     fn untimed_repeats(&self) -> Result<Repeats> {
         let (mut returning, mut repeating, mut first_new) = (0u64, 0u64, u32::MAX);
-        self.for_each_person(|turn, events| {
-            let Some(user) = self.numbering.users(&[turn.person])?[0] else { return Ok(()) };
-            let stored = self.tx.records(user)?;
-            let overlap = compare(&stored, events);
-            returning += u64::from(stored.iter().any(|record| record.step.time == 0));
-            repeating += u64::from(overlap.matches.iter().any(Option::is_some));
-            first_new = first_new.min(events.get(overlap.run).map_or(u32::MAX, |event| event.order));
+        self.for_each_page(|_, page| {
+            let users = self.users(page)?;
+            let histories = self.histories(&users)?;
+            for (events, user) in page.iter().zip(users) {
+                let Some(user) = user else { continue };
+                let stored = histories.get(&user).map_or(&[][..], Vec::as_slice);
+                let overlap = compare(stored, events);
+                returning += u64::from(stored.iter().any(|record| record.step.time == 0));
+                repeating += u64::from(overlap.matches.iter().any(Option::is_some));
+                first_new = first_new.min(events.get(overlap.run).map_or(u32::MAX, |event| event.order));
+            }
             self.tx.give_way()
         })?;
         Ok(if repeating * 10 >= returning * 9 {
@@ -162,7 +185,7 @@ impl Merge<'_> {
     fn new_records(
         &self,
         user: UserId,
-        mut stored: Vec<Record>,
+        stored: &mut [Record],
         events: &[Incoming],
         matches: Matches,
         counts: &mut Counts,
@@ -185,31 +208,11 @@ impl Merge<'_> {
             }
         }
         if counts.updated > updated_before {
-            self.tx.replace_records(user, &stored)?;
+            self.tx.replace_records(user, stored)?;
         }
         counts.stored += fresh.len() as u64;
         counts.not_liked += fresh.iter().filter(|record| !record.step.is_like()).count() as u64;
         Ok(fresh)
-    }
-}
-
-/// The new events of several users, which are written together.
-#[derive(Default)]
-struct Batch {
-    users: Vec<(UserId, Vec<Record>)>,
-    events: usize,
-}
-
-impl Batch {
-    fn add(&mut self, user: UserId, records: Vec<Record>) {
-        self.events += records.len();
-        self.users.push((user, records));
-    }
-
-    fn write(&mut self, tx: &Paced) -> Result<()> {
-        let Self { users, events } = std::mem::take(self);
-        tx.add_records(users.iter().map(|(user, records)| (*user, &records[..])))?;
-        tx.count_events(events as i64)
     }
 }
 

@@ -4,6 +4,8 @@
 //! nothing and a slow pipe blocks nobody. Then it is all stored, in one transaction unless somebody else wants to
 //! write. In that case the import commits as it goes, and each step is such that running it again adds only the rest.
 
+mod ahead;
+mod batch;
 mod catalogue;
 mod exported;
 mod impressions;
@@ -12,6 +14,7 @@ mod numbering;
 mod overlap;
 mod pace;
 mod people;
+mod provisional;
 mod report;
 mod spill;
 mod staging;
@@ -28,7 +31,7 @@ use numbering::Numbering;
 use pace::Paced;
 pub use report::{Counts, FileReport, ImportReport};
 use serde_json::Value;
-use spill::{ByUser, Scratch, Stream};
+use spill::{Scratch, Stream};
 use staging::{Sort, StagedFile, Staging};
 
 use crate::db::sqlite::CACHE_KIB;
@@ -36,6 +39,8 @@ use crate::export::{self, Manifest};
 use crate::skipped_rows::{self, Unlisted};
 use crate::{Error, Result, Store, private};
 
+/// How many users or edges are read and written together.
+const PAGE: usize = 1024;
 const IMPORTED_RECIPE: &str = "import.recipe";
 
 /// The files or frames of one import.
@@ -144,15 +149,13 @@ impl Store {
             files.push(file);
         }
         report::check_each_sort_has_rows(&files)?;
-        let Staging { mut scratch, names, mut unanswered, unanswered_count } = staging;
-        let names = unanswered.finish(&mut scratch).and_then(|()| names.finish(&mut scratch))?;
-        let staged = Staged { scratch, names, unanswered, unanswered_count };
+        staging.finish()?;
 
         let has_given_way = Cell::new(false);
         self.set_cache(8 * CACHE_KIB)?;
         let stored = self.transaction(|tx| {
             let tx = Paced::new(tx, &has_given_way);
-            let report = staged.store(&tx, &mut files, sources, options, &rules)?;
+            let report = staging.store(&tx, &mut files, sources, options, &rules)?;
             tx.set_event_rules(&rules)?;
             tx.add_scenarios(scenarios)?;
             recipe.map(|recipe| tx.set_json_setting(IMPORTED_RECIPE, &recipe)).transpose()?;
@@ -168,7 +171,7 @@ impl Store {
         for (mut file, number) in files.into_iter().zip(earlier_files + 1..) {
             if let Some(dir) = self.dir().filter(|_| !file.skipped.is_empty()) {
                 let path = skipped_rows::path(dir, number);
-                self.list_skipped_rows(&staged.scratch, &file.skipped, &path)?;
+                self.list_skipped_rows(&staging.scratch, &file.skipped, &path)?;
                 file.report.rejects = Some(path.display().to_string());
             }
             report.add(file);
@@ -184,9 +187,9 @@ impl Store {
     fn list_skipped_rows(&self, scratch: &Scratch, lines: &Stream, path: &Path) -> Result<()> {
         let mut unlisted = Unlisted { digests: self.erased_owners()?, ..Unlisted::default() };
         let mut file = BufWriter::new(private::create_file(path)?);
-        lines.for_each(scratch, |line: String| match unlisted.is_in(&line) {
-            true => Ok(()),
-            false => writeln!(file, "{line}").map_err(Error::writing(path)),
+        lines.for_each_page(scratch, |lines: Vec<String>| {
+            let mut kept = lines.iter().filter(|line| !unlisted.is_in(line));
+            kept.try_for_each(|line| writeln!(file, "{line}").map_err(Error::writing(path)))
         })?;
         private::commit(file, path)?;
         // A deletion that came meanwhile could not see the list.
@@ -195,15 +198,7 @@ impl Store {
     }
 }
 
-/// What the files of an import share, once all have been read.
-struct Staged {
-    scratch: Scratch,
-    names: Stream,
-    unanswered: ByUser,
-    unanswered_count: u32,
-}
-
-impl Staged {
+impl Staging {
     /// Stores the files, and fills in the counts of each.
     fn store(
         &self,

@@ -1,13 +1,14 @@
 //! Storing an import's friends, and its users' attributes.
 
-use super::numbering::{Numbering, Provisional};
+use super::PAGE;
+use super::batch::{Described, StagedEdge};
+use super::numbering::Numbering;
 use super::pace::Paced;
+use super::provisional::Provisional;
 use super::spill::Scratch;
-use super::staging::{Described, StagedEdge, StagedFile};
+use super::staging::StagedFile;
 use crate::Result;
 use crate::friends::Edge;
-
-const BATCH: usize = 1024;
 
 pub(super) fn store_friends(tx: &Paced, scratch: &Scratch, numbering: &Numbering, file: &mut StagedFile) -> Result<()> {
     let counts = &mut file.report.counts;
@@ -18,7 +19,7 @@ pub(super) fn store_friends(tx: &Paced, scratch: &Scratch, numbering: &Numbering
         counts.already_present += part.len() as u64;
         part.sort_by_key(|&(ends, _)| ends);
         part.dedup_by_key(|&mut (ends, _)| ends);
-        for batch in part.chunks(BATCH) {
+        for batch in part.chunks(PAGE) {
             let users = numbering.users(&Vec::from_iter(batch.iter().flat_map(|&(ends, _)| ends)))?;
             let edge =
                 |(&[user, friend], &(_, weight)): (&[_; 2], _)| Some(Edge { user: user?, friend: friend?, weight });
@@ -40,12 +41,13 @@ pub(super) fn store_attributes(
     file: &mut StagedFile,
 ) -> Result<()> {
     let counts = &mut file.report.counts;
-    file.in_order.for_each(scratch, |row: Described<Provisional>| {
-        *match numbering.users(&[numbering.person(row.id)])?[0] {
-            None => &mut counts.erased,
-            Some(user) if tx.put_user_attributes(&[(user, row.fields())])?.is_empty() => &mut counts.already_present,
-            Some(_) => &mut counts.stored,
-        } += 1;
+    file.in_order.for_each_page(scratch, |rows: Vec<Described<Provisional>>| {
+        let users = numbering.users(&Vec::from_iter(rows.iter().map(|row| numbering.person(row.id))))?;
+        let updates = Vec::from_iter(users.into_iter().zip(&rows).filter_map(|(user, row)| Some((user?, row.fields()))));
+        let changed = tx.put_user_attributes(&updates)?.len();
+        counts.stored += changed as u64;
+        counts.already_present += (updates.len() - changed) as u64;
+        counts.erased += (rows.len() - updates.len()) as u64;
         tx.give_way()
     })
 }

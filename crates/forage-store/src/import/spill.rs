@@ -75,12 +75,13 @@ impl Stream {
         self.chunks.iter().map(|place| scratch.read(place))
     }
 
-    pub fn for_each<T: DeserializeOwned>(
+    /// Visits the values a chunk at a time.
+    pub fn for_each_page<T: DeserializeOwned>(
         &self,
         scratch: &Scratch,
-        mut visit: impl FnMut(T) -> Result<()>,
+        mut visit: impl FnMut(Vec<T>) -> Result<()>,
     ) -> Result<()> {
-        self.chunks(scratch).try_for_each(|chunk| decode_all(&chunk?).try_for_each(&mut visit))
+        self.chunks(scratch).try_for_each(|chunk| visit(decode_all(&chunk?).collect()))
     }
 }
 

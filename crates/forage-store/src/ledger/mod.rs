@@ -255,7 +255,7 @@ impl<'a> Ledger<'a> {
         }
         let (head, tail) =
             (format!("INSERT INTO {table} VALUES "), format!(" ON CONFLICT ({key}) DO UPDATE SET {}", update()));
-        self.tx.in_batches(&head, &tail, width, &cells, |sql, cells| self.tx.execute(sql, cells).map(drop))
+        self.tx.in_batches(&head, &tail, width, &cells, |sql, cells| self.tx.send(sql, cells))
     }
 }
 

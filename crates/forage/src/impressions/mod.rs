@@ -200,6 +200,17 @@ impl ImpressionLog {
         Ok(slates)
     }
 
+    /// Finds out at once which of these users have no slate, so that [`latest_with`](Self::latest_with) need not ask
+    /// for each. Only a write may call it.
+    pub fn note_unserved(&self, store: &Store, users: impl Iterator<Item = UserId>) -> Result<()> {
+        let unknown = Vec::from_iter(users.filter(|user| !self.shown.contains_key(user)));
+        if unknown.len() > 1 {
+            let served = store.users_with_slates(&unknown)?;
+            unknown.into_iter().filter(|user| !served.contains(user)).for_each(|user| self.shown.insert(user, [].into()));
+        }
+        Ok(())
+    }
+
     /// Waits a moment for a slate that another replica has served and may not yet have written, on behalf of a request
     /// that was `asked` at that time.
     pub fn await_slate(&self, token: i64, asked: Millis) -> Result<()> {

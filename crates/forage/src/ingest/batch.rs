@@ -1,7 +1,7 @@
 //! One transaction of live events in progress.
 
 use foldhash::HashMap;
-use forage_data::{DEFAULT_KIND, EventRules, Fields, ItemId, KindId, Slate, Step, UserId};
+use forage_data::{DEFAULT_KIND, Event, EventRules, Fields, ItemId, KindId, Slate, Step, UserId};
 use forage_store::{Ledger, Stored, Transaction};
 
 use crate::api::{Result, UserKey};
@@ -88,6 +88,23 @@ impl Batch<'_> {
     /// A key's id as far as memory knows it. It is `Some(None)` if the key is known not to be in the store.
     fn known_id(&self, key: &UserKey) -> Option<Option<UserId>> {
         self.activity.keys.get(key).copied().or_else(|| self.replica.users.cached_id(key).map(Some))
+    }
+
+    /// Asks the store, in a few statements, what each of these events would otherwise ask it for itself: its owner's
+    /// number, whether its session has anything to log in with, and whether its owner has any slate.
+    pub fn look_up(&mut self, events: &[&Event]) -> Result<()> {
+        let owners = Vec::from_iter(events.iter().filter_map(|event| UserKey::of(&event.user, &event.session)));
+        let unknown = Vec::from_iter(owners.iter().filter(|key| self.known_id(key).is_none()));
+        let ids = self.tx.intern_owners(&Vec::from_iter(unknown.iter().map(|key| key.owner())))?;
+        self.activity.keys.extend(unknown.into_iter().cloned().zip(ids.into_iter().map(Some)));
+
+        let logins = events.iter().filter(|event| event.user.is_some()).filter_map(|event| event.session.clone());
+        let unknown = Vec::from_iter(logins.map(UserKey::Session).filter(|key| self.known_id(key).is_none()));
+        let ids = self.tx.find_owners(&Vec::from_iter(unknown.iter().map(UserKey::owner)))?;
+        self.activity.keys.extend(unknown.into_iter().zip(ids));
+
+        let searchers = owners.iter().zip(events).filter(|(_, event)| event.recommendation.is_none());
+        self.replica.impressions.note_unserved(self.tx, searchers.filter_map(|(key, _)| self.known_id(key)?))
     }
 
     /// The number of a user or session, which is new if they are.

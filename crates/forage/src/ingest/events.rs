@@ -20,20 +20,26 @@ pub(crate) fn observe(replica: &Replica, batches: &[&EventBatch]) -> Result<Vec<
         let mut tokens =
             events().filter_map(|event| event.recommendation.filter(|_| outside_arm(replica, event).is_none()));
         tokens.try_for_each(|token| replica.impressions.await_slate(token, now))?;
-        let mut keys = events().filter_map(|event| UserKey::of(&event.user, &event.session));
-        keys.try_for_each(|key| replica.users.id(&key).map(drop))?;
     }
     let mut intake = Vec::new();
     let receipts = commit(replica, |batch| {
         let mut rules = batch.tx.event_rules()?;
         rules.chosen_min_rating = replica.settings.min_rating.or(rules.chosen_min_rating);
-        let mut erased = predate_deletion(batch.tx, &Vec::from_iter(events()))?.into_iter();
-        let known = batch.tx.known_keys(&events().filter_map(|event| event.id.as_deref()).collect::<Vec<_>>())?;
+        let all = Vec::from_iter(events());
+        let known = batch.tx.known_keys(&all.iter().filter_map(|event| event.id.as_deref()).collect::<Vec<_>>())?;
         let mut taken: HashSet<&str> = known.iter().map(String::as_str).collect();
+        let erased = predate_deletion(batch.tx, &all)?;
+        let are_new = Vec::from_iter(
+            all.iter().zip(erased).map(|(event, is_erased)| !is_erased && event.id.as_ref().is_none_or(|id| taken.insert(id))),
+        );
+        let new = all.iter().zip(&are_new).filter_map(|(event, is_new)| is_new.then_some(*event));
+        batch.look_up(&Vec::from_iter(new.filter(|event| rules.meaning(&event.kind) != Meaning::Nothing)))?;
+
         let (mut ids, mut receipts) = (Vec::new(), Vec::from_iter(batches.iter().map(|sent| sent.receipt.clone())));
+        let mut are_new = are_new.into_iter();
         for (sent, receipt) in batches.iter().zip(&mut receipts) {
             for (index, event) in &sent.events {
-                if erased.next() == Some(true) || event.id.as_ref().is_some_and(|id| !taken.insert(id)) {
+                if are_new.next() == Some(false) {
                     receipt.duplicates += 1;
                     continue;
                 }

@@ -1,4 +1,4 @@
-//! Queries, values and errors on their way to and from PostgreSQL.
+//! Values and errors on their way to and from PostgreSQL.
 
 use std::error::Error as _;
 
@@ -7,38 +7,9 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, IsNull, ToSql, Type, to_sql_checked};
 
 use crate::db::{Cell, Row, Visit};
-use crate::{Error, Result, schema};
+use crate::{Error, Result};
 
-type Cause = Box<dyn std::error::Error + Send + Sync>;
-
-/// Spells parameters as PostgreSQL does, and puts the schema before each table's name. Setting `search_path` instead
-/// would leak through a pooler to the shop's own queries.
-pub(super) fn translate(sql: &str) -> String {
-    let is_table = |word: &str| schema::tables(schema::VERSION).iter().any(|table| table.name == word);
-    let (mut translated, mut previous) = (String::with_capacity(sql.len() + 32), "");
-    for piece in sql.split_inclusive([' ', '\n', ')']) {
-        let word = piece.trim_end_matches([' ', '\n', ')']);
-        if matches!(previous, "FROM" | "JOIN" | "INTO" | "UPDATE") && is_table(word) {
-            translated.push_str("forage.");
-        }
-        translated.extend(piece.chars().map(|letter| if letter == '?' { '$' } else { letter }));
-        if !word.is_empty() {
-            previous = word;
-        }
-    }
-    translated
-}
-
-/// With the types given, a statement is parsed and run in one round trip, and nothing stays prepared.
-pub(super) fn typed<'a>(cells: &'a [Cell]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
-    let type_of = |cell: &Cell| match cell {
-        Cell::Null => Type::UNKNOWN,
-        Cell::Integer(_) => Type::INT8,
-        Cell::Real(_) => Type::FLOAT8,
-        Cell::Text(_) | Cell::Blob(_) => Type::BYTEA,
-    };
-    cells.iter().map(|cell| (cell as _, type_of(cell))).collect()
-}
+pub(super) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 pub(super) fn visit_all(rows: &[tokio_postgres::Row], visit: Visit) -> Result<()> {
     let mut cells = Vec::new();

@@ -9,23 +9,29 @@
 mod address;
 mod convert;
 mod session;
+mod statement;
 mod tls;
 
 use std::cell::{self, RefCell};
 use std::fmt;
 
 pub use address::Address;
-use convert::{translate, typed, visit_all};
+use convert::visit_all;
 use futures_util::TryStreamExt;
+use futures_util::future::{join, try_join_all};
 use session::{Patience, Session};
+pub(super) use statement::Statement;
+use statement::translate;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
-use super::{Access, Cell, Visit};
+use super::{Access, Visit};
 use crate::{Error, Result, schema};
 
-/// The lock's first number is "Forg". The idle timeout takes it from a process that hangs while holding it.
+/// The lock's first number is "Forg". The idle timeout takes it from a process that hangs while holding it. Writes
+/// look rows up by key, and at the default cost of a page the planner would read a whole table for a long list of keys.
 const BEGIN_WRITE: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
     SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '60s'; SET LOCAL jit = off;
+    SET LOCAL random_page_cost = 0.1;
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
     SELECT pg_advisory_xact_lock(1181708903, 0)";
 const WAITING_WRITERS: &str = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND classid = 1181708903
@@ -36,10 +42,15 @@ const BEGIN_READ: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ; SET LOCAL jit =
 pub(crate) const INCARNATION: &str = "(extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint
     # pg_relation_filenode('forage.users')::bigint";
 
+/// Unsent writes go out by themselves once there are this many. `try_join_all` starts up to 30 futures in their order.
+const MOST_UNSENT: usize = 24;
+
 /// One connection, which is made again whenever it has been lost outside a transaction.
 pub(crate) struct Postgres {
     address: Address,
     session: RefCell<Option<Session>>,
+    /// Writes of the open transaction, which go out ahead of its next statement.
+    unsent: RefCell<Vec<Statement>>,
     pub in_transaction: cell::Cell<bool>,
 }
 
@@ -52,7 +63,7 @@ impl fmt::Debug for Postgres {
 impl Postgres {
     /// Connects on first use.
     pub fn new(address: &Address) -> Self {
-        Self { address: address.clone(), session: RefCell::default(), in_transaction: false.into() }
+        Self { address: address.clone(), session: RefCell::default(), unsent: RefCell::default(), in_transaction: false.into() }
     }
 
     /// 0 for a database without our tables, and an error for one that a later Forage has upgraded.
@@ -106,12 +117,14 @@ impl Postgres {
     }
 
     pub fn commit(&self) -> Result<()> {
+        // If an unsent write fails, PostgreSQL takes this for a rollback.
         let committed = self.batch("COMMIT");
         self.in_transaction.set(false);
         committed
     }
 
     pub fn roll_back(&self) {
+        self.unsent.take();
         if self.batch("ROLLBACK").is_err() {
             // Hanging up undoes it as well.
             self.session.take();
@@ -123,18 +136,24 @@ impl Postgres {
         self.run(Patience::Long, false, async |client| client.batch_execute(sql).await)
     }
 
-    pub fn execute(&self, sql: &str, cells: &[Cell]) -> Result<usize> {
-        let (sql, cells) = (translate(sql), typed(cells));
-        self.run(Patience::Long, false, async |client| client.execute_typed(&sql, &cells).await)
-            .map(|rows| rows as usize)
+    pub fn execute(&self, statement: &Statement) -> Result<usize> {
+        self.run(Patience::Long, false, async |client| execute(client, statement).await).map(|rows| rows as usize)
+    }
+
+    /// Adds a write to the transaction that is open, without waiting for it.
+    pub fn send(&self, statement: Statement) -> Result<()> {
+        if self.unsent.borrow().len() == MOST_UNSENT {
+            return self.execute(&statement).map(drop);
+        }
+        self.unsent.borrow_mut().push(statement);
+        Ok(())
     }
 
     /// Outside a transaction it must be quick, and may be run twice. A request may be waiting for it.
-    pub fn query(&self, sql: &str, cells: &[Cell], visit: Visit) -> Result<()> {
+    pub fn query(&self, statement: &Statement, visit: Visit) -> Result<()> {
         let patience = if self.in_transaction.get() { Patience::Long } else { Patience::Lookup };
-        let (sql, cells) = (translate(sql), typed(cells));
         let stream =
-            self.run(patience, true, async |client| client.query_typed_raw(&sql, cells.iter().cloned()).await)?;
+            self.run(patience, true, async |client| client.query_typed_raw(&statement.sql, statement.params()).await)?;
         // Once the answer has begun, the database is there, and a long answer may take its time.
         let stream = cell::Cell::new(Some(stream));
         let rest = async |_: &Client| stream.take().expect("it is not repeated").try_collect::<Vec<_>>().await;
@@ -143,7 +162,7 @@ impl Postgres {
 
     fn number(&self, sql: &str) -> Result<Option<i64>> {
         let mut number = None;
-        self.query(sql, &[], &mut |row| row.get(0).map(|found| number = found))?;
+        self.query(&Statement::new(sql, &[])?, &mut |row| row.get(0).map(|found| number = found))?;
         Ok(number)
     }
 
@@ -167,7 +186,11 @@ impl Postgres {
         may_repeat: bool,
         work: impl AsyncFn(&Client) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T> {
-        let mut slot = self.session.borrow_mut();
+        let (mut slot, unsent) = (self.session.borrow_mut(), self.unsent.take());
+        let work = async |client: &Client| {
+            let (earlier, answer) = join(try_join_all(unsent.iter().map(|write| execute(client, write))), work(client)).await;
+            earlier.and(answer)
+        };
         let mut may_repeat = may_repeat && slot.is_some() && !self.in_transaction.get();
         loop {
             let session = match &mut *slot {
@@ -186,4 +209,8 @@ impl Postgres {
             }
         }
     }
+}
+
+async fn execute(client: &Client, statement: &Statement) -> Result<u64, tokio_postgres::Error> {
+    client.execute_typed(&statement.sql, &statement.params()).await
 }
