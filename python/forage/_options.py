@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Literal, TypeAlias, TypedDict
 
 Id: TypeAlias = str | int | float
@@ -77,12 +78,25 @@ class Ask(Rules, total=False):
     fields: Iterable[str]
 
 
+class Selection(TypedDict, total=False):
+    """The events that meet every condition given. A time without a zone is in UTC."""
+
+    since: datetime | str | float
+    until: datetime | str | float
+    type: str
+    item: Id
+    user: Id
+    session: Id
+
+
 def to_json(value: object) -> str:
     def plain(odd: object) -> object:
         if isinstance(odd, Mapping):
             return dict(odd)
         if isinstance(odd, os.PathLike):
             return os.fspath(odd)
+        if isinstance(odd, datetime):
+            return odd.isoformat()
         if hasattr(odd, "tolist"):
             return odd.tolist()
         raise TypeError(f"{odd!r} is not a string, a number, a list or a dict")

@@ -16,7 +16,7 @@ from typing_extensions import Self, Unpack
 
 from forage import _forage, _tables
 from forage._job import running
-from forage._options import Ask, Eligibility, Id, Reading, Rules, Training, to_json
+from forage._options import Ask, Eligibility, Id, Reading, Rules, Selection, Training, to_json
 from forage._slate import Slate
 from forage._tables import Data, Output, Table
 
@@ -251,6 +251,16 @@ class Recommender:
         if not slate.tracked:
             raise ValueError("this slate was not recorded: ask for one with track=True")
         self._engine.feedback(slate.id, clicked)
+
+    def forget(self, *, dry_run: bool = False, **selection: Unpack[Selection]) -> dict[str, int]:
+        """Takes back events that should never have been sent, and trains again without them, as `forage forget` does.
+
+        Returns how many `events`, `users`, `recommendations` and `clicks` went. There is no undo, so look first with
+        `dry_run=True`.
+        """
+        with self._job() as job:
+            counts: dict[str, int] = json.loads(self._engine.forget(job, to_json(selection), dry_run))
+        return counts
 
     def learn(self) -> Self:
         """Fine-tunes the model on what was observed since the last call, as a server does in the background."""

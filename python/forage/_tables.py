@@ -39,6 +39,13 @@ def convert(table: Table, output: Output | None) -> Table:
     return table if output == "arrow" else table.to_pandas()
 
 
+def is_table(data: object) -> bool:
+    """Whether it is one table or file, and not a list of rows."""
+    return (
+        isinstance(data, str | os.PathLike | Mapping) or bool(library_of(data)) or hasattr(data, "__arrow_c_stream__")
+    )
+
+
 def sources(name: str, data: Data) -> list[Path | tuple[str, Table]]:
     """The paths and named tables in the argument called `name`."""
     if data is None:

@@ -1,11 +1,13 @@
 """The HTTP client, against the server."""
 
+import json
 import urllib.request
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pytest
 from shop import call, free_address, serves, started
 
@@ -53,3 +55,35 @@ def test_an_event_whose_answer_was_lost_counts_once(address: str, monkeypatch: p
     monkeypatch.setattr(urllib.request, "urlopen", lose)
     Client(f"http://{address}").observe(user="ann", item=1)
     assert call(address, "/v1/users/ann").count(b'"item"') == 1
+
+
+def test_it_sends_tables_as_a_recommender_reads_them_and_takes_events_back(address: str) -> None:
+    client = Client(f"http://{address}")
+    ratings = pd.DataFrame({"who": ["ann", "ann", "bot"], "movieId": [1.0, 2.0, 1.0], "rating": [5, 1, 5]})
+    assert client.observe(ratings, columns={"user": "who"}) == 3
+    client.add(
+        items=pd.DataFrame({"sku": ["tea"], "price": [-1]}),
+        friends=pd.DataFrame({"user": ["ann"], "friend": ["bob"]}),
+        users=pd.DataFrame({"user": ["ann"], "country": ["FR"]}),
+    )
+    ann = json.loads(call(address, "/v1/users/ann"))
+    assert [(event["item"], event["liked"]) for event in ann["events"]] == [("1", True), ("2", False)]
+    assert ann["attributes"] == {"country": "FR"}
+    nearest = client.similar(1, filter="price < :most", filter_values={"most": 0})
+    assert nearest[["rank", "item"]].values.tolist() == [[1, "tea"]]
+
+    assert client.forget(user="bot", since=datetime(2020, 1, 1), dry_run=True)["events"] == 1
+    assert [client.forget(user="bot")["events"] for _ in range(2)] == [1, 0]
+
+
+def test_feedback_answers_a_whole_slate(address: str) -> None:
+    client = Client(f"http://{address}")
+    slate = client.recommend(session="s", n=3, candidates=[4, 5, 6])
+    with pytest.raises(ValueError, match="'7' was not recommended"):
+        client.feedback(slate, [7])
+    client.feedback(slate, [5.0])
+    row = json.loads(call(address, "/v1/stats?span=hour&by=placement"))["rows"][0]
+    assert (row["impressions"], row["clicks"]) == (3, 1)
+    client.feedback(client.recommend("ann"))
+    with pytest.raises(ValueError, match="not recorded"):
+        client.feedback(client.recommend("ann", track=False))

@@ -184,3 +184,16 @@ def test_the_stubs_match_the_native_module(tmp_path: Path) -> None:
     stubtest = [sys.executable, "-m", "mypy.stubtest", "--mypy-config-file", "mypy.ini", "forage._forage"]
     assert subprocess.run(stubtest, cwd=tmp_path).returncode == 0
     assert (Path(forage.__file__).parent / "py.typed").exists()
+
+
+def test_forgotten_events_leave_the_history_and_the_model(own: forage.Recommender) -> None:
+    own.observe([{"user": "bot", "item": item, "time": "2026-06-01"} for item in range(3)])
+    assert own.forget(user="bot", since=pd.Timestamp("2026-06-02"), dry_run=True)["events"] == 0
+    models = set((own.dir / "models").iterdir())
+    assert own.forget(user="bot") == {"events": 3, "users": 1, "recommendations": 0, "clicks": 0}
+    assert own.recommend("bot").basis == "newcomer"
+    assert models.isdisjoint((own.dir / "models").iterdir())
+    with pytest.raises(ValueError, match="user"):
+        own.forget(user="", type="click")
+    with pytest.raises(ValueError, match="must be given"):
+        own.forget()

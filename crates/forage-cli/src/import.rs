@@ -1,6 +1,7 @@
 //! `forage import`, and the file options that other commands share.
 
 mod account;
+mod follow;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -23,6 +24,16 @@ pub struct Args {
     pub dry_run: bool,
     #[command(flatten)]
     pub input: InputArgs,
+}
+
+/// The options that `train` does not share.
+#[derive(clap::Args)]
+pub struct Command {
+    /// Store the events on standard input as they come, one to a line, until it ends
+    #[arg(long, conflicts_with_all = ["dry_run", "items", "friends", "users"])]
+    follow: bool,
+    #[command(flatten)]
+    args: Args,
 }
 
 /// Files to import, and how to read them.
@@ -67,8 +78,8 @@ const READING: &str = "Reading files";
 pub struct ReadArgs {
     /// Say which column is which, by name, path or number: user=CustomerID, item=items[].sku, item=2, or rating= for none
     ///
-    /// Roles in event logs: user, session, item, time, clock, type, status, rating, quantity, value, liked, impressions,
-    /// history, clicked, position, propensity, description. In catalogues: id, title. In lists of friends: follower, friend, weight.
+    /// Roles in event logs: user, session, item, time, clock, type, status, rating, quantity, value, amount, price,
+    /// liked, impressions, history, clicked, position, propensity, description. In catalogues: id, title. In lists of friends: follower, friend, weight.
     #[arg(long = "column", value_name = "ROLE=NAME", value_parser = role_and_name, help_heading = READING)]
     columns: Vec<(Role, String)>,
     /// A TOML file that says how to read the files, as --dry-run prints it
@@ -104,15 +115,14 @@ impl ReadArgs {
         ReadOptions {
             columns: self.columns.clone(),
             min_rating: self.min_rating,
-            earlier_min_rating: None,
             mappings: self.mapping.clone().unwrap_or_default(),
-            catalogue: Default::default(),
             types: self.types.clone(),
             date_order: self.date_order,
             delimiter: self.delimiter,
             encoding: self.encoding,
             no_header: self.no_header,
             mutual_friends: self.mutual_friends,
+            ..ReadOptions::default()
         }
     }
 }
@@ -131,7 +141,11 @@ fn finite(text: &str) -> Result<f32, &'static str> {
     text.parse().ok().filter(|number: &f32| number.is_finite()).ok_or("expected a number")
 }
 
-pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
+pub fn run(Command { follow, args }: Command, common: &crate::Common) -> anyhow::Result<()> {
+    if follow {
+        ensure!(args.input.events.iter().all(|path| path == "-"), "--follow reads standard input, and takes no file");
+        return print_totals(&follow::run(&args.place.location()?, &args.input.options())?, common.format);
+    }
     if args.dry_run {
         return dry_run(&args.input, common.format);
     }

@@ -61,7 +61,7 @@ enum Command {
     /// Measure accuracy on held-out events, beside simple baselines
     Evaluate(evaluate::Args),
     /// Store events, items and friends without training
-    Import(import::Args),
+    Import(import::Command),
     /// Take back events that should not have been sent, and all that was learned from them
     Forget(forget::Args),
     /// Play policies against simulated users

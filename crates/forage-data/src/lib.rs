@@ -18,9 +18,9 @@ pub use event::{DEFAULT_KIND, Event, Friendship};
 pub use ids::{DAY, HOUR, ItemId, KindId, MAX_ID_BYTES, MINUTE, Millis, UserId};
 pub use item::{Fields, Item};
 pub use read::{
-    BadRow, CatalogueIds, ColumnUse, Content, Delimiter, Entry, EventRow, Frame, Input, MAX_ROW_BYTES, Mappings,
-    Problem, ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow, TextEncoding, column_texts, read,
-    segment_events,
+    BadRow, CatalogueIds, ColumnUse, Content, Delimiter, Entry, EventRow, EventStream, Excerpt, Frame, Input,
+    MAX_ROW_BYTES, Mappings, Problem, ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow,
+    TextEncoding, column_texts, read, read_events, segment_events,
 };
 pub use rules::{
     DateOrder, EventError, EventRules, HINTS, Liking, Meaning, OddTime, Sale, TypeGroup, VOCABULARY, bare_kind,

@@ -33,6 +33,7 @@ mod module {
         frame::ids,
         job::Job,
         lab::{estimate, evaluate, simulate},
+        observing::bodies,
         portable::Ranker,
         recommender::{Engine, require, restore},
         slates::Slate,

@@ -13,6 +13,8 @@ use serde_json::{Map, Value, json};
 
 use crate::error::{Failure, Result};
 
+type Reader<T> = fn(&Value) -> std::result::Result<Option<T>, String>;
+
 pub struct Options {
     left: Map<String, Value>,
     /// The names that were asked for, which a message about any other lists.
@@ -43,6 +45,12 @@ impl Options {
         self.take::<String>(name)?.map(|text| text.parse().map_err(|error| invalid(name, error))).transpose()
     }
 
+    /// An option that is read as HTTP's field of its kind. One that reads as no value is refused, since it was given.
+    pub fn convert<T>(&mut self, name: &str, read: Reader<T>) -> Result<Option<T>> {
+        let convert = |value| read(&value)?.ok_or_else(|| format!("{value} stands for no value"));
+        self.remove(name).map(convert).transpose().map_err(|problem| invalid(name, problem))
+    }
+
     /// `base`, with the options that name its fields.
     pub fn over<T: Serialize + DeserializeOwned>(&mut self, base: T) -> Result<T> {
         let mut fields = json!(base);
@@ -71,15 +79,14 @@ impl Options {
         Ok(ReadOptions {
             columns: columns.map(column).collect::<Result<_>>()?,
             min_rating: self.take("min_rating")?,
-            earlier_min_rating: None,
             mappings: mapping.map(|path| forage_data::Mappings::load(&path)).transpose()?.unwrap_or_default(),
-            catalogue: Default::default(),
             types: self.take::<BTreeMap<_, _>>("types")?.into_iter().flatten().collect(),
             date_order: self.parse("date_order")?,
             delimiter: self.parse("delimiter")?,
             encoding: self.parse("encoding")?,
             no_header: self.take("no_header")?.unwrap_or(false),
             mutual_friends: self.take("mutual_friends")?.unwrap_or(false),
+            ..ReadOptions::default()
         })
     }
 }

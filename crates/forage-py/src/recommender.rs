@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::{RecordBatch, StringArray};
 use arrow_pyarrow::PyArrowType;
-use forage::{Item, Location, Recipe, RecommendationId, Request, Settings, Store, UserKey};
+use forage::{Item, Location, Recipe, RecommendationId, Request, Selection, Settings, Store, UserKey};
 use forage_data::{Input, ReadOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -160,10 +160,7 @@ impl Engine {
         let inputs = events.into_iter().map(Input::try_from).collect::<PyResult<Vec<_>>>()?;
         let receipt = job.run(py, |watch| {
             let reading = ReadOptions { earlier_min_rating: self.location.open_reader()?.min_rating()?, ..reading };
-            let mut events = Vec::new();
-            for input in &inputs {
-                events.extend(observing::read(input, &reading, watch)?);
-            }
+            let events = observing::read(&inputs, &reading, watch)?;
             let batch = forage::EventBatch::new(events).map_err(forage::Error::from)?;
             Ok(self.changing().observe_together(&[&batch])?.remove(0))
         })?;
@@ -173,6 +170,26 @@ impl Engine {
     fn feedback(&self, py: Python, id: i64, clicked: &Bound<PyAny>) -> Result<()> {
         let clicked = request::ids(clicked)?;
         Ok(py.detach(|| self.changing().feedback(RecommendationId(id), &clicked))?)
+    }
+
+    /// Returns the counts as JSON.
+    fn forget(&self, py: Python, job: &Job, conditions: &str, dry_run: bool) -> Result<String> {
+        let selection = Options::read(conditions, |given| {
+            let [since, until] = ["since", "until"].map(|name| given.convert(name, forage_data::time_from_json));
+            let [kind, item, user, session] =
+                ["type", "item", "user", "session"].map(|name| given.convert(name, forage_data::id_from_json));
+            Ok(Selection { since: since?, until: until?, kind: kind?, item: item?, user: user?, session: session? })
+        })?;
+        job.run(py, |watch| {
+            if dry_run {
+                return Ok(json!(self.engine.preview_forget(&selection)?).to_string());
+            }
+            let (forgotten, status) = (self.changing().forget(&selection)?, self.engine.status()?);
+            if status.has_model && status.unforgotten_users > 0 {
+                self.engine.train(&mut |progress| watch.training(progress))?;
+            }
+            Ok(json!(forgotten).to_string())
+        })
     }
 
     fn learn(&self, py: Python, job: &Job) -> Result<()> {

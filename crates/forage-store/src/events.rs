@@ -195,10 +195,18 @@ impl Transaction<'_> {
         let users = HashSet::from_iter(users);
         let (cells, mut runs) = (Vec::from_iter(users.iter().map(|user| user.0.cell())), Vec::new());
         for (age, table) in ["event_runs", "fresh_runs"].into_iter().enumerate() {
-            self.for_each_row_in(&format!("SELECT id, user_id, events FROM {table} WHERE user_id IN ("), &cells, |row| {
-                runs.push(((age, row.get::<i64>(0)?), UserId(row.get(1)?), Vec::from_iter(unpack::<Record>(row, 2)?)));
-                Ok(())
-            })?;
+            self.for_each_row_in(
+                &format!("SELECT id, user_id, events FROM {table} WHERE user_id IN ("),
+                &cells,
+                |row| {
+                    runs.push((
+                        (age, row.get::<i64>(0)?),
+                        UserId(row.get(1)?),
+                        Vec::from_iter(unpack::<Record>(row, 2)?),
+                    ));
+                    Ok(())
+                },
+            )?;
         }
         runs.sort_unstable_by_key(|&(place, ..)| place);
         let mut histories = HashMap::<_, Vec<_>>::default();

@@ -125,7 +125,10 @@ impl Store {
             known[usize::from(row.get::<i64>(2)? == 1)].insert(row.get(1)?, row.get(0)?);
             Ok(())
         })?;
-        Ok(wanted.iter().map(|&(names, name)| known[usize::from(names == Names::Sessions)].get(name).copied()).collect())
+        Ok(wanted
+            .iter()
+            .map(|&(names, name)| known[usize::from(names == Names::Sessions)].get(name).copied())
+            .collect())
     }
 
     /// How many numbers have been given out.

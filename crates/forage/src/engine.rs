@@ -58,7 +58,7 @@ impl Engine {
     }
 
     /// The recommender that `store` holds, without taking a directory's lock. While a server runs on that directory,
-    /// live events must go to the server and not here.
+    /// live events must go to the server, or to an engine [`for_observing`](Self::for_observing).
     pub fn with_store(store: Store, settings: Settings) -> Result<Self> {
         Parts::open(store, settings).map(Self::of)
     }
@@ -67,6 +67,14 @@ impl Engine {
     /// the model is damaged.
     pub fn for_training(store: Store, settings: Settings) -> Result<Self> {
         Parts::open_without_model(store, settings).map(Self::of)
+    }
+
+    /// An engine only for [`observe`](Self::observe), which loads no model. A server on the same directory or database
+    /// takes its events in within moments, as if they had been sent to it.
+    pub fn for_observing(store: Store) -> Result<Self> {
+        let parts = Parts::open_without_model(store, Settings::default())?;
+        parts.replica.storage.become_guest();
+        Ok(Self::of(parts))
     }
 
     /// An independent copy in memory, with other settings.

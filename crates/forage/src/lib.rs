@@ -86,9 +86,9 @@ pub use analytics::{
     LoggedSlate, Measure, ReceivedEvent, Span, StatsRow, Totals, TypeIntake,
 };
 pub use api::{
-    Arm, BadEntry, Basis, Boost, Clock, Error, EventBatch, Forgotten, Goal, History, Import, Kind, Optimism, PastEvent,
-    Pin, Policy, Quota, Receipt, Recipe, Recommendation, RecommendationId, Recommended, Repeats, Request, Result,
-    Settings, Status, UserKey, Version, Warning, WarningKind, Window, now,
+    Arm, BadEntry, Basis, Boost, Clock, Error, EventBatch, Forgotten, Goal, History, Id, Import, Kind, Optimism,
+    PastEvent, Pin, Policy, Quota, Receipt, Recipe, Recommendation, RecommendationId, Recommended, Repeats, Request,
+    Result, Settings, Status, UserKey, Version, Warning, WarningKind, Window, now,
 };
 pub use background::Background;
 pub use catalog::BASE_SCENARIO;

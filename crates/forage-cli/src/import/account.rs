@@ -1,6 +1,6 @@
 //! Tells the user how a file was read.
 
-use forage_data::{ColumnUse, Content};
+use forage_data::{ColumnUse, Content, Reading};
 use forage_store::FileReport;
 use indicatif::HumanCount;
 use serde_json::Value;
@@ -10,14 +10,25 @@ const NAMES_SHOWN: usize = 8;
 /// A few lines: the format, what each column was taken for, what was decided, and what was stored and skipped.
 pub fn of(file: &FileReport) -> String {
     let reading = &file.reading;
-    let export = reading.export.map(|name| format!("{name}, ")).unwrap_or_default();
-    let mut lines = vec![format!("{}: {export}{}", file.path, reading.format)];
-    lines.extend(columns(&reading.columns).into_iter().filter(|line| !line.is_empty()));
-    lines.extend(reading.notes.iter().cloned());
+    let mut lines = decisions(&file.path, reading);
     lines.push(outcome(file));
     lines.extend(reading.warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.extend(reading.first_skipped.iter().map(|row| format!("skipped line {}: {}", row.line, row.reason)));
     lines.extend(file.rejects.iter().map(|path| format!("the skipped rows are in {path}")));
+    paragraph(&lines)
+}
+
+/// The first of those lines, which say how it is read.
+pub fn decisions(name: &str, reading: &Reading) -> Vec<String> {
+    let export = reading.export.map(|name| format!("{name}, ")).unwrap_or_default();
+    let mut lines = vec![format!("{name}: {export}{}", reading.format)];
+    lines.extend(columns(&reading.columns).into_iter().filter(|line| !line.is_empty()));
+    lines.extend(reading.notes.iter().cloned());
+    lines
+}
+
+/// Indents all lines but the first, and keeps a file's text from moving the terminal's cursor.
+pub fn paragraph(lines: &[String]) -> String {
     lines.iter().map(|line| line.replace(char::is_control, " ")).collect::<Vec<_>>().join("\n  ") + "\n"
 }
 

@@ -68,6 +68,8 @@ pub enum Problem {
          If a column was misjudged, --column ROLE=NAME names another, and --column ROLE= leaves it out."
     )]
     MostlyBad { bad: u64, rows: u64, line: u64, reason: String },
+    #[error("it does not fit the header")]
+    UnlikeHeader,
     /// The caller's own error takes this one's place.
     #[error("reading was stopped")]
     Stopped,

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::mapping::Mapping;
 use super::role::{Content, Role};
-use crate::{Fields, number_from_json};
+use crate::{EventRules, Fields, number_from_json};
 
 /// The events in a message of Segment's e-commerce specification, which RudderStack shares: one for each product, with
 /// the fields of the HTTP API. Any other message has none.
@@ -14,22 +14,17 @@ pub fn segment_events(message: &Value) -> impl Iterator<Item = Fields> + '_ {
     let list = paths(Role::Item).filter_map(|path| find(message, path.split_once("[]")?.0, 0)?.as_array()).next();
     (0..list.map_or(0, Vec::len).max(1)).filter_map(move |at| {
         let get = |role| paths(role).find_map(|path| find(message, path, at));
-        let (item_path, item) = paths(Role::Item).find_map(|path| Some((path, find(message, path, at)?)))?;
-        let kind = get(Role::Type)?.as_str()?;
+        let (item, kind) = (get(Role::Item)?, get(Role::Type)?.as_str()?);
         get(Role::User).or(get(Role::Session))?;
-        let number = |value: &Value| number_from_json(value).ok().flatten();
-        let quantity = get(Role::Quantity).and_then(number);
-        // A product that is taken out of a basket has a price too, but no money moves.
-        let price = item_path.rsplit_once('.').filter(|_| kind.to_lowercase().starts_with("order"));
-        let price = price.and_then(|(product, _)| find(message, &format!("{product}.price"), at));
-        let price = price.and_then(|price| price.as_f64().or_else(|| price.as_str()?.parse().ok()));
+        let quantity = get(Role::Quantity).and_then(|quantity| number_from_json(quantity).ok()?);
+        let price = get(Role::Price).and_then(|price| price.as_f64().or_else(|| price.as_str()?.parse().ok()));
         let event = json!({
             "user": get(Role::User),
             "session": get(Role::Session),
             "item": item,
             "type": kind,
             "value": quantity,
-            "amount": price.map(|price| price * f64::from(quantity.unwrap_or(1.0))),
+            "amount": price.and_then(|price| EventRules::default().amount_at(price, kind, quantity)),
             "time": get(Role::Time),
             "id": message["messageId"].as_str().map(|id| format!("{id}/{at}")),
         });

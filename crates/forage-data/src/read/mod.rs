@@ -5,6 +5,7 @@
 //! 3. `cells` reads one column's ids, numbers, times or lists.
 //! 4. `columns` decides which column plays which role, from the options, a `mapping`, and the columns' `names`.
 //! 5. `events`, `items` and `friends` turn each row into entries.
+//! 6. `live` and `stream` turn entries into events that an engine observes.
 
 mod catalogue;
 mod cells;
@@ -16,12 +17,14 @@ mod format;
 mod friends;
 mod input;
 mod items;
+mod live;
 mod mapping;
 mod message;
 mod names;
 mod options;
 mod reading;
 mod role;
+mod stream;
 mod table;
 
 pub use catalogue::CatalogueIds;
@@ -31,11 +34,13 @@ pub use format::arrow::column_texts;
 pub use format::columnar::Frame;
 pub use format::row::MAX_ROW_BYTES;
 pub use input::Input;
+pub use live::read_events;
 pub use mapping::Mappings;
 pub use message::segment_events;
 pub use options::{Delimiter, ReadOptions, TextEncoding};
 pub use reading::{ColumnUse, Reading, SkippedRow};
 pub use role::{Content, Role};
+pub use stream::{EventStream, Excerpt};
 
 use table::Table;
 

@@ -71,7 +71,7 @@ fn words(role: Role) -> (&'static [&'static str], &'static [&'static str]) {
             ],
             &TIME_ENDINGS,
         ),
-        Role::Clock => (&[], &[]),
+        Role::Clock | Role::Price => (&[], &[]),
         Role::Type => {
             (&["event action interaction behavior behaviour activity feedback", "-"], &["type", "name", "kind", ""])
         }
@@ -189,6 +189,13 @@ pub(crate) fn names_an_order(name: &str) -> bool {
 pub(crate) fn names_money(name: &str) -> bool {
     ["total", "revenue", "sales", "price", "amount"].iter().any(|word| simplified(name).ends_with(word))
         && !name.to_lowercase().contains("discount")
+}
+
+/// Whether a column is named as a reviewer's yes or no. A shop may use the same name for "we recommended it".
+pub(crate) fn names_a_verdict(name: &str) -> bool {
+    let name = simplified(name);
+    let word = ["is", "would", "does", "do"].iter().find_map(|start| name.strip_prefix(start)).unwrap_or(&name);
+    matches!(word, "recommend" | "recommends" | "recommended" | "recommendedind")
 }
 
 /// Whether a column is named as the count of units that were taken back, as Magento's `qty_refunded` is.

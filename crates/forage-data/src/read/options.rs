@@ -33,6 +33,9 @@ pub struct ReadOptions {
     pub no_header: bool,
     /// Each row of a friends file stands for both directions.
     pub mutual_friends: bool,
+    /// The rows are a few of a stream's. They may lack a column that was named, and too few of them are in view for
+    /// anything to follow from how their ids repeat or from how many are bad.
+    pub is_excerpt: bool,
 }
 
 impl ReadOptions {

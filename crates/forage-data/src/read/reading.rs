@@ -18,6 +18,9 @@ const EXAMPLES: usize = 5;
 pub struct Reading {
     /// A phrase such as "separated by tabs, no header".
     pub format: String,
+    /// Whether its columns have names.
+    #[serde(skip)]
+    pub has_header: bool,
     /// The known export that the file was recognised as.
     pub export: Option<&'static str>,
     /// What each column was taken for.
@@ -97,6 +100,7 @@ impl Reading {
         let is_listed = |&index: &usize| !columns.is_spent(index) || columns.role(index).is_some();
         let mut reading = Self {
             format: table.format.describe(),
+            has_header: table.has_header,
             export: columns.known,
             columns: (0..table.names.len()).filter(is_listed).map(column_use).collect(),
             mapping: columns.mapping.to_toml(columns.content),
@@ -127,7 +131,7 @@ impl Reading {
             Ok(())
         })?;
         match first_bad {
-            Some((line, reason)) if bad * 2 > reading.rows - reading.ignored => {
+            Some((line, reason)) if bad * 2 > reading.rows - reading.ignored && !columns.is_excerpt => {
                 Err(Problem::MostlyBad { bad, rows: reading.rows, line, reason })
             }
             _ => Ok(reading),

@@ -34,6 +34,7 @@ impl Content {
                 Quantity,
                 Value,
                 Amount,
+                Price,
                 Liked,
                 Impressions,
                 History,
@@ -75,6 +76,8 @@ pub enum Role {
     Value,
     /// The money that a row paid or gave back, for all of its quantity.
     Amount,
+    /// The price of one unit, which gives a purchase or a refund its amount if it has none.
+    Price,
     /// Whether the event is a like, whatever its value.
     Liked,
     /// A list of the items that were shown.

@@ -8,7 +8,8 @@ use super::time::{format_time, given_time, parse_time};
 use super::{excerpt, is_missing};
 use crate::{DEFAULT_KIND, Event, Fields, MAX_ID_BYTES, Millis};
 
-const FIELDS: &[&str] = &[
+/// The fields of an event in JSON.
+pub(crate) const FIELDS: &[&str] = &[
     "user",
     "session",
     "item",

@@ -3,7 +3,7 @@
 
 pub(crate) mod flag;
 pub(crate) mod id;
-mod json;
+pub(crate) mod json;
 mod meaning;
 pub(crate) mod number;
 mod sale;

@@ -1,6 +1,7 @@
 //! What an event says about money.
 
 use super::meaning::{EventRules, Meaning};
+use super::number::MOST_MONEY;
 use super::vocabulary::bare_kind;
 
 /// A type that takes a deed back is a refund if it has one of these in its name. Emptying a cart is none.
@@ -25,5 +26,11 @@ impl EventRules {
         };
         let amount = amount.unwrap_or(0.0).abs();
         Some(Sale { is_order, revenue: if is_order { amount } else { -amount } })
+    }
+
+    /// The amount of an event whose item has this unit price. A view or a cart has a price too, but no money moves.
+    pub(crate) fn amount_at(&self, price: f64, kind: &str, quantity: Option<f32>) -> Option<f64> {
+        let amount = price * f64::from(quantity.unwrap_or(1.0));
+        self.sale(kind, quantity, None).and(Some(amount)).filter(|amount| amount.abs() <= MOST_MONEY)
     }
 }

@@ -132,3 +132,20 @@ fn a_few_low_ratings_keep_a_larger_scales_threshold() {
     };
     assert_eq!([70.0, 4.0].map(threshold), [Some(70.0), Some(14.0)]);
 }
+
+#[test]
+fn marks_that_keep_an_id_as_text_are_no_part_of_it_except_in_json() {
+    let log = "user,item\n'007,'0042'\nb'7',b'tea'\n7,'Til Tuesday\n";
+    assert_eq!(events(log).all("user"), json!(["007", "7", "7"]));
+    assert_eq!(events(log).all("item"), json!(["0042", "tea", "'Til Tuesday"]));
+    assert_eq!(events(r#"{"user": "'007", "item": "b'7'"}"#).all("user"), json!(["'007"]));
+}
+
+#[test]
+fn a_reviewers_no_is_no_like_and_a_shops_may_be() {
+    let reviews = events("app_id,helpful,is_recommended,user_id\n10,0,true,1\n11,2,false,1\n10,0,true,2\n");
+    assert_eq!(reviews.all("liked"), json!(["yes", "no", "yes"]));
+    let clicks = events("user,item,is_recommended\n1,10,true\n1,11,false\n2,10,true\n");
+    assert_eq!(clicks.all("liked"), json!(["yes", "yes", "yes"]));
+    assert!(clicks.reading.warnings[0].contains("--column liked=is_recommended"));
+}

@@ -7,6 +7,7 @@ mod formats;
 mod fuzz;
 mod items;
 mod rules;
+mod stream;
 mod times;
 
 use forage_data::{Content, Entry, Input, ReadError, ReadOptions, Reading};

@@ -96,7 +96,9 @@ impl Store {
         mut visit: impl FnMut(&Row) -> Result<()>,
     ) -> Result<()> {
         match &self.db {
-            Db::Sqlite(_) => self.in_batches(head, ")", 1, list, |sql, cells| self.for_each_row(sql, cells, &mut visit)),
+            Db::Sqlite(_) => {
+                self.in_batches(head, ")", 1, list, |sql, cells| self.for_each_row(sql, cells, &mut visit))
+            }
             Db::Postgres(_) if list.is_empty() => Ok(()),
             Db::Postgres(db) => db.query(&Statement::among(head, list)?, &mut visit),
         }

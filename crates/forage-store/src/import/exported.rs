@@ -53,9 +53,7 @@ fn add_slate(batcher: &mut Batcher, lines: &[ImpressionLine]) -> Result<()> {
 
 pub(super) fn read_users(path: &Path, batcher: &mut Batcher) -> Result<Reading> {
     read_lines(path, |line: UserLine| {
-        batcher.add_user(
-            Owner::new(line.user.as_deref(), line.session.as_deref()).ok_or(Error::Nobody)?,
-            &line.attributes,
-        )
+        batcher
+            .add_user(Owner::new(line.user.as_deref(), line.session.as_deref()).ok_or(Error::Nobody)?, &line.attributes)
     })
 }

@@ -142,6 +142,7 @@ fn are_new(tx: &Transaction, fingerprints: &[i64], reading_id: i64) -> Result<Ve
         *stored += i64::from(is_new);
         is_new
     }));
-    let rows = counted.iter().flat_map(|(&fingerprint, copies)| [fingerprint, copies.stored, reading_id, copies.in_file]);
+    let rows =
+        counted.iter().flat_map(|(&fingerprint, copies)| [fingerprint, copies.stored, reading_id, copies.in_file]);
     tx.insert("imported_slates", 4, &Vec::from_iter(rows.map(Cell::Integer))).map(|()| are_new)
 }

@@ -43,7 +43,8 @@ pub(super) fn store_attributes(
     let counts = &mut file.report.counts;
     file.in_order.for_each_page(scratch, |rows: Vec<Described<Provisional>>| {
         let users = numbering.users(&Vec::from_iter(rows.iter().map(|row| numbering.person(row.id))))?;
-        let updates = Vec::from_iter(users.into_iter().zip(&rows).filter_map(|(user, row)| Some((user?, row.fields()))));
+        let updates =
+            Vec::from_iter(users.into_iter().zip(&rows).filter_map(|(user, row)| Some((user?, row.fields()))));
         let changed = tx.put_user_attributes(&updates)?.len();
         counts.stored += changed as u64;
         counts.already_present += (updates.len() - changed) as u64;

@@ -130,7 +130,11 @@ impl NameLog {
         let mut numbers = Vec::with_capacity(homes.len());
         for (home, (names, key, place)) in homes.into_iter().zip(&batch.names) {
             let (found, number) = if home.0 == *key { home } else { *self.caches[*names as usize].slot(*key) };
-            numbers.push(if found == *key { number } else { self.add(scratch, *names, *key, &batch.text[place.clone()])? });
+            numbers.push(if found == *key {
+                number
+            } else {
+                self.add(scratch, *names, *key, &batch.text[place.clone()])?
+            });
         }
         Ok(numbers)
     }

@@ -17,7 +17,7 @@ impl Serialize for RecommendationId {
 impl<'de> Deserialize<'de> for RecommendationId {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let unknown = |_| serde::de::Error::custom("it must be the id that /v1/recommend gave");
-        super::lenient::Id::deserialize(deserializer)?.0.parse().map(Self).map_err(unknown)
+        super::id::Text::deserialize(deserializer)?.0.parse().map(Self).map_err(unknown)
     }
 }
 

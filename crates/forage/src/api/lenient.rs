@@ -2,51 +2,13 @@
 
 use std::fmt;
 
-use forage_data::MAX_ID_BYTES;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::id::Text;
+
 /// The most ids in a list. It bounds the memory that a request can take before anything has checked it.
 const MAX_IDS: usize = 1 << 20;
-
-/// An id that comes as a string, or as a number that is taken as its text.
-pub(super) struct Id(pub String);
-
-struct IdVisitor;
-
-impl Visitor<'_> for IdVisitor {
-    type Value = String;
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a string or a number")
-    }
-
-    fn visit_str<E: Error>(self, text: &str) -> Result<String, E> {
-        match text.len() {
-            ..=MAX_ID_BYTES => Ok(text.to_owned()),
-            bytes => Err(E::custom(format_args!("it may have {MAX_ID_BYTES} bytes, not {bytes}"))),
-        }
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<String, E> {
-        Ok(number.to_string())
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<String, E> {
-        Ok(number.to_string())
-    }
-
-    fn visit_f64<E: Error>(self, number: f64) -> Result<String, E> {
-        let is_exact = number.abs() < (1_u64 << f64::MANTISSA_DIGITS) as f64;
-        is_exact.then(|| number.to_string()).ok_or_else(|| E::custom("so large a number loses digits; send a string"))
-    }
-}
-
-impl<'de> Deserialize<'de> for Id {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(IdVisitor).map(Self)
-    }
-}
 
 struct Ids(Vec<String>);
 
@@ -58,7 +20,7 @@ impl<'de> Visitor<'de> for Ids {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut entries: A) -> Result<Self, A::Error> {
-        while let Some(Id(id)) = entries.next_element()? {
+        while let Some(Text(id)) = entries.next_element()? {
             if self.0.len() == MAX_IDS {
                 return Err(A::Error::custom("the list is far too long"));
             }
@@ -75,7 +37,7 @@ impl<'de> Deserialize<'de> for Ids {
 }
 
 pub(super) fn optional_id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
-    Ok(Option::<Id>::deserialize(deserializer)?.map(|id| id.0))
+    Ok(Option::<Text>::deserialize(deserializer)?.map(|id| id.0))
 }
 
 pub(super) fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {

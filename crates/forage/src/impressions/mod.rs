@@ -206,7 +206,10 @@ impl ImpressionLog {
         let unknown = Vec::from_iter(users.filter(|user| !self.shown.contains_key(user)));
         if unknown.len() > 1 {
             let served = store.users_with_slates(&unknown)?;
-            unknown.into_iter().filter(|user| !served.contains(user)).for_each(|user| self.shown.insert(user, [].into()));
+            unknown
+                .into_iter()
+                .filter(|user| !served.contains(user))
+                .for_each(|user| self.shown.insert(user, [].into()));
         }
         Ok(())
     }

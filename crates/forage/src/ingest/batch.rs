@@ -69,6 +69,10 @@ pub(super) fn commit<T>(replica: &Replica, work: impl FnOnce(&mut Batch) -> Resu
         // The events are stored, so the caller must not hear of a failure. The next closing of slates repeats this.
         let _ = replica.close_answered_slates(&mut writer);
     }
+    drop(writer);
+    if replica.storage.is_guest() {
+        let _ = replica.storage.prune_feed_if_due(replica);
+    }
     Ok(result)
 }
 

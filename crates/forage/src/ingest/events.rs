@@ -30,7 +30,9 @@ pub(crate) fn observe(replica: &Replica, batches: &[&EventBatch]) -> Result<Vec<
         let mut taken: HashSet<&str> = known.iter().map(String::as_str).collect();
         let erased = predate_deletion(batch.tx, &all)?;
         let are_new = Vec::from_iter(
-            all.iter().zip(erased).map(|(event, is_erased)| !is_erased && event.id.as_ref().is_none_or(|id| taken.insert(id))),
+            all.iter()
+                .zip(erased)
+                .map(|(event, is_erased)| !is_erased && event.id.as_ref().is_none_or(|id| taken.insert(id))),
         );
         let new = all.iter().zip(&are_new).filter_map(|(event, is_new)| is_new.then_some(*event));
         batch.look_up(&Vec::from_iter(new.filter(|event| rules.meaning(&event.kind) != Meaning::Nothing)))?;

@@ -28,8 +28,12 @@ pub(crate) struct Position {
 /// Its lock is held while a change is applied, so holding it keeps memory at one moment.
 pub(super) struct Feed(Mutex<Position>);
 
+pub(super) fn encode(change: &Change) -> Vec<u8> {
+    encode_as(change, matches!(change, Change::Retracted(_)))
+}
+
 /// `lacks_events` tells the reader that the change has lost its events, so that those must be counted afresh.
-pub(super) fn encode(change: &Change, lacks_events: bool) -> Vec<u8> {
+fn encode_as(change: &Change, lacks_events: bool) -> Vec<u8> {
     postcard::to_stdvec(&(VERSION, lacks_events, change)).expect("every length is known")
 }
 
@@ -39,17 +43,17 @@ pub(super) fn encode_for_directory(change: &mut Change) -> Option<Vec<u8>> {
     match change {
         Change::Activity(Activity { conversions, .. }) if !conversions.is_empty() => {
             let kept = Activity { conversions: conversions.clone(), ..Activity::default() };
-            Some(encode(&Change::Activity(kept), false))
+            Some(encode(&Change::Activity(kept)))
         }
         Change::Erased(erasure) => {
             let events = std::mem::take(&mut erasure.events);
-            let encoded = encode(change, true);
+            let encoded = encode_as(change, true);
             if let Change::Erased(erasure) = change {
                 erasure.events = events;
             }
             Some(encoded)
         }
-        Change::Retracted(_) => Some(encode(change, true)),
+        Change::Retracted(_) => Some(encode(change)),
         _ => None,
     }
 }

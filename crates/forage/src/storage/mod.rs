@@ -12,7 +12,7 @@ mod link;
 mod lock;
 
 use std::ops::Deref;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
 pub(crate) use change::{Activity, Change, Conversion, Erasure, Login, Retraction, Served};
@@ -41,6 +41,7 @@ pub(crate) struct Storage {
     /// On PostgreSQL, this replica's bid to lead.
     lease: Option<Mutex<Lease>>,
     pruned_at: AtomicI64,
+    is_guest: AtomicBool,
     pub link: Link,
 }
 
@@ -57,6 +58,7 @@ impl Storage {
             opened_at: applied,
             lease: lease.map(Mutex::new),
             pruned_at: AtomicI64::default(),
+            is_guest: AtomicBool::default(),
             link: Link::default(),
         })
     }
@@ -68,6 +70,16 @@ impl Storage {
     /// Whether other replicas may be writing to the store.
     pub fn is_shared(&self) -> bool {
         self.lease.is_some()
+    }
+
+    /// From now on this engine writes beside a server that may hold the directory, and tells it of each change in full,
+    /// as replicas tell one another.
+    pub fn become_guest(&self) {
+        self.is_guest.store(true, Relaxed);
+    }
+
+    pub fn is_guest(&self) -> bool {
+        self.is_guest.load(Relaxed)
     }
 
     /// Runs `read` on a connection of its own, so that it waits for no write. The caller must not hold the
@@ -153,9 +165,10 @@ impl Storage {
         }
     }
 
-    /// Removes the old changes from the replicas' feed, if that is due. A directory's is pruned by each save.
+    /// Removes the old changes from the replicas' feed, if that is due. A directory's is pruned by each save, and
+    /// by a guest, which never saves.
     pub fn prune_feed_if_due(&self, subscriber: &dyn Subscriber) -> Result<()> {
-        if !self.is_shared() || now().abs_diff(self.pruned_at.load(Relaxed)) < PRUNE_EVERY as u64 {
+        if !(self.is_shared() || self.is_guest()) || now().abs_diff(self.pruned_at.load(Relaxed)) < PRUNE_EVERY as u64 {
             return Ok(());
         }
         self.pruned_at.store(now(), Relaxed);
@@ -193,7 +206,7 @@ impl Writer<'_> {
     fn commit_through_feed<T>(&mut self, work: impl FnOnce(&Transaction) -> Result<(T, Change)>) -> Result<T> {
         let result = self.transaction(|tx| {
             let (result, change) = work(tx)?;
-            tx.announce(now(), &feed::encode(&change, matches!(change, Change::Retracted(_))))?;
+            tx.announce(now(), &feed::encode(&change))?;
             Ok(result)
         })?;
         // Whatever reads next catches up first.
@@ -209,8 +222,17 @@ impl Writer<'_> {
                 if has_feed {
                     position.catch_up(tx, *subscriber)?;
                 }
+                if storage.is_guest() {
+                    // The directory's server announces little of what it writes, so nothing cached can be trusted.
+                    subscriber.apply(tx, Change::Everything)?;
+                    subscriber.apply(tx, Change::Experiments)?;
+                }
                 let (result, mut change) = work(tx)?;
-                let applied = match has_feed.then(|| feed::encode_for_directory(&mut change)).flatten() {
+                let entry = match storage.is_guest() {
+                    true => Some(feed::encode(&change)),
+                    false => has_feed.then(|| feed::encode_for_directory(&mut change)).flatten(),
+                };
+                let applied = match entry {
                     Some(entry) => tx.announce(now(), &entry).and_then(|()| tx.feed_end())?,
                     None => position.applied,
                 };

@@ -12,6 +12,8 @@ use crate::rules::{excerpt, parse_id};
 pub(crate) struct Ids {
     pub column: usize,
     pub role: Role,
+    /// Whether a spreadsheet or a script may have printed the cells with marks around them.
+    pub may_have_marks: bool,
 }
 
 impl Ids {
@@ -35,11 +37,18 @@ impl Ids {
         } else if !cell.is_ascii() && cell.contains(char::REPLACEMENT_CHARACTER) {
             Err(format!("the {role} {} is not in the file's encoding; see --encoding", excerpt(cell)))
         } else {
-            // Reports for Excel write `="007"` to keep the zeros.
-            let cell = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
+            let cell = without_marks(cell).filter(|_| self.may_have_marks).unwrap_or(cell);
             parse_id(cell).map_err(|problem| format!("the {role} {problem}"))
         }
     }
+}
+
+/// Spreadsheets keep the zeros of `007` by writing `="007"` or `'007`, and Python prints bytes as `b'007'`.
+fn without_marks(cell: &str) -> Option<&str> {
+    let between = |open, close| cell.strip_prefix(open)?.strip_suffix(close);
+    let digits = between("'", "'").or(between("'", ""));
+    let digits = digits.filter(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()));
+    digits.or(between("=\"", "\"")).or(between("b'", "'"))
 }
 
 /// Whether the cell is like `42` or `sku-42`, as most ids are, so that no rule applies to it.
@@ -56,8 +65,8 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn a_plain_id_needs_no_rule(cell in "(-1|1e\\+05|1|0|a|NA|null|guest|\\.0|=\"|é|\u{fffd}){0,4}") {
-            let ids = Ids { column: 0, role: Role::User };
+        fn a_plain_id_needs_no_rule(cell in "(-1|1e\\+05|1|0|a|NA|null|guest|\\.0|=\"|b'|'|é|\u{fffd}){0,4}") {
+            let ids = Ids { column: 0, role: Role::User, may_have_marks: true };
             assert_eq!(ids.optional(&cell), ids.by_the_rules(&cell));
         }
     }

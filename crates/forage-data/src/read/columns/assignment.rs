@@ -17,6 +17,8 @@ pub(crate) struct Columns {
     pub known: Option<&'static str>,
     /// The roles whose columns the user named.
     pub chosen: Vec<Role>,
+    /// See [`ReadOptions::is_excerpt`](crate::ReadOptions::is_excerpt).
+    pub is_excerpt: bool,
     /// Decisions that the user should see.
     pub notes: Vec<String>,
     /// What is probably wrong, but is for the user to judge.
@@ -47,7 +49,7 @@ impl Columns {
     }
 
     pub fn ids(&self, role: Role) -> Option<Ids> {
-        self.get(role).map(|column| Ids { column, role })
+        self.get(role).map(|column| Ids { column, role, may_have_marks: !self.table.format.has_objects() })
     }
 
     pub fn require_ids(&self, role: Role) -> Result<Ids, Problem> {

@@ -52,7 +52,9 @@ pub(super) fn apply(mut table: Table, content: Content, options: &ReadOptions) -
     let is_unsure_item = |name: &&String| rank_path(Role::Item, name).is_some_and(|rank| rank >= UNSURE_ITEM);
     let spent = marks.filter(is_unsure_item).filter_map(|name| table.find(name)).collect();
     let (known, roles, notes, warnings) = (known.map(|(name, _)| name), Vec::new(), Vec::new(), Vec::new());
-    let mut columns = Columns { table, content, mapping, known, chosen, notes, warnings, roles, spent, filters };
+    let is_excerpt = options.is_excerpt;
+    let mut columns =
+        Columns { table, content, mapping, known, chosen, is_excerpt, notes, warnings, roles, spent, filters };
     // The item is settled before cells are inherited, so that a row with only a further picture stays without one.
     let (items, others): (Vec<_>, _) = wanted.into_iter().partition(|(role, _)| matches!(role, Role::Item | Role::Id));
     items.into_iter().try_for_each(|(role, names)| take(&mut columns, role, &names))?;
@@ -104,7 +106,7 @@ fn take(columns: &mut Columns, role: Role, names: &Names) -> Result<(), Problem>
         ([], None) => {
             columns.mapping.columns.insert(role, names.clone());
         }
-        ([], Some(name)) if columns.chosen.contains(&role) => {
+        ([], Some(name)) if columns.chosen.contains(&role) && !columns.is_excerpt => {
             return Err(Problem::UnknownColumn { role, name: name.to_owned(), found: columns.table.names.clone() });
         }
         ([_, _, ..], _) if role != Role::Status => assign_first_filled(columns, role, found)?,

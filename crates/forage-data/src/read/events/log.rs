@@ -18,7 +18,7 @@ use crate::read::options::ReadOptions;
 use crate::read::reading::{Emit, Pass, Reading};
 use crate::read::role::Role;
 use crate::rules::is_missing;
-use crate::{DEFAULT_KIND, Liking, Meaning, Outcome};
+use crate::{DEFAULT_KIND, EventRules, Liking, Meaning, Outcome};
 
 const MAX_IMPRESSIONS: usize = 10_000;
 const ANONYMOUS: Pass = Pass::Unusable("no user or session");
@@ -49,6 +49,8 @@ struct Cells<'a> {
     quantity: Option<Amounts>,
     value: Option<Amounts>,
     amount: Option<Amounts>,
+    price: Option<Amounts>,
+    rules: EventRules,
     has_chosen_min_rating: bool,
     liked: Option<usize>,
     clicked: Option<usize>,
@@ -154,6 +156,8 @@ impl<'a> Log<'a> {
             quantity: columns.numbers(Role::Quantity),
             value: columns.numbers(Role::Value),
             amount: columns.numbers(Role::Amount),
+            price: columns.numbers(Role::Price),
+            rules: options.rules(),
             has_chosen_min_rating: options.min_rating.is_some(),
             liked: columns.get(Role::Liked),
             clicked: columns.get(Role::Clicked),
@@ -194,7 +198,7 @@ impl<'a> Log<'a> {
         if meaning == Meaning::Nothing {
             return Err(Pass::Ignored);
         }
-        let amount = cells::money(row, cells.amount)?;
+        let amount = cells::money(row, cells.amount)?.or_else(|| cells.priced(row, kind));
         let (value, liking) = cells.judge(row, meaning, liked.or(matches!(amount, Some(..0.0)).then_some(false)))?;
         let owner = cells.owners.of(row)?;
         let (user, session, title) = (owner.user.as_deref(), owner.session.as_deref(), cells::text(row, cells.title));
@@ -286,6 +290,12 @@ impl Cells<'_> {
         // The row's amount is for all of its items together.
         let mut amount = event.amount;
         events.try_for_each(|(item, time)| emit(Entry::Event(EventRow { item, time, amount: amount.take(), ..event })))
+    }
+
+    /// The row's amount by its unit price. A price that cannot be read does not cost the row its event.
+    #[inline]
+    fn priced(&self, row: &Row, kind: &str) -> Option<f64> {
+        self.rules.amount_at(cells::money(row, self.price).ok()??, kind, cells::number(row, self.quantity).ok()?)
     }
 
     /// The event's value, and whether it is a like.

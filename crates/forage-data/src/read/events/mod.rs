@@ -17,8 +17,10 @@ use log::Log;
 use ratings::Ratings;
 
 pub(crate) fn read(mut columns: Columns, options: &ReadOptions, sink: Sink) -> Result<Reading, Problem> {
-    owners::find_guests(&mut columns);
-    ratings::find_unrated(&mut columns);
+    if !columns.is_excerpt {
+        owners::find_guests(&mut columns);
+        ratings::find_unrated(&mut columns);
+    }
     let mut log = Log::new(&columns, options)?;
     let (mut ratings, mut checked, mut listed) = (Ratings::default(), 0_u64, 0_u64);
     let has_catalogue = !options.catalogue.is_empty();

@@ -10,7 +10,7 @@ mod json_stream;
 mod layout;
 mod parts;
 pub(crate) mod row;
-mod source;
+pub(crate) mod source;
 mod workbook;
 
 use std::path::Path;

@@ -63,7 +63,12 @@ impl fmt::Debug for Postgres {
 impl Postgres {
     /// Connects on first use.
     pub fn new(address: &Address) -> Self {
-        Self { address: address.clone(), session: RefCell::default(), unsent: RefCell::default(), in_transaction: false.into() }
+        Self {
+            address: address.clone(),
+            session: RefCell::default(),
+            unsent: RefCell::default(),
+            in_transaction: false.into(),
+        }
     }
 
     /// 0 for a database without our tables, and an error for one that a later Forage has upgraded.
@@ -188,7 +193,8 @@ impl Postgres {
     ) -> Result<T> {
         let (mut slot, unsent) = (self.session.borrow_mut(), self.unsent.take());
         let work = async |client: &Client| {
-            let (earlier, answer) = join(try_join_all(unsent.iter().map(|write| execute(client, write))), work(client)).await;
+            let (earlier, answer) =
+                join(try_join_all(unsent.iter().map(|write| execute(client, write))), work(client)).await;
             earlier.and(answer)
         };
         let mut may_repeat = may_repeat && slot.is_some() && !self.in_transaction.get();
@@ -198,7 +204,7 @@ impl Postgres {
                 None if self.in_transaction.get() => return Err(Error::Unreachable("the connection was lost".into())),
                 None => slot.insert(Session::connect(&self.address)?),
             };
-            match session.wait(patience, &work) {
+            match session.wait(patience, work) {
                 Err(Error::Unreachable(why)) => {
                     *slot = None;
                     if !std::mem::take(&mut may_repeat) {

@@ -29,20 +29,20 @@ pub struct Request {
     /// The user. An unknown one is served as a newcomer.
     #[serde(deserialize_with = "lenient::optional_id")]
     #[cfg_attr(feature = "clap", arg(long, value_name = "ID"))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<schema::Id>))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<super::Id>))]
     pub user: Option<String>,
 
     /// An anonymous visitor. Beside a user, what the session has done counts as theirs.
     #[serde(deserialize_with = "lenient::optional_id")]
     #[cfg_attr(feature = "clap", arg(long, value_name = "ID"))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<schema::Id>))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<super::Id>))]
     pub session: Option<String>,
 
     /// Items, oldest first, that follow whatever is stored for the user. Unknown ones are passed over, and none is
     /// recommended back unless `repeats` is given as true.
     #[serde(deserialize_with = "lenient::ids")]
     #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C", value_delimiter = ','))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<schema::Id>>, max_items = 10000))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<super::Id>>, max_items = 10000))]
     pub history: Vec<String>,
 
     /// How many items. Fewer come back only if fewer may be shown.
@@ -70,12 +70,12 @@ pub struct Request {
     /// The items that the row is shown beside, such as a page's product or a basket. None of them comes back in it.
     #[serde(deserialize_with = "lenient::ids")]
     #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C", value_delimiter = ','))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<schema::Id>>, max_items = 1000))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<super::Id>>, max_items = 1000))]
     pub anchor: Vec<String>,
 
     /// How far back `trending` and `new` look, such as `6h` or `7d`.
     #[cfg_attr(feature = "clap", arg(long, value_name = "TIME"))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<schema::Id>))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<super::Id>))]
     pub window: Option<Window>,
 
     /// What the row is to earn: `clicks` by default.
@@ -113,13 +113,13 @@ pub struct Request {
     /// Rank only these items, seen or not. Unknown ones come last, unless there is a filter, which they cannot pass.
     #[serde(deserialize_with = "lenient::optional_ids")]
     #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C", value_delimiter = ','))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<schema::Id>>, max_items = 10000))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<super::Id>>, max_items = 10000))]
     pub candidates: Option<Vec<String>>,
 
     /// Leave these items out.
     #[serde(deserialize_with = "lenient::ids")]
     #[cfg_attr(feature = "clap", arg(long, value_name = "A,B,C", value_delimiter = ','))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<schema::Id>>, max_items = 10000))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<Vec<super::Id>>, max_items = 10000))]
     pub exclude: Vec<String>,
 
     /// A SQL condition on items' fields, such as `price < :most AND tags = 'sale'`. It applies before ranking.
@@ -146,13 +146,13 @@ pub struct Request {
 
     /// Gives the next page of this recommendation, with no item of any page before. Send the same rules again.
     #[cfg_attr(feature = "clap", arg(skip))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<schema::Id>))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<super::Id>))]
     pub after: Option<RecommendationId>,
 
     /// Where in the application the slate goes. Each placement has a click rate of its own.
     #[serde(deserialize_with = "lenient::id")]
     #[cfg_attr(feature = "clap", arg(long, value_name = "NAME", default_value = "", hide_default_value = true))]
-    #[cfg_attr(feature = "openapi", schema(value_type = Option<schema::Id>))]
+    #[cfg_attr(feature = "openapi", schema(value_type = Option<super::Id>))]
     pub placement: String,
 
     /// The visitor's circumstances, such as `{"country": "FR", "device": "phone"}`. They work as a user's attributes do,
@@ -304,26 +304,4 @@ mod flags {
     pub fn count() -> clap::builder::RangedU64ValueParser<usize> {
         clap::builder::RangedU64ValueParser::new().range(1..)
     }
-}
-
-#[cfg(feature = "openapi")]
-mod schema {
-    use forage_data::MAX_ID_BYTES;
-    use utoipa::openapi::RefOr;
-    use utoipa::openapi::schema::{ObjectBuilder, Schema, SchemaType, Type};
-
-    /// Describes an id in the OpenAPI document.
-    pub struct Id;
-
-    impl utoipa::PartialSchema for Id {
-        fn schema() -> RefOr<Schema> {
-            ObjectBuilder::new()
-                .schema_type(SchemaType::from_iter([Type::String, Type::Number]))
-                .max_length(Some(MAX_ID_BYTES))
-                .description(Some("An id of up to 512 bytes. A number is taken as its text."))
-                .into()
-        }
-    }
-
-    impl utoipa::ToSchema for Id {}
 }

@@ -11,7 +11,9 @@ use crate::rules::parse_id;
 
 /// The user or the item: the best named column, unless its cells speak against it.
 pub(super) fn take(columns: &mut Columns, role: Role, candidates: &[Candidate]) -> Result<(), Problem> {
-    let [best, others @ ..] = candidates else { return Ok(()) };
+    let ([best, others @ ..], false) = (candidates, columns.is_excerpt) else {
+        return take_first(columns, role, candidates);
+    };
     let table = &columns.table;
     let orders = columns.get(Role::Session).filter(|&session| names_an_order(&table.names[session]));
     let doubt_about = |column: usize| {

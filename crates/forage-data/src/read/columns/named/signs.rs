@@ -3,9 +3,10 @@
 use crate::read::columns::assignment::Columns;
 use crate::read::error::Problem;
 use crate::read::format::row::Row;
-use crate::read::names::names_money;
+use crate::read::names::{names_a_verdict, names_money, simplified};
 use crate::read::role::Role;
 use crate::read::table::Table;
+use crate::rules::parse_flag;
 use crate::{EventRules, Meaning};
 
 /// A column that holds types or refunds must not go unused because of its name, or they would all be likes.
@@ -25,6 +26,7 @@ pub(super) fn take_unnamed(columns: &mut Columns, rules: &EventRules) -> Result<
                 && !table.mostly(column, |cell| cell.contains('-'))
         });
     }
+    take_verdict(columns);
     let table = &columns.table;
     let sign = |column| {
         let means = |word: &str, meaning| rules.is_known(word) && rules.meaning(word) == meaning;
@@ -59,5 +61,25 @@ pub(super) fn take_unnamed(columns: &mut Columns, rules: &EventRules) -> Result<
                 .to_owned(),
         }),
         None => Ok(()),
+    }
+}
+
+/// Among reviews, `is_recommended` says whether the user liked the item. Elsewhere it may not, so the user is told.
+fn take_verdict(columns: &mut Columns) {
+    let table = &columns.table;
+    let is_verdict = |&column: &usize| {
+        names_a_verdict(&table.names[column]) && table.nearly_all(column, |cell| parse_flag(cell).is_some())
+    };
+    let is_unjudged = columns.is_open(Role::Liked) && columns.get(Role::Rating).is_none();
+    let Some(column) = columns.free().find(is_verdict).filter(|_| is_unjudged) else { return };
+    let is_of_review =
+        |name: &String| ["review", "helpful", "funny"].iter().any(|word| simplified(name).contains(word));
+    if table.names.iter().any(is_of_review) {
+        columns.assign(Role::Liked, column);
+    } else {
+        let name = &table.names[column];
+        columns.warnings.push(format!(
+            "the column {name:?} is not used; if it says whether the user liked the item, add --column liked={name}"
+        ));
     }
 }
