@@ -1,4 +1,4 @@
-"""The examples in the README and the Python pages are run as they are written."""
+"""The examples in the README and the manual are run as they are written, and their links lead somewhere."""
 
 import os
 import re
@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 RETAIL = Path(os.environ.get("FORAGE_SHARED", ROOT.parent / "shared")) / "data/online-retail/online_retail.tsv.gz"
 USUAL_ADDRESS = "127.0.0.1:8080"
 # These compile the project. `tests/installs` runs the installations, and the last is what runs this test.
-BUILDS = ("cargo install ", "pip install ", "pip wheel ", "tests/run")
+BUILDS = ("cargo install ", "pip install ", "pip wheel ", "maturin build ", "tests/run")
 
 
 def run_shell(block: str) -> None:
@@ -27,7 +27,7 @@ def run_shell(block: str) -> None:
     environment = {**os.environ, "FORAGE_LISTEN": address, "no_proxy": "127.0.0.1"}
     with ExitStack() as stack:
         for line in block.replace("\\\n", "").replace(USUAL_ADDRESS, address).splitlines():
-            line = line.replace("cargo run --release --", "forage").replace("curl ", "curl --fail-with-body ")
+            line = line.replace("cargo run --profile quick --", "forage").replace("curl ", "curl --fail-with-body ")
             if not shlex.split(line, comments=True) or line.startswith(BUILDS):
                 continue
             if server is not None:
@@ -76,9 +76,38 @@ def make_retail(path: str) -> None:
     pd.DataFrame(lines).sort_values("InvoiceDate").to_csv(path, sep="\t", index=False)
 
 
+def save_retail(folder: Path, is_real: bool) -> None:
+    """Online Retail or its stand-in, as the guide's orders.csv and products.csv."""
+    orders = folder / "orders.csv"
+    orders.symlink_to(RETAIL) if is_real else make_retail(str(orders))
+    lines = pd.read_csv(RETAIL if is_real else orders, sep="\t", dtype={"InvoiceNo": str, "StockCode": str})
+    products = lines[lines["Quantity"] > 0].groupby("StockCode")
+    products.agg(title=("Description", "first"), price=("UnitPrice", "median")).to_csv(folder / "products.csv")
+
+
 def test_the_readme(files: Path, program: Callable[[str], str]) -> None:
     program("curl")
     assert len(run_page("README.md")["recommender"].recommend(42)) == 10
+
+
+def test_every_link_leads_to_a_file_and_a_heading() -> None:
+    def anchors(page: Path) -> set[str]:
+        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    pages, linked = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")], set()
+    for page in pages:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = (page.parent / path).resolve() if path else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), f"{page}: {path}#{anchor}"
+            linked |= {target} if page == ROOT / "docs/README.md" else set()
+    assert linked >= set(ROOT.glob("docs/*/*.md"))
+
+
+def test_the_guide_to_loading_orders(files: Path, capfd: pytest.CaptureFixture[str]) -> None:
+    save_retail(files, is_real=False)
+    run_page("docs/guide/2-orders.md")
+    assert {"precision", "popularity", "counting", "THING"} <= set(capfd.readouterr().out.split())
 
 
 def test_the_python_page(files: Path) -> None:
@@ -86,12 +115,12 @@ def test_the_python_page(files: Path) -> None:
 
 
 @pytest.mark.parametrize("is_real", [False, True] if RETAIL.exists() else [False])
-def test_the_tutorial(files: Path, is_real: bool) -> None:
+def test_the_notebook(files: Path, is_real: bool) -> None:
     if is_real:
         Path(RETAIL.name).symlink_to(RETAIL)
     else:
         make_retail(RETAIL.name)
-    found = run_page("docs/guide/2-orders.md")
+    found = run_page("docs/reference/notebook.md")
     hit_rate = found["accuracy"].set_index("method")["hr"]
     assert hit_rate["forage"] > 2 * hit_rate["popularity"]
     assert len(found["mailing"]) == 3 * found["orders"]["CustomerID"].nunique()

@@ -54,9 +54,8 @@ impl Transaction<'_> {
             }
         }
         let cells = Vec::from_iter(news.iter().flat_map(|(user, json)| [user.cell(), json.cell()]));
-        let tail = " ON CONFLICT (user_id) DO UPDATE SET fields = excluded.fields";
-        self.in_batches("INSERT INTO user_attributes VALUES ", tail, 2, &cells, |sql, cells| self.send(sql, cells))?;
-        Ok(changed)
+        let clause = "ON CONFLICT (user_id) DO UPDATE SET fields = excluded.fields";
+        self.upsert("user_attributes", clause, 2, &cells).map(|()| changed)
     }
 
     /// Removes a user's attributes, and returns them.

@@ -44,13 +44,9 @@ impl Transaction<'_> {
     pub(crate) fn put_edges(&self, edges: &[Edge]) -> Result<usize> {
         let cells: Vec<Cell> =
             edges.iter().flat_map(|edge| [edge.user.0.cell(), edge.friend.0.cell(), edge.weight.cell()]).collect();
-        let tail = " ON CONFLICT (user_id, friend_id) DO UPDATE SET weight = excluded.weight
-                    WHERE friends.weight IS DISTINCT FROM excluded.weight";
-        let mut changed = 0;
-        self.in_batches("INSERT INTO friends VALUES ", tail, 3, &cells, |sql, cells| {
-            self.execute(sql, cells).map(|rows| changed += rows)
-        })?;
-        Ok(changed)
+        let clause = "ON CONFLICT (user_id, friend_id) DO UPDATE SET weight = excluded.weight
+                      WHERE friends.weight IS DISTINCT FROM excluded.weight";
+        self.count_upserted("friends", clause, 3, &cells)
     }
 
     /// Removes one direction of a friendship, if it is there.

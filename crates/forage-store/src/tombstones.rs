@@ -84,9 +84,6 @@ impl Transaction<'_> {
     /// A set, because PostgreSQL refuses to change a row twice in one statement.
     fn bury(&self, digests: HashSet<i64>, time: Cell) -> Result<()> {
         let cells: Vec<Cell> = digests.into_iter().flat_map(|digest| [Cell::Integer(digest), time]).collect();
-        let tail = " ON CONFLICT (digest) DO UPDATE SET time = excluded.time";
-        self.in_batches("INSERT INTO tombstones VALUES ", tail, 2, &cells, |sql, cells| {
-            self.execute(sql, cells).map(drop)
-        })
+        self.upsert("tombstones", "ON CONFLICT (digest) DO UPDATE SET time = excluded.time", 2, &cells)
     }
 }

@@ -7,17 +7,12 @@ mod cell;
 mod postgres;
 pub(crate) mod sqlite;
 
-use std::fmt::Write;
-
 pub use self::postgres::Address;
 use self::postgres::Statement;
 pub(crate) use self::postgres::{INCARNATION, Postgres};
 pub(crate) use cell::{Cell, FromCell, Params, Row, ToCell, as_bytes};
 
 use crate::{Result, Store, Transaction};
-
-/// How many rows one statement takes. Few sizes mean few statements to prepare.
-const BATCHES: [usize; 4] = [512, 64, 8, 1];
 
 type Visit<'a> = &'a mut dyn FnMut(&Row) -> Result<()>;
 
@@ -97,38 +92,11 @@ impl Store {
     ) -> Result<()> {
         match &self.db {
             Db::Sqlite(_) => {
-                self.in_batches(head, ")", 1, list, |sql, cells| self.for_each_row(sql, cells, &mut visit))
+                sqlite::in_lists(head, list, |sql, cells| self.for_each_row(sql, cells, &mut visit))
             }
             Db::Postgres(_) if list.is_empty() => Ok(()),
             Db::Postgres(db) => db.query(&Statement::among(head, list)?, &mut visit),
         }
-    }
-
-    /// Runs a statement that has a list of bracketed rows between `head` and `tail`, until all `cells` are used.
-    pub(crate) fn in_batches(
-        &self,
-        head: &str,
-        tail: &str,
-        width: usize,
-        mut cells: &[Cell],
-        mut run: impl FnMut(&str, &[Cell]) -> Result<()>,
-    ) -> Result<()> {
-        // SQLite gains nothing from the longest, and parses them slowly.
-        for rows in BATCHES.into_iter().skip(self.dialect(1, 0)) {
-            let mut sql = String::new();
-            while let Some(batch) = cells.split_off(..rows * width) {
-                if sql.is_empty() {
-                    sql.push_str(head);
-                    for at in 0..batch.len() {
-                        let before = if at == 0 { "(" } else { ["),(", ","][usize::from(at % width > 0)] };
-                        write!(sql, "{before}?{}", at + 1).expect("a string takes any text");
-                    }
-                    sql.extend([")", tail]);
-                }
-                run(&sql, batch)?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -145,17 +113,26 @@ impl Transaction<'_> {
 
     /// Adds rows of `width` cells each to a table.
     pub(crate) fn insert(&self, table: &str, width: usize, cells: &[Cell]) -> Result<()> {
+        self.upsert(table, "", width, cells)
+    }
+
+    /// The same with a clause such as `ON CONFLICT`. No two of the rows may conflict with each other.
+    pub(crate) fn upsert(&self, table: &str, clause: &str, width: usize, cells: &[Cell]) -> Result<()> {
         match &self.db {
-            _ if cells.is_empty() => Ok(()),
-            // By default SQLite first copies each page that a statement changes, to be able to undo that statement
-            // alone. A failed write fails its whole transaction here.
-            Db::Sqlite(_) => {
-                let head = format!("INSERT OR FAIL INTO {table} VALUES ");
-                self.in_batches(&head, "", width, cells, |sql, cells| self.send(sql, cells))
+            Db::Postgres(db) if !cells.is_empty() => db.send(Statement::insert(table, clause, width, cells)?),
+            _ => self.count_upserted(table, clause, width, cells).map(drop),
+        }
+    }
+
+    /// The same, but it waits for the number of rows that were added or changed.
+    pub(crate) fn count_upserted(&self, table: &str, clause: &str, width: usize, cells: &[Cell]) -> Result<usize> {
+        match &self.db {
+            _ if cells.is_empty() => Ok(0),
+            Db::Sqlite(db) => {
+                let sql = format!("INSERT INTO {table} VALUES ({}) {clause}", sqlite::placeholders(width));
+                sqlite::execute_each(db, &sql, cells.chunks(width))
             }
-            Db::Postgres(db) => {
-                db.send(Statement::of_rows(width, cells, |rows| format!("INSERT INTO {table} {rows}"))?)
-            }
+            Db::Postgres(db) => db.execute(&Statement::insert(table, clause, width, cells)?),
         }
     }
 
@@ -163,9 +140,9 @@ impl Transaction<'_> {
     pub(crate) fn update(&self, table: &str, column: &str, pairs: &[[Cell; 2]]) -> Result<()> {
         match &self.db {
             _ if pairs.is_empty() => Ok(()),
-            Db::Sqlite(_) => {
+            Db::Sqlite(db) => {
                 let sql = format!("UPDATE {table} SET {column} = ?2 WHERE id = ?1");
-                pairs.iter().try_for_each(|pair| self.send(&sql, &pair[..]))
+                sqlite::execute_each(db, &sql, pairs.iter().map(|pair| &pair[..])).map(drop)
             }
             Db::Postgres(db) => db.send(Statement::of_rows(2, pairs.as_flattened(), |rows| {
                 format!("UPDATE {table} SET {column} = value FROM ({rows}) AS news (key, value) WHERE id = key")
@@ -177,7 +154,7 @@ impl Transaction<'_> {
     pub(crate) fn execute_in(&self, head: &str, list: &[Cell]) -> Result<()> {
         match &self.db {
             _ if list.is_empty() => Ok(()),
-            Db::Sqlite(_) => self.in_batches(head, ")", 1, list, |sql, cells| self.send(sql, cells)),
+            Db::Sqlite(_) => sqlite::in_lists(head, list, |sql, cells| self.send(sql, cells)),
             Db::Postgres(db) => db.send(Statement::among(head, list)?),
         }
     }

@@ -1,5 +1,6 @@
 //! The embedded database.
 
+use std::cell::LazyCell;
 use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -147,6 +148,29 @@ pub(crate) fn empty_log(db: &Connection) -> Result<()> {
     let is_blocked = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0));
     db.busy_timeout(BUSY_TIMEOUT)?;
     if is_blocked? { Err(Error::Busy) } else { Ok(()) }
+}
+
+pub(super) fn placeholders(count: usize) -> String {
+    vec!["?"; count].join(",")
+}
+
+/// Runs a statement once for each row, and returns how many rows it changed. For a statement that writes several rows,
+/// SQLite would first copy each page that it touches to a temporary file, in case it had to undo that statement alone.
+pub(super) fn execute_each<'a>(db: &Connection, sql: &str, rows: impl Iterator<Item = &'a [Cell<'a>]>) -> Result<usize> {
+    let mut statement = db.prepare_cached(sql)?;
+    Ok(rows.map(|row| statement.execute(rusqlite::params_from_iter(row))).sum::<Result<_, _>>()?)
+}
+
+/// Runs a statement that ends in `IN (` on parts of a list, until all of it is used.
+pub(super) fn in_lists(head: &str, mut list: &[Cell], mut run: impl FnMut(&str, &[Cell]) -> Result<()>) -> Result<()> {
+    // Few lengths mean few statements to prepare.
+    for length in [64, 8, 1] {
+        let sql = LazyCell::new(|| format!("{head}{})", placeholders(length)));
+        while let Some(part) = list.split_off(..length) {
+            run(&sql, part)?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn query(db: &Connection, sql: &str, params: &[Cell], visit: Visit) -> Result<()> {

@@ -253,9 +253,7 @@ impl<'a> Ledger<'a> {
         if cells.is_empty() {
             return Ok(());
         }
-        let (head, tail) =
-            (format!("INSERT INTO {table} VALUES "), format!(" ON CONFLICT ({key}) DO UPDATE SET {}", update()));
-        self.tx.in_batches(&head, &tail, width, &cells, |sql, cells| self.tx.send(sql, cells))
+        self.tx.upsert(table, &format!("ON CONFLICT ({key}) DO UPDATE SET {}", update()), width, &cells)
     }
 }
 

@@ -28,6 +28,10 @@ impl Statement {
         Ok(Self { sql: translate(&sql), params: vec![encode(&list, types(&list[0]).1)?] })
     }
 
+    pub fn insert(table: &str, clause: &str, width: usize, cells: &[Cell]) -> Result<Self> {
+        Self::of_rows(width, cells, |rows| format!("INSERT INTO {table} {rows} {clause}"))
+    }
+
     /// `around` makes the SQL from a query that gives the rows, which have `width` cells each.
     pub fn of_rows(width: usize, cells: &[Cell], around: impl FnOnce(&str) -> String) -> Result<Self> {
         let (mut columns, mut params) = (Vec::new(), Vec::new());
