@@ -62,7 +62,10 @@ class Server:
         return usage.ru_maxrss / 1024
 
     def logged(self) -> list[dict[str, Any]]:
-        return [json.loads(line) for line in self.log.read_text().split("\n")[:-1]]
+        return [json.loads(line) for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]
+
+    def addresses(self) -> list[str]:
+        return [line["address"] for line in self.logged() if "address" in line]
 
 
 @contextmanager
@@ -71,11 +74,11 @@ def serving(forage: Path, directory: Path, *options: str) -> Iterator[Server]:
         command = [str(forage), "serve", "--dir", str(directory), "--listen", "127.0.0.1:0", *options]
         server = Server(subprocess.Popen(command, stderr=log), 0, Path(log.name))
         try:
-            while "\n" not in server.log.read_text() and server.process.poll() is None:
+            while not server.addresses() and server.process.poll() is None:
                 time.sleep(0.005)
             if server.process.poll() is not None:
                 raise RuntimeError(server.log.read_text())
-            server.port = int(server.logged()[0]["address"].rpartition(":")[2])
+            server.port = int(server.addresses()[0].rpartition(":")[2])
             yield server
         finally:
             server.process.terminate()

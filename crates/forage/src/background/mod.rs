@@ -3,6 +3,7 @@
 //! Each task is a step that looks at the clock, does whatever is due, and returns. Threads repeat the steps, and a
 //! simulation calls them between its visits, so both learn on the same schedule.
 
+mod bulk_load;
 mod retention;
 mod rules;
 mod threads;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
+use bulk_load::BulkLoad;
 use forage_data::{MINUTE, Millis};
 use parking_lot::Mutex;
 use retention::RetentionClock;
@@ -35,11 +37,6 @@ const RETRY_AFTER: Millis = 10_000;
 /// A training that is due waits this long at most for this many users' new events, on which it is then judged.
 const HOLDOUT_WAIT: Millis = 3000;
 const HOLDOUT_USERS: usize = 100;
-/// A batch of this many events is taken for part of a bulk load, which is over after a lull or has had its time.
-/// Learning waits for it, since it would slow the load and be out of date at once.
-const BULK: usize = 1000;
-const LULL: Millis = 500;
-const LONGEST_LOAD: Millis = 30_000;
 
 pub(crate) struct Scheduler {
     parts: Arc<Current>,
@@ -51,18 +48,12 @@ pub(crate) struct Scheduler {
     is_requested: AtomicBool,
     /// Set while new events are kept from fine-tuning, so that a training can be judged on them.
     holds_events: AtomicBool,
-    bulk_load: Mutex<Option<BulkLoad>>,
+    bulk_load: Mutex<BulkLoad>,
     retention: Mutex<Option<RetentionClock>>,
     /// Each is held for the whole of its step.
     tuning: Mutex<Tuning>,
     retraining: Mutex<Retraining>,
     counts: Mutex<TaskCounts>,
-}
-
-#[derive(Clone, Copy)]
-struct BulkLoad {
-    first: Millis,
-    last: Millis,
 }
 
 #[derive(Default)]
@@ -135,15 +126,11 @@ impl Scheduler {
 
     /// Notes that this many events are being stored at once.
     pub fn note_batch(&self, events: usize) {
-        if events >= BULK {
-            let (now, load) = (self.clock.now(), &mut *self.bulk_load.lock());
-            let ongoing = load.filter(|load| self.since(load.last) < LULL);
-            *load = Some(BulkLoad { first: ongoing.map_or(now, |load| load.first), last: now });
-        }
+        self.bulk_load.lock().note_batch(events, self.clock.now());
     }
 
     fn is_loading(&self) -> bool {
-        self.bulk_load.lock().is_some_and(|load| self.since(load.last) < LULL && self.since(load.first) < LONGEST_LOAD)
+        self.bulk_load.lock().is_under_way(self.clock.now())
     }
 
     /// The time since `then`. A clock that has been set back counts as having moved on, or nothing would fall due.
@@ -197,6 +184,9 @@ impl Scheduler {
         }
         if !status.is_leader {
             return Ok(());
+        }
+        if parts.replica.storage.is_shared() {
+            self.bulk_load.lock().note_total(status.events, self.clock.now());
         }
         let (tuned_at, trials) = *state.tuned.get_or_insert((self.clock.now(), status.trials));
         let may_tune = !self.holds_events.load(Relaxed) && !self.is_loading();
