@@ -140,13 +140,16 @@ impl EventStream {
         };
         let (file, mut found) = (Source::temporary(|file| file.write_all(text.as_bytes()))?, Excerpt::default());
         let options = ReadOptions { encoding: Some(TextEncoding(UTF_8)), ..self.options.clone() };
-        let (events, reading) = read_events(&file.path().into(), &options, |bad| {
+        let (events, mut reading) = read_events(&file.path().into(), &options, |bad| {
             bad.inspect(|row| found.skip(row.text, row.reason));
             Ok::<_, ReadError>(())
         })
         .map_err(|error| error.problem)?;
         if self.has_read_rows && matches!(self.shape, Shape::Delimited(Some(_))) && !reading.has_header {
             return Err(Problem::UnlikeHeader);
+        }
+        if matches!(self.shape, Shape::Objects) {
+            "JSON objects".clone_into(&mut reading.format);
         }
         for event in events {
             let item = event.item.clone();

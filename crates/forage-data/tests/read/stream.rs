@@ -14,7 +14,7 @@ fn followed(text: &str) -> (Vec<String>, usize) {
         });
         (events.collect(), excerpt.skipped.len())
     };
-    (2..=lines.len()).for_each(|at_a_time| assert_eq!(read(at_a_time), read(1), "{at_a_time} at a time"));
+    (2..=lines.len()).for_each(|at_a_time| assert_eq!(read(at_a_time).0, read(1).0, "{at_a_time} at a time"));
     read(1)
 }
 

@@ -32,11 +32,6 @@ pub(crate) enum Access {
 }
 
 impl Store {
-    /// One of two ways to say the same, for the few things that the databases say differently.
-    pub(crate) fn dialect<T>(&self, sqlite: T, postgres: T) -> T {
-        if self.is_shared() { postgres } else { sqlite }
-    }
-
     /// Returns the number of rows changed.
     pub(crate) fn execute(&self, sql: &str, params: impl Params) -> Result<usize> {
         params.with(|cells| match &self.db {
@@ -91,9 +86,7 @@ impl Store {
         mut visit: impl FnMut(&Row) -> Result<()>,
     ) -> Result<()> {
         match &self.db {
-            Db::Sqlite(_) => {
-                sqlite::in_lists(head, list, |sql, cells| self.for_each_row(sql, cells, &mut visit))
-            }
+            Db::Sqlite(_) => sqlite::in_lists(head, list, |sql, cells| self.for_each_row(sql, cells, &mut visit)),
             Db::Postgres(_) if list.is_empty() => Ok(()),
             Db::Postgres(db) => db.query(&Statement::among(head, list)?, &mut visit),
         }

@@ -156,7 +156,11 @@ pub(super) fn placeholders(count: usize) -> String {
 
 /// Runs a statement once for each row, and returns how many rows it changed. For a statement that writes several rows,
 /// SQLite would first copy each page that it touches to a temporary file, in case it had to undo that statement alone.
-pub(super) fn execute_each<'a>(db: &Connection, sql: &str, rows: impl Iterator<Item = &'a [Cell<'a>]>) -> Result<usize> {
+pub(super) fn execute_each<'a>(
+    db: &Connection,
+    sql: &str,
+    rows: impl Iterator<Item = &'a [Cell<'a>]>,
+) -> Result<usize> {
     let mut statement = db.prepare_cached(sql)?;
     Ok(rows.map(|row| statement.execute(rusqlite::params_from_iter(row))).sum::<Result<_, _>>()?)
 }

@@ -104,7 +104,8 @@ impl Clock {
             Some((_, times)) => times.note().map(String::from),
             None => {
                 let hint = unused().map(|column| format!("; --column time={:?} names one", table.names[column]));
-                Some(format!("no time column, so row order is time order{}", hint.unwrap_or_default()))
+                let so = if columns.is_excerpt { "each event happens as it comes" } else { "row order is time order" };
+                Some(format!("no time column, so {so}{}", hint.unwrap_or_default()))
             }
         });
         let has = |part: &str| columns.free().any(|column| table.names[column].to_lowercase().ends_with(part));
