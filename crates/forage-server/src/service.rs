@@ -82,7 +82,8 @@ impl Service {
 
     /// How often a slate has been asked for over HTTP, whether or not it was logged.
     pub fn requests_for_slates(&self) -> u64 {
-        self.metrics.latencies().iter().filter(|route| route.name == "/v1/recommend").map(|route| route.requests).sum()
+        let routes = ["/v1/recommend", "/v1/page", "/v1/browser/recommend"];
+        self.metrics.latencies().iter().filter(|route| routes.contains(&&*route.name)).map(|route| route.requests).sum()
     }
 
     pub fn stop(&self) {

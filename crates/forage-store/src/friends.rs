@@ -1,5 +1,7 @@
 //! The directed graph of friends.
 
+use std::collections::BTreeMap;
+
 use forage_data::{Friendship, UserId};
 
 use crate::db::{Cell, ToCell, sql_limit};
@@ -26,18 +28,20 @@ impl Transaction<'_> {
     /// Adds edges, or replaces their weights, and returns each edge's user. Unknown people become users, unless they
     /// were deleted and have sent no event since. Their edges are dropped, as self-loops are.
     pub fn put_friends(&self, friendships: &[Friendship]) -> Result<Vec<UserId>> {
-        let ends: Vec<_> =
-            friendships.iter().flat_map(|edge| [&edge.user, &edge.friend]).map(|name| Owner::User(name)).collect();
-        let is_gone = self.are_gone(&ends)?;
-        let mut users = Vec::new();
-        for (edge, is_gone) in friendships.iter().zip(is_gone.chunks(2)) {
-            if edge.user != edge.friend && is_gone == [false; 2] {
-                let (user, friend) = (self.intern_user(&edge.user)?, self.intern_user(&edge.friend)?);
-                self.put_edges(&[Edge { user, friend, weight: edge.weight }])?;
-                users.push(user);
-            }
-        }
-        Ok(users)
+        let ends = Vec::from_iter(friendships.iter().map(|edge| [Owner::User(&edge.user), Owner::User(&edge.friend)]));
+        let are_gone = self.are_gone(ends.as_flattened())?;
+        let all = ends.into_iter().zip(friendships).zip(are_gone.chunks(2));
+        let kept = all.filter(|((ends, _), are_gone)| ends[0] != ends[1] && *are_gone == [false; 2]);
+        let (ends, weights): (Vec<_>, Vec<_>) = kept.map(|((ends, edge), _)| (ends, edge.weight)).unzip();
+        let ids = self.intern_owners(ends.as_flattened())?;
+        // The last of equal edges stands.
+        let edges = BTreeMap::from_iter(ids.as_chunks().0.iter().zip(weights));
+        self.put_edges(&Vec::from_iter(edges.into_iter().map(|(&[user, friend], weight)| Edge {
+            user,
+            friend,
+            weight,
+        })))?;
+        Ok(ids.into_iter().step_by(2).collect())
     }
 
     /// Adds or reweighs edges, no two of which have the same ends. Returns how many were not stored just so already.

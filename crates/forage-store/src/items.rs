@@ -71,11 +71,6 @@ impl Store {
 
 impl Transaction<'_> {
     /// Adds an item, or replaces its fields.
-    pub fn put_item(&self, item: &Item) -> Result<ItemId> {
-        self.put_item_record(&ItemRecord::of(item))
-    }
-
-    /// The same from a record.
     pub fn put_item_record(&self, record: &ItemRecord) -> Result<ItemId> {
         let id = ItemId(self.intern(Names::Items, &record.id)?);
         self.send("UPDATE items SET fields = ?2 WHERE id = ?1", (id.0, record.json.as_deref())).map(|()| id)

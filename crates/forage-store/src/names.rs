@@ -121,7 +121,10 @@ impl Store {
             _ => "SELECT id, name, is_session FROM users WHERE name IN (",
         };
         let mut known: [HashMap<String, u32>; 2] = Default::default();
-        self.for_each_row_in(head, &Vec::from_iter(wanted.iter().map(|(_, name)| name.cell())), |row| {
+        let mut sorted = Vec::from_iter(wanted.iter().map(|&(_, name)| name));
+        sorted.sort_unstable();
+        sorted.dedup();
+        self.for_each_row_in(head, &Vec::from_iter(sorted.into_iter().map(ToCell::cell)), |row| {
             known[usize::from(row.get::<i64>(2)? == 1)].insert(row.get(1)?, row.get(0)?);
             Ok(())
         })?;
@@ -214,7 +217,10 @@ impl Transaction<'_> {
         let Some(&(sort, _)) = new.first() else { return Ok(Vec::new()) };
         new.iter().try_for_each(|(names, name)| names.check(name))?;
         let numbers = Vec::from_iter((self.next_number(sort)?..).take(new.len()));
-        let rows = numbers.iter().zip(new).flat_map(|(&number, &(names, name))| names.new_row(number, name));
+        let mut rows = Vec::from_iter(numbers.iter().zip(new));
+        // In the order of the index, whose pages are then each visited once.
+        rows.sort_unstable_by_key(|(_, (_, name))| *name);
+        let rows = rows.into_iter().flat_map(|(&number, &(names, name))| names.new_row(number, name));
         self.insert(sort.table(), 3, &Vec::from_iter(rows)).map(|()| numbers)
     }
 }

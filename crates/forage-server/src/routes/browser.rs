@@ -3,7 +3,7 @@
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use forage::{Error, EventBatch, Fields, Millis, Recommendation, Recommended};
+use forage::{Error, EventBatch, Fields, Millis, Recommendation, Recommended, now};
 use forage_data::MINUTE;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -38,10 +38,6 @@ impl Visitor {
         }
         Ok(Self { session, user: token.map(|token| service.signer.user(&token, now())).transpose()? })
     }
-}
-
-fn now() -> Millis {
-    std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
 }
 
 fn check_count(field: &str, count: usize, most: usize) -> Answer<()> {

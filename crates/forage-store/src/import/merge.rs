@@ -17,6 +17,8 @@ use crate::{Ledger, Result};
 
 /// A file's first events may be the store's last by chance, but hardly this many of them.
 const SHORTEST_OVERLAP: u32 = 3;
+/// Indexing the histories of this many people takes about a second, which a live write may have to wait for.
+const MOST_UNINDEXED: usize = 4_000_000;
 
 /// How a file's events are recognised in the store.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -75,7 +77,10 @@ impl Merge<'_> {
         };
 
         let (kinds, first_traffic) = (tx.kinds()?, tx.first_traffic()?);
-        let mut counts = Counts::default();
+        let (mut counts, mut people) = (Counts::default(), 0);
+        if is_first && !tx.has_given_way() {
+            tx.drop_index("event_runs_by_user")?;
+        }
         self.for_each_page(|part, page| {
             let is_kept = |event: &&Incoming| !numbering.is_erased(event.person, event.record.step.time);
             for events in page.iter().filter(|events| events.iter().any(|event| is_kept(&event))) {
@@ -101,6 +106,10 @@ impl Merge<'_> {
             }
             tx.add_records(added.iter().map(|(user, records)| (*user, &records[..])))?;
             tx.count_events((counts.stored - stored_before) as i64)?;
+            people += page.len();
+            if people >= MOST_UNINDEXED {
+                tx.restore_index()?;
+            }
             if tx.is_due() {
                 let done = page.last().map(|last| Turn { part, person: last[0].person }).max(done);
                 key.as_deref().map(|key| tx.set_json_setting(key, &Bookmark { repeats, done })).transpose()?;
@@ -108,6 +117,7 @@ impl Merge<'_> {
             }
             Ok(())
         })?;
+        tx.restore_index()?;
         key.map(|key| tx.remove_setting(&key)).transpose()?;
         Ok(counts)
     }

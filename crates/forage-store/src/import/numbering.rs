@@ -16,6 +16,8 @@ use crate::{Owner, Result};
 
 /// The numbers from here up are free to stand for deleted users.
 const FIRST_ERASED: u32 = MOST_NAMES;
+/// How many chunks of names are stored together. Tens of thousands of names share many pages of the index.
+const CHUNKS: usize = 10;
 
 /// One of the import's users. It is their id in the store, unless they have been deleted from it before.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -65,8 +67,14 @@ impl<'a> Numbering<'a> {
     pub fn new(tx: &'a Paced, scratch: &Scratch, names: &NameLog) -> Result<Self> {
         let mut this = Self { tx, numbers: Numbers(Vec::new()), erased: Vec::new() };
         let is_first = tx.user_count()? == 0 && !names.has_repeats;
-        for chunk in names.log.chunks(scratch) {
-            this.add(&Vec::from_iter(decode_all(&chunk?)), is_first && !tx.has_given_way())?;
+        let mut chunks = names.log.chunks(scratch);
+        while let page = chunks.by_ref().take(CHUNKS).collect::<Result<Vec<_>>>()?
+            && !page.is_empty()
+        {
+            this.add(
+                &Vec::from_iter(page.iter().flat_map(|chunk| decode_all(chunk))),
+                is_first && !tx.has_given_way(),
+            )?;
             tx.give_way()?;
         }
         Ok(this)

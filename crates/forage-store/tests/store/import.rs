@@ -211,7 +211,13 @@ fn an_import_gives_way_to_live_writes_and_is_finished_by_running_it_again() {
     };
     let dir = tempfile::tempdir().unwrap();
     let mut store = Store::open(&dir).unwrap();
+    let schema = || -> String {
+        let sql = "SELECT group_concat(sql) FROM (SELECT sql FROM sqlite_schema ORDER BY name)";
+        rusqlite::Connection::open(dir.path().join("forage.db")).unwrap().query_row(sql, [], |row| row.get(0)).unwrap()
+    };
+    let whole = schema();
     import(&mut store, &day("ab"));
+    assert_eq!(schema(), whole, "a first import makes again the index that it drops");
     let (second_day, is_done) = (day("ac"), AtomicBool::new(false));
     let outcome = std::thread::scope(|scope| {
         scope.spawn(|| {

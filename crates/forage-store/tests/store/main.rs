@@ -11,7 +11,7 @@ mod shared;
 mod upgrade;
 
 use forage_data::{Friendship, Item, ItemId, LoggedCandidate, Outcome, Slate, Slot, Step, UserId};
-use forage_store::{Error, Location, SlateId, Store, Stored, Transaction};
+use forage_store::{Error, ItemRecord, Location, SlateId, Store, Stored, Transaction};
 use postgres::POSTGRES;
 
 /// An empty store in SQLite, and one in PostgreSQL.
@@ -137,7 +137,7 @@ fn a_copy_is_independent() {
     let dir = tempfile::tempdir().unwrap();
     let mut store = Store::open(&dir).unwrap();
     let item = Item { id: "a".into(), fields: [("title".to_owned(), "Tea".into())].into_iter().collect() };
-    store.transaction(|tx| tx.put_item(&item)).unwrap();
+    store.transaction(|tx| tx.put_item_record(&ItemRecord::of(&item))).unwrap();
     let mut copy = store.copy_in_memory().unwrap();
     copy.transaction(|tx| tx.set_setting("key", b"value")).unwrap();
     assert_eq!(copy.items_from(ItemId(0)).unwrap(), [item]);

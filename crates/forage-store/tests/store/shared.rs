@@ -18,7 +18,7 @@ fn a_store_is_copied_whole_in_both_directions() {
     append(&mut store, &users.iter().map(|user| (&**user, "a", 5)).collect::<Vec<_>>()).unwrap();
     store
         .transaction(|tx| {
-            tx.put_item(&Item { id: "b".into(), fields: [("title".to_owned(), "Tea".into())].into_iter().collect() })
+            tx.put_item_record(&forage_store::ItemRecord { id: "b".into(), json: Some(r#"{"title":"Tea"}"#.into()) })
         })
         .unwrap();
     store

@@ -28,10 +28,10 @@ pub(crate) fn put_users(replica: &Replica, users: &[(String, Fields)]) -> Result
     replica.commit(|tx| {
         let keys = Vec::from_iter(users.iter().map(|(name, _)| UserKey::User(usual_spelling(name))));
         keys.iter().try_for_each(UserKey::check)?;
-        let are_gone = tx.are_gone(&Vec::from_iter(keys.iter().map(UserKey::owner)))?;
-        let present = keys.iter().zip(users).zip(are_gone).filter(|(_, is_gone)| !is_gone);
-        let updates = present.map(|((key, (_, attributes)), _)| Ok((key.intern(tx)?, attributes.clone())));
-        let updates = updates.collect::<Result<Vec<_>>>()?;
+        let owners = Vec::from_iter(keys.iter().map(UserKey::owner));
+        let present = owners.iter().zip(users).zip(tx.are_gone(&owners)?).filter(|(_, is_gone)| !is_gone);
+        let (owners, attributes): (Vec<_>, Vec<_>) = present.map(|((&owner, user), _)| (owner, user.1.clone())).unzip();
+        let updates = Vec::from_iter(tx.intern_owners(&owners)?.into_iter().zip(attributes));
         Ok(((), Change::Attributes(tx.put_user_attributes(&updates)?)))
     })
 }
