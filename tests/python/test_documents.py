@@ -107,7 +107,7 @@ def test_every_link_leads_to_a_file_and_a_heading() -> None:
 def test_the_guide_to_loading_orders(files: Path, capfd: pytest.CaptureFixture[str]) -> None:
     save_retail(files, is_real=False)
     run_page("docs/guide/2-orders.md")
-    assert {"precision", "popularity", "counting", "THING"} <= set(capfd.readouterr().out.split())
+    assert {"precision@10", "popularity", "THING"} <= set(capfd.readouterr().out.split())
 
 
 def test_the_python_page(files: Path) -> None:
