@@ -93,8 +93,8 @@ impl Store {
     }
 }
 
-/// Writes that need no answer. PostgreSQL gets them together with the next statement that does, which then reports
-/// their failure. So they cost no round trip while the write lock is held.
+/// A write that needs no answer goes to PostgreSQL together with the next statement that does, which then reports its
+/// failure. So it costs no round trip while the write lock is held.
 impl Transaction<'_> {
     /// [`execute`](Store::execute) without the count of rows.
     pub(crate) fn send(&self, sql: &str, params: impl Params) -> Result<()> {
@@ -121,11 +121,27 @@ impl Transaction<'_> {
     pub(crate) fn count_upserted(&self, table: &str, clause: &str, width: usize, cells: &[Cell]) -> Result<usize> {
         match &self.db {
             _ if cells.is_empty() => Ok(0),
-            Db::Sqlite(db) => {
-                let sql = format!("INSERT INTO {table} VALUES ({}) {clause}", sqlite::placeholders(width));
-                sqlite::execute_each(db, &sql, cells.chunks(width))
-            }
+            Db::Sqlite(db) => sqlite::execute_each(db, &sqlite::insert(table, clause, width), cells.chunks(width)),
             Db::Postgres(db) => db.execute(&Statement::insert(table, clause, width, cells)?),
+        }
+    }
+
+    /// The same with a clause that ends in `RETURNING`, whose rows are visited.
+    pub(crate) fn for_each_upserted(
+        &self,
+        table: &str,
+        clause: &str,
+        width: usize,
+        cells: &[Cell],
+        mut visit: impl FnMut(&Row) -> Result<()>,
+    ) -> Result<()> {
+        match &self.db {
+            _ if cells.is_empty() => Ok(()),
+            Db::Sqlite(db) => {
+                let sql = sqlite::insert(table, clause, width);
+                cells.chunks(width).try_for_each(|row| sqlite::query(db, &sql, row, &mut visit))
+            }
+            Db::Postgres(db) => db.query(&Statement::insert(table, clause, width, cells)?, &mut visit),
         }
     }
 

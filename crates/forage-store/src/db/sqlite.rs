@@ -150,7 +150,11 @@ pub(crate) fn empty_log(db: &Connection) -> Result<()> {
     if is_blocked? { Err(Error::Busy) } else { Ok(()) }
 }
 
-pub(super) fn placeholders(count: usize) -> String {
+pub(super) fn insert(table: &str, clause: &str, width: usize) -> String {
+    format!("INSERT INTO {table} VALUES ({}) {clause}", placeholders(width))
+}
+
+fn placeholders(count: usize) -> String {
     vec!["?"; count].join(",")
 }
 

@@ -230,14 +230,12 @@ impl<'a> Ledger<'a> {
             " ON CONFLICT (user_id, experiment) DO UPDATE SET {latest}, {figures} RETURNING {columns}, user_id"
         );
         let mut changes = Vec::new();
-        self.tx.in_batches("INSERT INTO assignments VALUES ", &tail, 10, &cells, |sql, cells| {
-            self.tx.for_each_row(sql, cells, |row| {
-                let now = Totals::read(row)?;
-                let mut before = now.figures;
-                before += assignments[&(UserId(row.get(7)?), now.experiment)].figures.negated();
-                changes.push((now, before));
-                Ok(())
-            })
+        self.tx.for_each_upserted("assignments", &tail, 10, &cells, |row| {
+            let now = Totals::read(row)?;
+            let mut before = now.figures;
+            before += assignments[&(UserId(row.get(7)?), now.experiment)].figures.negated();
+            changes.push((now, before));
+            Ok(())
         })?;
         self.tx.move_arm_sums(changes)
     }

@@ -20,10 +20,11 @@ fn each_folder_uses_only_those_above_it_in_the_architecture() {
     let source = Path::new(CRATE).join("src");
     let folders = fs::read_dir(&source).unwrap().filter(|entry| entry.as_ref().unwrap().path().is_dir());
     assert_eq!(folders.count(), order.len(), "{order:?}");
-    for (at, folder) in order.iter().enumerate() {
+    assert_eq!(order.last(), Some(&"engine"));
+    for (at, folder) in order[..order.len() - 1].iter().enumerate() {
         let code = code_in(&source.join(folder));
         assert!(!code.contains("impl Engine") && !code.contains("use crate::{"), "{folder}");
-        for later in order[at + 1..].iter().chain(&["engine"]) {
+        for later in &order[at + 1..] {
             assert!(!code.contains(&format!("crate::{later}::")), "{folder} uses {later}");
         }
     }
