@@ -18,6 +18,9 @@ const FIELDS: [&str; 2] = ["title", "name"];
 const MOST_WORDS: usize = 12;
 /// Items are looked up only by the words that no more of them have than this. Any word counts once they are found.
 const RARE: usize = 256;
+/// What is left of a word's weight each time that one of this many best items has it.
+const REPEATED: f32 = 0.7;
+const TURNS: usize = 8;
 /// The index is made again when one item in this many has changed, or after a while if any has.
 const STALE_SHARE: usize = 10;
 const STALE_AFTER: Duration = Duration::from_secs(3600);
@@ -123,14 +126,29 @@ impl TitleQuery<'_> {
         found.into_iter().take(n).map(|(item, _)| item).collect()
     }
 
-    /// From 0 to 1.
-    pub fn cosine(&self, item: ItemId) -> f32 {
-        let has_it = |holders: &[Posting]| holders.binary_search_by_key(&item, |&(_, item)| item).is_ok();
-        self.terms
-            .iter()
-            .filter(|(holders, _)| has_it(holders))
-            .map(|(_, weight)| weight / self.norms[item.index()])
-            .sum()
+    /// Adds each item's cosine to its score.
+    ///
+    /// A title names a sort of thing and a design, and whichever has the rarer words would fill a row. So the best items
+    /// are taken in turn, and a word counts for less each time that one of them has it.
+    pub fn add_cosines(&self, scores: &mut [(ItemId, f32)]) {
+        let mut weights = Vec::from_iter(self.terms.iter().map(|&(_, weight)| weight));
+        let shared = |item: ItemId| {
+            let has_it = |&term: &usize| self.terms[term].0.binary_search_by_key(&item, |&(_, item)| item).is_ok();
+            Vec::from_iter((0..self.terms.len()).filter(has_it))
+        };
+        let mut waiting = Vec::from_iter(scores.iter_mut().map(|(item, score)| (score, *item, shared(*item))));
+        waiting.retain(|(.., terms)| !terms.is_empty());
+        let cosine = |item: ItemId, terms: &[usize], weights: &[f32]| {
+            terms.iter().map(|&term| weights[term]).sum::<f32>() / self.norms[item.index()]
+        };
+        for _ in 0..TURNS {
+            let totals = waiting.iter().map(|(score, item, terms)| **score + cosine(*item, terms, &weights));
+            let Some((best, total)) = totals.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
+            let (score, _, terms) = waiting.swap_remove(best);
+            *score = total;
+            terms.into_iter().for_each(|term| weights[term] *= REPEATED);
+        }
+        waiting.into_iter().for_each(|(score, item, terms)| *score += cosine(item, &terms, &weights));
     }
 }
 
@@ -148,4 +166,28 @@ fn terms(items: &Items, item: ItemId, field: &str) -> Vec<u32> {
     terms.sort_unstable();
     terms.dedup();
     terms
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{EventTypes, NewEntry};
+    use super::*;
+
+    #[test]
+    fn a_design_with_many_rare_words_leaves_room_for_the_same_sort_of_thing() {
+        let designs = ["Mug", "Tin", "Wrap", "Card", "Sign"].map(|thing| format!("{thing} Keep Calm"));
+        let others = (0..200).map(|at| format!("{} {at}", if at < 12 { "Doormat" } else { "Bag" }));
+        let mut items = Items::default();
+        for title in ["Doormat Keep Calm".to_owned()].into_iter().chain(designs).chain(others) {
+            items.push(NewEntry::new(title.clone(), [("title".into(), title.into())].into_iter().collect(), true));
+        }
+        let catalog = Catalog::new(items, EventTypes::default());
+        let index = catalog.titles().index(&catalog).unwrap();
+        let query = index.query(&catalog.read(), &[ItemId(0)]);
+        let mut scores = Vec::from_iter(query.matches(50, |item| item.0 > 0).into_iter().map(|item| (item, 0.0)));
+        query.add_cosines(&mut scores);
+        scores.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let is_doormat = Vec::from_iter(scores.iter().map(|&(item, _)| catalog.read().name(item).contains("Doormat")));
+        assert_eq!((is_doormat.len(), is_doormat[0], is_doormat[..4].contains(&true)), (17, false, true), "{scores:?}");
+    }
 }

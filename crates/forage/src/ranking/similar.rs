@@ -50,7 +50,9 @@ pub(super) fn substitutes(
     found.extend(nearest(snapshot, &query, n, offsets).into_iter().map(|(item, _)| ItemId(item)));
     found.sort_unstable();
     found.dedup();
-    found.into_iter().map(|item| (item, cosine(snapshot, &query, item.index()) + words.cosine(item))).collect()
+    let mut scores = Vec::from_iter(found.into_iter().map(|item| (item, cosine(snapshot, &query, item.index()))));
+    words.add_cosines(&mut scores);
+    scores
 }
 
 /// The mean of the anchors' unit vectors.
