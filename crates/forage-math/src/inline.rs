@@ -83,6 +83,16 @@ pub fn max(values: &[f32]) -> f32 {
     reduce(values, values, f32::NEG_INFINITY, |best, value, _| larger(best, value), larger)
 }
 
+/// A bit for each value, which is set if it is above `bar`.
+#[inline(always)]
+pub fn above(values: &[f32; 64], bar: f32) -> u64 {
+    let mut bits = 0;
+    for (at, &value) in values.iter().enumerate() {
+        bits |= u64::from(value > bar) << at;
+    }
+    bits
+}
+
 /// `y += a * x`.
 #[inline(always)]
 pub fn axpy(y: &mut [f32], a: f32, x: &[f32]) {

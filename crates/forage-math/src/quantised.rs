@@ -117,18 +117,18 @@ impl Quantised {
         let (steps, quads) = self.words[block * length..][..length].split_last().expect("it has a step");
         let mut ahead = self.words.as_ptr().wrapping_add(later * length);
         let mut sums = [(-8.0 * query.total) as i32 as u16; BLOCK];
-        for (words, &[a, b, c, d]) in quads.iter().zip(&query.factors) {
+        for (&Words(words), &[a, b, c, d]) in quads.iter().zip(&query.factors) {
             prefetch(ahead, 1);
             ahead = ahead.wrapping_add(1);
-            for (sum, &word) in sums.iter_mut().zip(&words.0) {
+            for lane in 0..BLOCK {
+                let word = words[lane];
                 let low = word.wrapping_mul(a).wrapping_add((word >> 4).wrapping_mul(b));
                 let high = (word >> 8).wrapping_mul(c).wrapping_add((word >> 12).wrapping_mul(d));
-                *sum = sum.wrapping_add(low.wrapping_add(high));
+                sums[lane] = sums[lane].wrapping_add(low.wrapping_add(high));
             }
         }
         prefetch(ahead, 1);
-        // Through a copy, or the loop above would keep its sums in memory.
-        let (sums, mut products) = (std::hint::black_box(sums), [0.0; BLOCK]);
+        let mut products = [0.0; BLOCK];
         for ((product, &sum), &step) in products.iter_mut().zip(&sums).zip(&steps.0) {
             *product =
                 (f32::from(sum as i16) + 0.5 * query.total) * (f32::from_bits(u32::from(step) << 16) * query.unit);

@@ -52,6 +52,8 @@ pub struct Index {
     pub(crate) masses: Vec<f32>,
     /// The slots that have been filled, emptied or changed.
     pub(crate) changes: ChangeLog,
+    /// The slots that have been given another item.
+    pub(crate) arrivals: ChangeLog,
 }
 
 /// Its bounds only ever widen, until the index is built again.
@@ -120,6 +122,7 @@ impl Index {
             least_norms: vec![f32::INFINITY; count],
             masses: vec![0.0; count],
             changes: ChangeLog::default(),
+            arrivals: ChangeLog::default(),
             mean_bias: vectorized!(inline::sum(biases)) / biases.len() as f32,
             clusters,
             origin,
@@ -169,6 +172,9 @@ impl Index {
             let distance = self.residual(vector, cluster, &mut residual);
             self.fill(slot, item, (vector, biases[item as usize]), (&mut residual, distance));
             self.changes.note(slot);
+            if old != Some(slot) {
+                self.arrivals.note(slot);
+            }
             touched.push(slot / BLOCK);
         }
         self.weigh(touched);
@@ -232,12 +238,14 @@ impl Index {
     }
 
     /// Each of these blocks once, and each of their clusters.
-    pub(crate) fn with_their_clusters(&self, mut blocks: Vec<usize>) -> (Vec<usize>, Vec<usize>) {
-        blocks.sort_unstable();
-        blocks.dedup();
-        let mut clusters = Vec::from_iter(blocks.iter().map(|&block| self.blocks[block].cluster as usize));
-        clusters.sort_unstable();
-        clusters.dedup();
-        (blocks, clusters)
+    pub(crate) fn with_their_clusters(&self, blocks: Vec<usize>) -> (Vec<usize>, Vec<usize>) {
+        let once = |mut list: Vec<usize>, count: usize| {
+            let mut is_met = vec![false; count];
+            list.retain(|&at| !std::mem::replace(&mut is_met[at], true));
+            list
+        };
+        let blocks = once(blocks, self.blocks.len());
+        let clusters = blocks.iter().map(|&block| self.blocks[block].cluster as usize).collect();
+        (blocks, once(clusters, self.members.len()))
     }
 }

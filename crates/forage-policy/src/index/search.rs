@@ -22,6 +22,8 @@ const CENTRE_ERRORS: f32 = 3.0;
 /// is positive. Margins may fall as blocks are read, and never rise.
 pub(crate) trait Seeker {
     fn cluster_margins(&mut self, margins: &mut [f32]);
+    /// Asks for whatever `block_margin` will read outside the index.
+    fn prefetch_margin(&self, _block: usize) {}
     /// `centre` is the query's product with the centre of the block's cluster.
     fn block_margin(&self, block: usize, centre: f32) -> f32;
     /// `later` is a block that is about to be read.
@@ -61,7 +63,7 @@ impl<'a> Probe<'a> {
     }
 
     pub fn search(&self, seeker: &mut impl Seeker) {
-        let Index { clusters, members, .. } = self.index;
+        let Index { clusters, members, blocks, .. } = self.index;
         let (mut margins, mut opened, mut count) = (vec![0.0; members.len()], Vec::<u32>::new(), FIRST_ROUND);
         let mut queue: Vec<(usize, f32)> = Vec::with_capacity(BLOCK);
         loop {
@@ -74,6 +76,10 @@ impl<'a> Probe<'a> {
             for &cluster in &round {
                 inline::prefetch(clusters.centre(cluster as usize).as_ptr(), clusters.width);
                 inline::prefetch(members[cluster as usize].blocks.as_ptr(), 1);
+            }
+            for &block in round.iter().flat_map(|&cluster| &members[cluster as usize].blocks) {
+                inline::prefetch(&blocks[block as usize], 1);
+                seeker.prefetch_margin(block as usize);
             }
             queue.clear();
             for &cluster in &round {
@@ -125,9 +131,12 @@ impl Total {
     #[inline(always)]
     pub fn add(&mut self, cluster: u32, mass: f32, products: &[f32; BLOCK], terms: &[f32; BLOCK]) {
         self.unread[cluster as usize] -= mass;
-        for ((sum, product), term) in self.read.iter_mut().zip(products).zip(terms) {
-            *sum += exp((product.mul_add(self.weight, *term) - self.shift).min(70.0));
+        // On a copy, which the compiler knows not to overlap the rest, or it would not use vector instructions.
+        let Self { weight, shift, mut read, .. } = *self;
+        for lane in 0..BLOCK {
+            read[lane] += exp((products[lane].mul_add(weight, terms[lane]) - shift).min(70.0));
         }
+        self.read = read;
     }
 
     pub fn log(mut self, probe: &Probe) -> f32 {

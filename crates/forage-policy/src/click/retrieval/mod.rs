@@ -3,6 +3,7 @@
 mod seeker;
 mod terms;
 
+use forage_math::inline::prefetch;
 use forage_math::log_sum_exp;
 use seeker::SlateSeeker;
 pub use terms::ItemTerms;
@@ -109,6 +110,10 @@ impl ItemTerms {
         probe.search(&mut seeker);
 
         let items = sorted_set([&seeker.likeliest.members(), &seeker.optimistic.members(), &own, rules.named].concat());
+        for &item in &items {
+            prefetch(&sources.clicks.item_biases.means[item as usize], 1);
+            prefetch(&sources.clicks.item_biases.ucb_bonuses[item as usize], 1);
+        }
         let mut sequence = (logits.exact)(&items);
         let mut rest = &own[..];
         let own = Vec::from_iter(

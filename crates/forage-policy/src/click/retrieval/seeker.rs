@@ -1,6 +1,6 @@
 //! One request's search of an index: for the likeliest items, and for those with the highest UCB.
 
-use forage_math::inline::prefetch;
+use forage_math::inline::{above, axpy, prefetch};
 use forage_math::{Query, dot, vectorized};
 
 use super::Rules;
@@ -12,7 +12,7 @@ use crate::top::Top;
 
 /// How many standard deviations an item's residual and factors may add to its score. The bound also takes the block's
 /// highest bias and longest residual, which are seldom one item's, so less is lost than a normal tail would suggest.
-const DEVIATIONS: f32 = 4.25;
+const DEVIATIONS: f32 = 4.3;
 /// This many blocks are read whatever the rules allow of them, since they hold much of the normaliser.
 const LEAST_BLOCKS: usize = 32;
 /// Reading a block takes as long as marking this many items. A filter's items are marked once the search has taken as
@@ -21,7 +21,7 @@ const MARKS_A_BLOCK: usize = 128;
 
 /// How many items to keep by their rough scores, so that the best `n` by their exact ones are among them.
 fn with_reserve(n: usize) -> usize {
-    n + n / 2 + 6
+    n + n / 4 + 4
 }
 
 pub(super) struct SlateSeeker<'a> {
@@ -74,7 +74,7 @@ impl<'a> SlateSeeker<'a> {
             blocks_read: 0,
             bounds: Vec::new(),
             likeliest: Top::new(with_reserve(n)),
-            optimistic: Top::new(if exploration_scale > 0.0 { with_reserve(Candidates::size(n)) } else { 0 }),
+            optimistic: Top::new(if exploration_scale > 0.0 { with_reserve(n).max(Candidates::size(n)) } else { 0 }),
             logits: Total::new(probe, 1.0, &index.masses),
             odds: has_friends.then(|| Total::new(probe, terms.weight, &terms.cluster_masses)),
         };
@@ -130,6 +130,11 @@ impl Seeker for SlateSeeker<'_> {
         });
     }
 
+    fn prefetch_margin(&self, block: usize) {
+        prefetch(&self.terms.blocks[block], 1);
+    }
+
+    #[inline(always)]
     fn block_margin(&self, block: usize, centre: f32) -> f32 {
         if self.marks.get(block) == Some(&0) {
             return f32::NEG_INFINITY;
@@ -145,33 +150,27 @@ impl Seeker for SlateSeeker<'_> {
             prefetch(&table[later], 1);
         }
         prefetch(&index.items[block], 1);
-        let (mut biases, mut scores, mut uppers) = (index.biases[block], terms.bases[block], terms.bonuses[block]);
         let own = &self.own_slots[self.own_slots.partition_point(|&slot| slot < first)..];
-        for lane in own.iter().map(|slot| (slot - first) as usize).take_while(|&lane| lane < BLOCK) {
-            (biases[lane], scores[lane]) = (f32::NEG_INFINITY, f32::NEG_INFINITY);
-        }
-        let (summary, bars) = (&index.blocks[block], self.bars());
+        let (summary, bars, scale) = (&index.blocks[block], self.bars(), self.exploration_scale);
+        let (mut scores, mut uppers) = ([0.0; BLOCK], [0.0; BLOCK]);
         let mut passing = vectorized!({
             let products = self.probe.products(block, centre, later);
+            let (mut biases, mut sums) = (index.biases[block], terms.bases[block]);
+            for lane in own.iter().map(|slot| (slot - first) as usize).take_while(|&lane| lane < BLOCK) {
+                (biases[lane], sums[lane]) = (f32::NEG_INFINITY, f32::NEG_INFINITY);
+            }
             self.logits.add(summary.cluster, summary.mass, &products, &biases);
             if let Some(odds) = &mut self.odds {
-                odds.add(summary.cluster, terms.block_masses[block], &products, &scores);
+                odds.add(summary.cluster, terms.block_masses[block], &products, &sums);
             }
-            forage_math::inline::axpy(&mut scores, terms.weight, &products);
+            axpy(&mut sums, terms.weight, &products);
             if let Some(factors) = self.factors.as_ref().filter(|_| terms.blocks[block].factor_norm > 0.0) {
-                forage_math::inline::axpy(&mut scores, 1.0, &terms.factors.products(factors, block, later));
+                axpy(&mut sums, 1.0, &terms.factors.products(factors, block, later));
             }
-            for (upper, score) in uppers.iter_mut().zip(&scores) {
-                *upper = upper.mul_add(self.exploration_scale, *score);
-            }
-            let mut halves = [0_u32; 2];
-            for (half, (scores, uppers)) in
-                halves.iter_mut().zip(scores.as_chunks::<32>().0.iter().zip(uppers.as_chunks::<32>().0))
-            {
-                *half =
-                    (0..32).fold(0, |bits, at| bits | u32::from((scores[at] > bars[0]) | (uppers[at] > bars[1])) << at);
-            }
-            u64::from(halves[0]) | u64::from(halves[1]) << 32
+            scores = sums;
+            axpy(&mut sums, scale, &terms.bonuses[block]);
+            uppers = sums;
+            above(&scores, bars[0]) | above(&uppers, bars[1])
         });
         passing &= self.marks.get(block).unwrap_or(&u64::MAX);
         while passing != 0 {

@@ -16,6 +16,7 @@ const WEIGHT_SLACK: f32 = 0.02;
 pub struct ItemTerms {
     clicks_at: Position,
     index_at: Position,
+    arrivals_at: Position,
     factors_epoch: u64,
     /// The weight of the sequence model's log-ratio.
     pub(super) weight: f32,
@@ -84,9 +85,14 @@ impl ItemTerms {
         self.clusters.resize(index.members.len(), Highest::NONE);
         self.cluster_masses.resize(index.members.len(), 0.0);
 
-        let keeps_factors = slots.is_some() && self.factors_epoch == factors_epoch && changes.has(self.clicks_at);
-        if keeps_factors {
+        let arrivals = index.arrivals.since(std::mem::replace(&mut self.arrivals_at, index.arrivals.position()));
+        let arrivals = arrivals.filter(|_| self.factors_epoch == factors_epoch && changes.has(self.clicks_at));
+        let keeps_factors = arrivals.is_some();
+        if let Some(slots) = arrivals {
             self.factors.grow(blocks * BLOCK);
+            for slot in slots.iter().map(|&slot| slot as usize) {
+                self.set_factors(slot, item_factors.vector(index.items.as_flattened()[slot]));
+            }
         } else {
             self.set_all_factors(sources);
         }
@@ -94,17 +100,15 @@ impl ItemTerms {
         for &slot in &touched {
             match index.items.as_flattened()[slot] {
                 EMPTY => self.bases.as_flattened_mut()[slot] = f32::NEG_INFINITY,
-                item => {
-                    self.set_item(sources, item as usize);
-                    self.set_factors(slot, item_factors.vector(item));
-                }
+                item => _ = self.set_item(sources, item as usize),
             }
         }
         let keeps_weight = (self.weight - sources.sequence_weight()).abs() <= WEIGHT_SLACK;
-        match changes.since(self.clicks_at).filter(|_| keeps_factors && keeps_weight) {
+        match changes.since(self.clicks_at).filter(|_| slots.is_some() && keeps_weight) {
             Some(items) => {
                 touched.extend(items.iter().map(|&item| self.set_item(sources, item as usize)));
-                self.summarise(index, touched.iter().map(|slot| slot / BLOCK).collect());
+                let touched = touched.iter().map(|slot| slot / BLOCK);
+                self.summarise(index, if keeps_factors { touched.collect() } else { (0..blocks).collect() });
             }
             None => {
                 self.weight = sources.sequence_weight();
