@@ -4,9 +4,10 @@
 //! this job, since a softmax learns nothing from what was passed over.
 
 use std::array::from_fn;
+use std::sync::OnceLock;
 
-use forage_math::inline::{axpy, dot};
-use forage_math::{gemv, vectorized};
+use forage_math::inline::{axpy, dot, max, prefetch};
+use forage_math::{dot_rows, gemv, vectorized};
 use serde::{Deserialize, Serialize};
 
 use super::constants::{ANCHOR_LIKES, ANCHOR_SCALE, UNCHOSEN_WEIGHT};
@@ -45,6 +46,9 @@ pub struct UserFactors(pub(super) Gaussian<WIDTH>);
 pub struct ItemFactors {
     /// The item of each row, ascending.
     pub(super) items: Vec<u32>,
+    /// For every 32 items, a bit for each that has a row, and the first of those rows.
+    #[serde(skip)]
+    pub(super) ranks: OnceLock<Vec<(u32, u32)>>,
     pub(super) vectors: Vec<Vector>,
     /// Where the log puts each item, before any trial.
     pub(super) anchors: Vec<Vector>,
@@ -62,6 +66,7 @@ impl Default for ItemFactors {
     fn default() -> Self {
         Self {
             items: Vec::new(),
+            ranks: OnceLock::new(),
             vectors: Vec::new(),
             anchors: Vec::new(),
             rated: Vec::new(),
@@ -129,8 +134,18 @@ impl ItemFactors {
         if self.items.get(item as usize) == Some(&item) {
             Some(item as usize)
         } else {
-            self.items.binary_search(&item).ok()
+            let (&(bits, before), bit) = (self.ranks.get_or_init(|| self.ranks()).get(item as usize / 32)?, item % 32);
+            (bits >> bit & 1 == 1).then(|| (before + (bits & !(u32::MAX << bit)).count_ones()) as usize)
         }
+    }
+
+    fn ranks(&self) -> Vec<(u32, u32)> {
+        let mut ranks = vec![(0, 0); self.items.last().map_or(0, |&last| last as usize / 32 + 1)];
+        for (row, &item) in self.items.iter().enumerate().rev() {
+            let (bits, before) = &mut ranks[item as usize / 32];
+            (*bits, *before) = (*bits | 1 << (item % 32), row as u32);
+        }
+        ranks
     }
 
     /// Spreads `votes` for rows over the rows that the same people like, by projecting on the components.
@@ -171,6 +186,18 @@ impl ItemFactors {
         forage_math::dot(&self.vector(item), &factors.0.mean)
     }
 
+    /// Adds `weight` times those to the logits of these items.
+    pub(super) fn add_logit_offsets_of(&self, items: &[u32], factors: &UserFactors, weight: f32, logits: &mut [f32]) {
+        let Some((shared, point)) = self.split(factors, weight) else { return };
+        let placed = items.iter().enumerate().filter_map(|(at, &item)| Some((at, self.row(item)? as u32)));
+        let (places, rows): (Vec<usize>, Vec<u32>) = placed.unzip();
+        rows.iter().for_each(|&row| prefetch(&self.vectors[row as usize], 1));
+        let mut logit_offsets = vec![0.0; rows.len()];
+        dot_rows(&mut logit_offsets, self.vectors.as_flattened(), &rows, &point);
+        logits.iter_mut().for_each(|logit| *logit += shared);
+        places.into_iter().zip(logit_offsets).for_each(|(at, logit_offset)| logits[at] += logit_offset);
+    }
+
     /// Adds `weight` times those to every item's logit.
     pub(super) fn add_logit_offsets(&self, factors: &UserFactors, weight: f32, logits: &mut [f32]) {
         let Some((shared, point)) = self.split(factors, weight) else { return };
@@ -193,30 +220,57 @@ impl ItemFactors {
     /// As in REN, `A` gains `vvᵀ` with each of the first `picks` picks, so the term shrinks for items like those. The
     /// picks are greedy, by each candidate's score plus `optimism` times the term.
     pub(super) fn user_sds(&self, user: &UserFactors, scored: &[(u32, f32)], picks: usize, optimism: f32) -> Vec<f32> {
-        let personal = |&(item, _): &(u32, f32)| {
-            let mut vector = self.vector(item);
-            vector[0] = 0.0;
-            vector
-        };
-        let (vectors, mut belief): (Vec<Vector>, _) = (scored.iter().map(personal).collect(), user.0.clone());
-        vectorized!({
-            // A loop, because `collect` is not inlined and would run without the processor's vector instructions.
-            let mut variances = vec![0.0; vectors.len()];
-            for (variance, vector) in variances.iter_mut().zip(&vectors) {
-                *variance = belief.variance(vector);
+        // Candidates lie side by side, a lane each, so that no sum runs across a vector register.
+        const LANES: usize = 16;
+        let mut groups = vec![[[0.0; LANES]; WIDTH]; scored.len().div_ceil(LANES)];
+        let mut scores = vec![f32::NEG_INFINITY; groups.len() * LANES];
+        for (at, &(item, score)) in scored.iter().enumerate() {
+            scores[at] = score;
+            for (column, value) in groups[at / LANES].iter_mut().zip(self.vector(item)).skip(1) {
+                column[at % LANES] = value;
             }
-            let mut waiting: Vec<usize> = (0..scored.len()).filter(|&at| variances[at] > 0.0).collect();
+        }
+        #[inline(always)]
+        fn products(group: &[[f32; LANES]; WIDTH], with: &Vector) -> [f32; LANES] {
+            let mut sums = [0.0; LANES];
+            for (column, &factor) in group.iter().zip(with) {
+                axpy(&mut sums, factor, column);
+            }
+            sums
+        }
+        let (mut belief, mut variances, mut hopes) = (user.0.clone(), vec![0.0; scores.len()], scores.clone());
+        let mut sds = vec![0.0; scores.len()];
+        vectorized!({
+            for (group, variances) in groups.iter().zip(variances.as_chunks_mut::<LANES>().0) {
+                let mut sums = [0.0; LANES];
+                for (row, column) in belief.rows().iter().zip(group) {
+                    let products = products(group, row);
+                    (0..LANES).for_each(|lane| sums[lane] = column[lane].mul_add(products[lane], sums[lane]));
+                }
+                *variances = sums;
+            }
+            for (score, &variance) in scores.iter_mut().zip(&variances) {
+                *score = if variance > 0.0 { *score } else { f32::NEG_INFINITY };
+            }
             for _ in 0..picks.min(MOST_DIVERSE_PICKS) {
-                let score = |&(_, &at): &(usize, &usize)| scored[at].1 + optimism * variances[at].sqrt();
-                let best = waiting.iter().enumerate().max_by(|a, b| score(a).total_cmp(&score(b)));
-                let Some((place, _)) = best else { break };
-                let explained = belief.condition(&vectors[waiting.swap_remove(place)]);
-                for &at in &waiting {
-                    variances[at] = (variances[at] - dot(&explained, &vectors[at]).powi(2)).max(0.0);
+                for ((hope, score), variance) in hopes.iter_mut().zip(&scores).zip(&variances) {
+                    *hope = score + optimism * variance.max(0.0).sqrt();
+                }
+                let most = max(&hopes);
+                let Some(best) = hopes.iter().position(|&hope| hope == most && hope.is_finite()) else { break };
+                (scores[best], sds[best]) = (f32::NEG_INFINITY, variances[best].max(0.0).sqrt());
+                let explained = belief.condition(&from_fn(|column| groups[best / LANES][column][best % LANES]));
+                for (group, variances) in groups.iter().zip(variances.as_chunks_mut::<LANES>().0) {
+                    let (products, mut left) = (products(group, &explained), *variances);
+                    (0..LANES).for_each(|lane| left[lane] -= products[lane] * products[lane]);
+                    *variances = left;
                 }
             }
-            variances.into_iter().map(f32::sqrt).collect()
-        })
+            // A pick keeps the term that it was picked with, and variances only fall.
+            sds.iter_mut().zip(&variances).for_each(|(sd, variance)| *sd = sd.max(variance.max(0.0).sqrt()));
+        });
+        sds.truncate(scored.len());
+        sds
     }
 
     /// Gives a row to each of these items that has none, while there is room.
@@ -236,6 +290,7 @@ impl ItemFactors {
             rated_share: self.rated_share,
             components: moved(&rows, &self.components, [0.0; Factors::WIDTH]),
             items,
+            ranks: OnceLock::new(),
         };
     }
 }

@@ -106,8 +106,7 @@ impl ClickModel {
         let (unliked, favourites) = user.social.logit_offsets(normaliser, |item| place_of(item).map(|at| logits[at]));
         // Factors come after friends, so that a skip also lowers the items that only friends speak for.
         match pool {
-            Some(pool) => (logits.iter_mut().zip(&pool.items))
-                .for_each(|(logit, &item)| *logit += weights.factors * item_factors.logit_offset(&user.factors, item)),
+            Some(pool) => item_factors.add_logit_offsets_of(&pool.items, &user.factors, weights.factors, &mut logits),
             None => item_factors.add_logit_offsets(&user.factors, weights.factors, &mut logits),
         }
         let mut add = |item, logit_offset| place_of(item).into_iter().for_each(|at| logits[at] += logit_offset);
