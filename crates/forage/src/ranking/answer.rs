@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 use forage_data::{Fields, ItemId, Step};
-use forage_math::{inline, vectorized};
+use forage_math::dot_rows;
 use forage_policy::click::{Choice, Pick};
 
 use super::{Plan, Ranker};
@@ -90,15 +90,15 @@ fn latest_likes(Snapshot { model, .. }: &Snapshot, history: &[Step]) -> Vec<(Ite
 /// fading finds one with nearly as much effect, as `bench/run rows` measures.
 fn strongest(Snapshot { model, norms, .. }: &Snapshot, item: ItemId, reasons: &[(ItemId, f32)]) -> Option<ItemId> {
     let (vectors, width) = (model.item_vectors(), model.width());
-    let vector = |item: ItemId| &vectors[item.index() * width..][..width];
-    let (own, mut best) = (vector(item), (0.0, None));
-    vectorized!(for &(other, weight) in reasons {
-        let effect = weight * inline::dot(own, vector(other)) / norms[other.index()];
-        if effect > best.0 {
-            best = (effect, Some(other));
-        }
-    });
-    best.1
+    let (mut rows, mut products) = ([0; REASONS], [0.0; REASONS]);
+    rows.iter_mut().zip(reasons).for_each(|(row, (other, _))| *row = other.0);
+    let own = &vectors[item.index() * width..][..width];
+    dot_rows(&mut products[..reasons.len()], vectors, &rows[..reasons.len()], own);
+    let effects = reasons
+        .iter()
+        .zip(products)
+        .map(|(&(other, weight), product)| (weight * product / norms[other.index()], Some(other)));
+    effects.fold((0.0, None), |best, next| if next.0 > best.0 { next } else { best }).1
 }
 
 /// The fields with these names, those of an object with such a name, or all for `*`.
