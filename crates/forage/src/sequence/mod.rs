@@ -14,7 +14,7 @@ use forage_model::{Complements, Model, Prompt, RecurrentState};
 use forage_policy::Factors;
 use forage_policy::click::ItemTerms;
 pub(crate) use marginal::Marginal;
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 pub(crate) use pending::{NewEvents, PendingEvents};
 use quick_cache::sync::Cache;
 pub(crate) use snapshot::Snapshot;
@@ -23,6 +23,7 @@ use crate::catalog::Items;
 
 /// A catalogue of more items is searched through an index, and is fine-tuned a subset at a time.
 pub(crate) const LARGE: usize = 50_000;
+const ROWS_A_LOCK: usize = 2048;
 const CACHED_STATES: usize = 8192;
 
 /// What a training leaves in service.
@@ -128,10 +129,19 @@ impl ServingModel {
 
     /// Takes in a fine-tuned [`Model::subset`] of these items, and the marginal if that was measured again.
     pub fn absorb(&self, subset: &Model, items: &[u32], marginal: Option<Marginal>) {
+        // A large catalogue takes its rows a slice at a time, since requests wait meanwhile. One fine-tuning moves them
+        // so little that a mixture of old and new does no harm.
+        let is_large = self.read().snapshot.as_ref().is_some_and(|snapshot| snapshot.index.is_some());
+        for (slice, items) in (0..).zip(items.chunks(ROWS_A_LOCK)).filter(|_| is_large) {
+            let part = subset.subset(&Vec::from_iter((slice * ROWS_A_LOCK as u32..).take(items.len())));
+            let mut serving = self.serving.write();
+            serving.release.snapshot.iter_mut().for_each(|snapshot| snapshot.absorb(&part, items));
+            RwLockWriteGuard::unlock_fair(serving);
+        }
         let serving = &mut *self.serving.write();
         serving.weights_epoch += 1;
         let Release { snapshot: Some(snapshot), svd, is_trained, .. } = &mut serving.release else { return };
-        snapshot.absorb(subset, items);
+        snapshot.absorb(subset, if is_large { &[] } else { items });
         if let Some(mut marginal) = marginal {
             marginal.cover(&snapshot.model);
             snapshot.marginal = marginal;

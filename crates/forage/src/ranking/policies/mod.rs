@@ -108,10 +108,16 @@ impl Scorer {
 }
 
 impl Ranker {
-    /// A number that goes up whenever users' cached posteriors go out of date.
+    /// A number that changes whenever users' cached posteriors go out of date.
     fn posterior_epoch(&self) -> u64 {
         let (model, beliefs) = (self.model.read(), self.learner.read());
-        model.weights_epoch + model.svd_epoch + beliefs.factors_epoch
+        // A posterior rests on features as they were logged, so fine-tuning alone changes nothing in it. But a small
+        // catalogue's fine-tuning also renews the items' priors.
+        let is_large = model.snapshot.as_ref().is_some_and(|snapshot| snapshot.index.is_some());
+        u64::from(is_large) << 63
+            | ((if is_large { model.generation } else { model.weights_epoch })
+                + model.svd_epoch
+                + beliefs.factors_epoch)
     }
 
     /// The scorer for a user if memory is enough to make it, and otherwise what [`fit`](Self::fit) needs.
