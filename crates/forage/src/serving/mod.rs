@@ -25,8 +25,8 @@ use crate::replica::Replica;
 use crate::training::factorise;
 use crate::users::{User, UserHistory};
 
-/// How many users are answered at a time.
-const BATCH: usize = 1024;
+/// How many users are read, encoded and answered together, which is few enough to stay in a core's cache.
+const BATCH: usize = 128;
 /// About as many users as the cache holds.
 const WARMED: usize = 8192;
 
@@ -102,13 +102,27 @@ impl Recommender {
     }
 
     pub fn recommend_many(&self, keys: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
-        let (users, earlier) = (&self.replica.caught_up()?.users, self.earlier_pages(request)?);
+        let (Replica { users, ranker, settings, .. }, earlier) =
+            (self.replica.caught_up()?, self.earlier_pages(request)?);
         let for_nobody = Request { user: None, session: None, explains: false, ..self.resolve(request)?.into_owned() };
         let moment = self.replica.ranker.moment(None);
         let serve = |user: &User, key: &UserKey| {
             self.serve(&for_nobody.clone().addressed_to(Some(key.clone())), user, moment, &earlier.items)
         };
-        self.in_batches(keys, |key| users.joined([key], &request.history), |_| moment, serve)
+        let policy = for_nobody.policy.unwrap_or(settings.policy);
+        let fitted = |(user, feedback): (Arc<User>, Option<_>)| {
+            feedback.into_iter().for_each(|feedback| drop(ranker.fit(policy, &user, Evidence { feedback, svd: None })));
+            user
+        };
+        let find_users = |keys: &[UserKey]| match &request.history[..] {
+            [] => Ok(users
+                .get_many(keys, matches!(policy, Policy::Default | Policy::Greedy))?
+                .into_iter()
+                .map(fitted)
+                .collect()),
+            history => keys.iter().map(|key| users.joined([key], history)).collect(),
+        };
+        self.in_batches(keys, find_users, |_| moment, serve)
     }
 
     /// The items that `request` would give in each of these cases, whose histories are weighted. Nothing is recorded.
@@ -117,7 +131,7 @@ impl Recommender {
         let items = |choice: Choice| choice.picks.iter().map(|pick| ItemId(pick.item)).collect();
         self.in_batches(
             cases,
-            |case| Ok(Arc::new(User::new(None, UserHistory::new(&case.history)))),
+            |cases| Ok(cases.iter().map(|case| Arc::new(User::new(None, UserHistory::new(&case.history)))).collect()),
             |case| case.moment,
             |user, case| self.choose(request, user, case.moment, plan, &[]).map(items),
         )
@@ -177,7 +191,7 @@ impl Recommender {
         let moment = self.replica.ranker.moment(None);
         self.in_batches(
             &newest,
-            |&id| users.get(id),
+            |ids| ids.iter().map(|&id| users.get(id)).collect(),
             |_| moment,
             |user, _| self.scorer(settings.policy, user).map(drop),
         )
@@ -257,17 +271,16 @@ impl Recommender {
     fn in_batches<I: Sync, O: Send>(
         &self,
         inputs: &[I],
-        find_user: impl Fn(&I) -> Result<Arc<User>> + Sync,
+        find_users: impl Fn(&[I]) -> Result<Vec<Arc<User>>> + Sync,
         moment_of: impl Fn(&I) -> Moment + Sync,
         answer: impl Fn(&User, &I) -> Result<O> + Sync,
     ) -> Result<Vec<O>> {
-        let mut outputs = Vec::with_capacity(inputs.len());
-        for inputs in inputs.chunks(BATCH) {
-            let users: Vec<Arc<User>> = inputs.par_iter().map(&find_user).collect::<Result<_>>()?;
+        let answer_all = |inputs: &[I]| {
+            let users = find_users(inputs)?;
             self.replica.ranker.embed_all(&users, |at| moment_of(&inputs[at]));
-            let answers = users.par_iter().zip(inputs).map(|(user, input)| answer(user, input));
-            outputs.extend(answers.collect::<Result<Vec<O>>>()?);
-        }
-        Ok(outputs)
+            users.par_iter().zip(inputs).map(|(user, input)| answer(user, input)).collect()
+        };
+        let outputs: Vec<Vec<O>> = inputs.par_chunks(BATCH).map(answer_all).collect::<Result<_>>()?;
+        Ok(outputs.into_iter().flatten().collect())
     }
 }

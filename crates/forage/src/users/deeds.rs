@@ -1,8 +1,11 @@
 //! Reading one user's events for ranking.
 
-use forage_data::{ItemId, OddTime, Step, UserId, odd_time};
+use std::sync::Arc;
 
-use super::{UserCache, UserHistory};
+use forage_data::{ItemId, OddTime, Step, UserId, odd_time};
+use forage_store::Stored;
+
+use super::{User, UserCache, UserHistory};
 use crate::api::Result;
 
 #[derive(Default)]
@@ -13,13 +16,23 @@ pub(super) struct Deeds {
     pub neutral: Vec<ItemId>,
 }
 
+impl Deeds {
+    pub fn into_user(self, id: UserId) -> Arc<User> {
+        Arc::new(User::new(Some(id), UserHistory::new(&self.steps).having_seen(self.neutral)))
+    }
+}
+
 impl UserCache {
     /// The store may be ahead of memory, and then an event whose item or type is not known yet is left out. The change
     /// that brings the item also invalidates the user.
     pub(super) fn read_deeds(&self, id: UserId) -> Result<Deeds> {
-        let events = self.storage.read(|store| Ok(store.events_of(id)?))?;
+        self.storage.read(|store| Ok(store.events_of(id)?)).map(|events| self.deeds(&events))
+    }
+
+    pub(super) fn deeds(&self, events: &[(usize, Stored)]) -> Deeds {
         let (items, types, now, mut deeds) =
             (self.catalog.len(), self.catalog.types(), self.clock.now(), Deeds::default());
+        deeds.steps.reserve(events.len());
         for (_, event) in events.iter().filter(|(_, event)| event.step.item.index() < items) {
             match types.contains(event.step.kind).then(|| types.weigh(event.step)) {
                 Some(step) if step.is_like() || types.is_dislike(&event.step, event.value) => deeds.steps.push(step),
@@ -34,7 +47,7 @@ impl UserCache {
             deeds.steps[dated..].iter_mut().for_each(|step| step.time = time);
             deeds.steps.rotate_left(dated);
         }
-        Ok(deeds)
+        deeds
     }
 
     /// A page's URL sent as an item would otherwise be the latest thing that the model knows of its user.

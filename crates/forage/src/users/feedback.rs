@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use forage_data::UserId;
+use forage_data::{Fields, Slate, UserId};
+use forage_store::{SlateId, Store};
 
 use super::user::{PlacedTrial, Tie};
 use super::{User, UserCache, UserFeedback, stored_traits};
@@ -21,13 +22,29 @@ const ENOUGH_TIES: usize = 48;
 /// ...who together count for at most this many friends.
 const ACQUAINTANCES_WEIGHT: f32 = 8.0;
 
+/// What the store has of one user, beside their events.
+pub(super) struct StoredFeedback {
+    slates: Vec<(SlateId, Slate)>,
+    edges: Vec<(UserId, Option<f32>)>,
+    attributes: Fields,
+}
+
+impl StoredFeedback {
+    pub fn read(store: &Store, id: UserId) -> Result<Self> {
+        let (slates, edges) = (store.slates_of(id, RECENT_SLATES)?, store.friends_of(id, MOST_FRIENDS)?);
+        Ok(Self { slates, edges, attributes: store.user_attributes(id)? })
+    }
+}
+
 impl UserCache {
     /// The user's latest answered impressions and their friends, without friends of friends.
     pub fn feedback(&self, user: &User) -> Result<UserFeedback> {
         let Some(id) = user.id else { return Ok(UserFeedback::default()) };
-        let (slates, edges, attributes) = self.storage.read(|store| {
-            Ok((store.slates_of(id, RECENT_SLATES)?, store.friends_of(id, MOST_FRIENDS)?, store.user_attributes(id)?))
-        })?;
+        self.feedback_from(user, self.storage.read(|store| StoredFeedback::read(store, id))?)
+    }
+
+    pub(super) fn feedback_from(&self, user: &User, stored: StoredFeedback) -> Result<UserFeedback> {
+        let StoredFeedback { slates, edges, attributes } = stored;
         let (mut trials, items, mut placement) = (Vec::new(), self.catalog.len(), Arc::from(""));
         for (trial, slate) in own_trials(&slates).filter(|(trial, _)| (trial.item as usize) < items) {
             if *placement != *slate.placement {
@@ -46,10 +63,13 @@ impl UserCache {
         })
     }
 
-    /// The same with friends of friends. Those whom more friends know come first, and a friend who knows everybody
-    /// says less about each.
+    /// The same with friends of friends.
     pub fn feedback_with_acquaintances(&self, user: &User) -> Result<UserFeedback> {
-        let feedback = self.feedback(user)?;
+        self.with_acquaintances(user, self.feedback(user)?)
+    }
+
+    /// Those whom more friends know come first, and a friend who knows everybody says less about each.
+    pub(super) fn with_acquaintances(&self, user: &User, feedback: UserFeedback) -> Result<UserFeedback> {
         let room = ENOUGH_TIES.saturating_sub(feedback.friends.len());
         let mut strengths: BTreeMap<UserId, f32> = BTreeMap::new();
         for friend in feedback.friends.iter().filter(|friend| room > 0 && friend.weight > 0.0) {

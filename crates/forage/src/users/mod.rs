@@ -1,6 +1,7 @@
 //! What is known of each user, as a bounded cache over the store.
 
 mod attributes;
+mod bulk;
 mod deeds;
 mod feedback;
 mod history;
@@ -106,10 +107,7 @@ impl UserCache {
         if let Some(user) = self.users.get(&id) {
             return Ok(user);
         }
-        let read = || {
-            let Deeds { steps, neutral } = self.read_deeds(id)?;
-            Ok(Arc::new(User::new(Some(id), UserHistory::new(&steps).having_seen(neutral))))
-        };
+        let read = || Ok(self.read_deeds(id)?.into_user(id));
         self.writes_of(id).load(read, |user| self.users.insert(id, user.clone()))
     }
 
