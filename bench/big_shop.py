@@ -2,6 +2,9 @@
 
 Items belong to topics, and both topics and the items within one are popular by a power law. A user has three topics,
 keeps to one for a run of events, and often takes the item that goes with their last. Histories have log-normal lengths.
+
+With several facets, the catalogue is divided into topics in that many unrelated ways, and each of a user's topics is
+of one of them. An item then belongs with several groups of others, and a model's vectors form no clean clusters.
 """
 
 from pathlib import Path
@@ -20,7 +23,7 @@ def power_law(random: np.random.Generator, choices: int, count: int, exponent: f
     return np.searchsorted(shares / shares[-1], random.random(count)).astype(np.int32)
 
 
-def write(folder: Path, size: int, seed: int = 0) -> None:
+def write(folder: Path, size: int, seed: int = 0, facets: int = 1) -> None:
     """Writes events.csv and items.csv, for `size` users and as many items."""
     random, topics, events = np.random.default_rng(seed), size // TOPIC, size * EVENTS_A_USER
     activity = random.lognormal(0, 1, size)
@@ -29,7 +32,8 @@ def write(folder: Path, size: int, seed: int = 0) -> None:
 
     interests = power_law(random, topics, 3 * size, 0.7).reshape(size, 3)
     runs = np.cumsum(random.random(events) < 1 / 6)
-    topic = interests[users, random.choice(3, runs[-1] + 1, p=[0.6, 0.3, 0.1]).astype(np.int8)[runs]]
+    interest = random.choice(3, runs[-1] + 1, p=[0.6, 0.3, 0.1]).astype(np.int8)[runs]
+    topic = interests[users, interest]
     strays = random.random(events) < 0.1
     topic[strays] = power_law(random, topics, int(strays.sum()), 0.7)
     rank = power_law(random, TOPIC, events, 0.9)
@@ -39,7 +43,9 @@ def write(folder: Path, size: int, seed: int = 0) -> None:
     names = random.permutation(size).astype(np.int32)
     starts = np.repeat(np.cumsum(lengths) - lengths, lengths)
     times = 1_700_000_000 + (np.arange(events) - starts + random.random(size)[users]) * (YEAR / lengths)[users]
-    log = pl.DataFrame({"user": users, "item": names[topic * TOPIC + rank], "time": times.astype(np.int64)})
+    orders = np.stack([names, *(np.random.default_rng([seed, at]).permutation(names) for at in range(1, facets))])
+    items = orders[(users + interest) % facets, topic * TOPIC + rank]
+    log = pl.DataFrame({"user": users, "item": items, "time": times.astype(np.int64)})
     log.sort("time", maintain_order=True).write_csv(folder / "events.csv")
 
     catalogue = pl.DataFrame(
@@ -60,4 +66,4 @@ def write(folder: Path, size: int, seed: int = 0) -> None:
 if __name__ == "__main__":
     import sys
 
-    write(Path(sys.argv[1]), int(sys.argv[2]))
+    write(Path(sys.argv[1]), int(sys.argv[2]), facets=int(sys.argv[3]) if sys.argv[3:] else 1)

@@ -22,6 +22,8 @@ from service import Client, serving
 
 SIZES = {"tiny": 500, "usual": 10_000, "large": 100_000}
 ENCODERS: Final = ("gru", "tcn", "hrnn", "attention")
+KINDS = ("similar", "together", "again", "trending", "new", "recent")
+SCENARIO = {"kind": "similar", "filter": "category = anchor.category AND price <= anchor.price"}
 # The events of the one user who has very many, as a share of the log's.
 LONG_SHARE = 0.01
 SECONDS_A_CALL, MOST_CALLS = 0.25, 200
@@ -38,6 +40,10 @@ def median_ms(call: Callable[[int], object], most: int = MOST_CALLS) -> float:
         call(len(times))
         times.append(time.perf_counter() - started)
     return 1000 * statistics.median(times)
+
+
+def of_kind(kind: str, at: int) -> dict[str, Any]:
+    return {"user": at, "kind": kind} | ({"anchor": [str(at)]} if kind in {"similar", "together"} else {})
 
 
 def requests(size: int) -> dict[str, Rules]:
@@ -58,6 +64,12 @@ def requests(size: int) -> dict[str, Rules]:
         },
         "a limit per category": lambda at: {"user": at, "limit_per": {"category": 2}},
         "a limit that cannot be met": lambda at: {"user": at, "n": 100, "limit_per": {"category": 1}},
+        "a category": lambda at: {"user": at, "filter": "category = 'category-0'"},
+        "a boost": lambda at: {"user": at, "boost": [{"filter": "price < 20", "factor": 3}]},
+        "a pin": lambda at: {"user": at, "pin": [{"item": "7", "position": 2}]},
+        "for revenue": lambda at: {"user": at, "optimize": "revenue"},
+        "a scenario": lambda at: {"user": at, "scenario": "product", "anchor": [str(at)]},
+        **{f"kind {kind}": partial(of_kind, kind) for kind in KINDS},
     }
 
 
@@ -92,6 +104,7 @@ def endpoints(client: Client, size: int) -> Timings:
         client.send("POST", "/v1/events", [{"user": user, "item": at}])
         client.send("POST", "/v1/recommend", {"user": user})
 
+    yield "put a scenario", timed("PUT", "/v1/scenarios/product", lambda _: SCENARIO)
     for name, rules in requests(size).items():
         yield f"recommend, {name}", timed("POST", "/v1/recommend", rules)
     yield "an event and a slate", median_ms(partial(click_and_ask, "7"))
@@ -102,6 +115,9 @@ def endpoints(client: Client, size: int) -> Timings:
     yield "put a friend", timed("PUT", "/v1/friends", lambda at: [{"user": 0, "friend": at + 1}])
     for path in ("/v1/items/{}/similar", "/v1/users/{}", "/v1/users/long", "/v1/status", "/metrics", "/"):
         yield f"get {path}", timed("GET", path)
+    for path in ("/v1/items/{}/audience?n=100", "/v1/stats?span=day&by=placement", "/v1/stats?span=month&by=day"):
+        yield f"get {path}", timed("GET", path)
+    yield "put a user's attributes", timed("PUT", "/v1/users", lambda at: [{"user": at, "country": f"c{at % 9}"}])
     for path in ("/items", "/users?id=long", "/experiments", "/openapi.json"):
         yield f"get {path}", timed("GET", path)
     for path in ("/v1/friends/0/{}", "/v1/items/{}", "/v1/users/{}"):
@@ -125,10 +141,12 @@ def python_calls(shop: Path, size: int) -> Timings:
         slate = recommender.recommend(user, track=True)
         recommender.feedback(slate, slate.items[:1])
 
+    recommender.put_scenario("product", **SCENARIO)
     for name, rules in requests(size).items():
         yield f"recommend, {name}", median_ms(partial(ask, rules))
     yield "recommend, 500 users", median_ms(lambda _: recommender.recommend(range(500)), 1)
     yield "similar", median_ms(recommender.similar)
+    yield "audience", median_ms(lambda at: recommender.audience(at, 100))
     yield "observe", median_ms(lambda at: recommender.observe(user=at, item=at))
     yield "track and answer", median_ms(track_and_answer)
     yield "learn", median_ms(lambda _: recommender.learn(), 1)
