@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use forage_data::ItemId;
 use forage_math::Aligned;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
@@ -10,20 +11,32 @@ use serde::{Deserialize, Serialize};
 
 use crate::counting::Fallback;
 use crate::metadata::{Metadata, Vocabulary};
+use crate::neighbours::{Neighbour, Neighbours};
 use crate::network::Network;
 use crate::options::MAX_WIDTH;
 use crate::profile::Profile;
 use crate::repeat::{RepeatBias, RepeatForm};
 use crate::table::Table;
 use crate::timeline::Timeline;
+use crate::transitions::{TransitionWeights, Transitions};
 use crate::{Encoder, Error, Model};
 
 const VERSION: u32 = 2;
 /// The one key in the header. With several, their order would vary, and equal models would differ as files.
 const STAMP: &str = "forage";
-/// Format 1 lacks the last.
-const TENSORS: [&str; 7] =
-    ["description", "network", "item.vectors", "item.biases", "feature.vectors", "feature.biases", "item.profiles"];
+/// Format 1 has only the first six, and the last three may be missing from format 2.
+const TENSORS: [&str; 10] = [
+    "description",
+    "network",
+    "item.vectors",
+    "item.biases",
+    "feature.vectors",
+    "feature.biases",
+    "item.profiles",
+    "neighbour.ends",
+    "neighbour.items",
+    "neighbour.strengths",
+];
 
 #[derive(Serialize, Deserialize)]
 struct Stamp {
@@ -48,6 +61,8 @@ struct Description<V> {
     #[serde(default)]
     fallback: Fallback,
     new_visit_scale: Option<f32>,
+    #[serde(default)]
+    transitions: [TransitionWeights; 2],
     scatter_seed: Option<u64>,
     masks_seen: bool,
     vocabulary: V,
@@ -87,12 +102,16 @@ impl Model {
             timeline,
             fallback,
             new_visit_scale,
+            transitions: self.transitions.weights,
             scatter_seed,
             masks_seen,
             vocabulary,
         };
         let description = serde_json::to_vec(&description)?;
         let floats = |values, shape| TensorView::new(Dtype::F32, shape, bytemuck::cast_slice::<f32, u8>(values));
+        let Neighbours { all, ends } = &self.transitions.neighbours;
+        let neighbours = Vec::from_iter(all.iter().map(|neighbour| neighbour.item.0));
+        let strengths = Vec::from_iter(all.iter().flat_map(|neighbour| neighbour.strengths));
         let tensors = [
             TensorView::new(Dtype::U8, vec![description.len()], &description)?,
             floats(&self.weights, vec![self.weights.len()])?,
@@ -101,6 +120,9 @@ impl Model {
             floats(&features.vectors, vec![features.len(), width])?,
             floats(&features.biases, vec![features.len()])?,
             floats(&profiles, vec![self.items.len(), Profile::NUMBERS])?,
+            TensorView::new(Dtype::U32, vec![ends.len()], bytemuck::cast_slice(ends))?,
+            TensorView::new(Dtype::U32, vec![all.len()], bytemuck::cast_slice(&neighbours))?,
+            floats(&strengths, vec![all.len(), 2])?,
         ];
         let stamp = serde_json::to_string(&Stamp { version: VERSION, checksum: checksum(&tensors) })?;
         Ok(safetensors::serialize(TENSORS.into_iter().zip(tensors), Some([(STAMP.to_owned(), stamp)].into()))?)
@@ -108,7 +130,7 @@ impl Model {
 
     fn deserialise(bytes: &[u8], stamp: &Stamp) -> Result<Self, Cause> {
         let file = SafeTensors::deserialize(bytes)?;
-        let names = &TENSORS[..TENSORS.len() - usize::from(stamp.version == 1)];
+        let names = &TENSORS[..file.len().clamp(7 - usize::from(stamp.version == 1), TENSORS.len())];
         let tensors = names.iter().map(|name| file.tensor(name)).collect::<Result<Vec<_>, _>>()?;
         let found = checksum(&tensors);
         if found != stamp.checksum {
@@ -122,6 +144,7 @@ impl Model {
             timeline,
             fallback,
             new_visit_scale,
+            transitions,
             scatter_seed,
             masks_seen,
             vocabulary,
@@ -158,7 +181,15 @@ impl Model {
                 .map(Profile::from_numbers)
                 .collect(),
         };
+        let neighbours = match &tensors[..] {
+            [_, _, _, _, _, _, _, ends, ids, _] => {
+                let (ends, ids) = (integers(ends), integers(ids));
+                neighbours(ends, &ids, &floats(9, 2 * ids.len())?, items.len())?
+            }
+            _ => Neighbours::default(),
+        };
         Ok(Self {
+            transitions: Arc::new(Transitions { neighbours, weights: transitions }),
             weights: floats(1, network.layout.len())?,
             network: Arc::new(network),
             items,
@@ -170,6 +201,20 @@ impl Model {
             masks_seen,
         })
     }
+}
+
+fn integers(tensor: &TensorView) -> Vec<u32> {
+    tensor.data().as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()
+}
+
+fn neighbours(ends: Vec<u32>, ids: &[u32], strengths: &[f32], items: usize) -> Result<Neighbours, Cause> {
+    let is_sound = ends.is_sorted() && ends.last().map_or(0, |&end| end as usize) == ids.len();
+    if !is_sound || ids.iter().any(|&id| id as usize >= items) {
+        return Err("its neighbours do not match its items".into());
+    }
+    let all =
+        ids.iter().zip(strengths.as_chunks().0).map(|(&id, &strengths)| Neighbour { item: ItemId(id), strengths });
+    Ok(Neighbours { all: all.collect(), ends })
 }
 
 fn read_stamp(bytes: &[u8]) -> Result<Stamp, Cause> {

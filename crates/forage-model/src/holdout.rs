@@ -87,10 +87,16 @@ impl<'a> Case<'a> {
 
     /// Where each target stands among `scores`, which has a value for every item.
     pub fn ranks(&self, scores: &mut [f32], repeats: bool) -> Vec<Rank> {
-        for step in self.history.iter().filter(|_| !repeats) {
-            scores.get_mut(step.item.index()).into_iter().for_each(|score| *score = f32::NEG_INFINITY);
+        if !repeats {
+            self.bar_seen(scores);
         }
         self.targets.iter().map(|target| Rank::among(scores, target.index())).collect()
+    }
+
+    pub(crate) fn bar_seen(&self, scores: &mut [f32]) {
+        for step in self.history.iter() {
+            scores.get_mut(step.item.index()).into_iter().for_each(|score| *score = f32::NEG_INFINITY);
+        }
     }
 }
 

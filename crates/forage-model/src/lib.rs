@@ -2,7 +2,8 @@
 //!
 //! - A [`Model`] is an immutable snapshot. Given a history and a [`VisitQuery`], which asks for the rest of this visit
 //!   or for the whole of the next, it computes a state θ. Item k's logit is θ·μ_k + b_k, plus a
-//!   [repeat bias](Model::repeat_biases) if it is in the history. A [`RecurrentState`] lets the next state cost one step.
+//!   [further bias](Model::repeat_biases) if it is in the history or often follows its end.
+//!   A [`RecurrentState`] lets the next state cost one step.
 //! - [`train`] fits one to a log, and checks it against counting on held-out [`Case`]s.
 //! - A [`Tuner`] carries a model forward from fresh feedback, one small step at a time.
 //! - [`Complements`] are counted beside a model, and sharpen what it says of the rest of an order.
@@ -38,6 +39,7 @@ mod layers;
 mod learner;
 mod metadata;
 mod model;
+mod neighbours;
 mod network;
 mod options;
 mod pack;
@@ -50,6 +52,7 @@ mod subset;
 mod table;
 mod timeline;
 mod train;
+mod transitions;
 mod trend;
 mod tuner;
 

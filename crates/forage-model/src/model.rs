@@ -20,6 +20,7 @@ use crate::profile::Profile;
 use crate::repeat::RepeatForm;
 use crate::table::Table;
 use crate::timeline::Timeline;
+use crate::transitions::Transitions;
 use crate::{Encoder, Moment, Random, TrainOptions, VisitQuery};
 
 /// The width of the REN paper's models.
@@ -33,7 +34,7 @@ thread_local! {
 }
 
 /// An encoder's weights and a vector for each item. Item k's logit is `state · item_vectors[k] + item_biases[k]`,
-/// plus its [repeat bias](Self::repeat_biases) if it is in the history.
+/// plus a [further bias](Self::repeat_biases) if it is in the history or often follows its end.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) network: Arc<Network>,
@@ -48,6 +49,7 @@ pub struct Model {
     /// What the state for a new visit is multiplied by. A network is surer of what its training users will want than
     /// later visits bear out, so validation may choose less than 1.
     pub(crate) new_visit_scale: f32,
+    pub(crate) transitions: Arc<Transitions>,
 }
 
 /// A history, and what is asked after it.
@@ -78,6 +80,7 @@ impl Model {
             profiles: Vec::new(),
             fallback: Fallback::default(),
             new_visit_scale: 1.0,
+            transitions: Arc::default(),
         };
         model.add_items(items);
         model
@@ -238,9 +241,10 @@ impl Model {
     pub(crate) fn encode(&self, pass: &mut Pass, head: &mut HeadTrace) {
         self.network.forward(&self.weights, &self.items, Dropout::NONE, pass);
         self.network.head.forward(&self.weights, &mut pass.y, Dropout::NONE, head);
-        let states = pass.y.chunks_exact_mut(self.width()).zip(&pass.pack.queries);
-        for (state, &query) in states.filter(|&(_, &query)| query.is_new_visit() || self.serves_by_counting(query)) {
-            let scale = if self.serves_by_counting(query) { 0.0 } else { self.new_visit_scale };
+        for (state, &query) in pass.y.chunks_exact_mut(self.width()).zip(&pass.pack.queries) {
+            let of_visit = if query.is_new_visit() { self.new_visit_scale } else { 1.0 };
+            let scale =
+                if self.serves_by_counting(query) { 0.0 } else { of_visit * self.transitions.weights(query).state };
             state.iter_mut().for_each(|value| *value *= scale);
         }
     }

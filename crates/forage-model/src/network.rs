@@ -23,8 +23,9 @@ use crate::repeat::{RepeatBias, RepeatForm};
 use crate::table::Table;
 use crate::timeline::Timeline;
 
-/// How many sets a recurrent encoder reads.
+/// How many sets a recurrent encoder reads at most, and at least however short its training histories were.
 const RECURRENT_CONTEXT: usize = 100;
+const LEAST_CONTEXT: usize = 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Network {
@@ -81,9 +82,12 @@ impl Network {
         Self { encoder, width, layout, marks, norm, mixer, head, repeat, timeline, visit_gate }
     }
 
+    /// How many sets are read. Training says nothing of what a recurrent state does in a longer history than it saw,
+    /// and one that never had to forget would keep a user's first taste for good.
     pub fn context(&self) -> usize {
+        let learned = self.timeline.longest_history.unwrap_or(RECURRENT_CONTEXT);
         match self.mixer {
-            Mixer::Gru(_) | Mixer::Attention(_) => RECURRENT_CONTEXT,
+            Mixer::Gru(_) | Mixer::Attention(_) => learned.clamp(LEAST_CONTEXT, RECURRENT_CONTEXT),
             Mixer::Tcn(_) => Tcn::REACH,
         }
     }

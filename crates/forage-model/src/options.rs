@@ -71,7 +71,7 @@ pub struct TrainOptions {
     pub repeats: bool,
     /// The present time. It tells live events that follow an old log from those of a wrong clock, which set no trend.
     pub now: Option<Millis>,
-    /// The share of activations that are zeroed in training.
+    /// The share of activations that are zeroed in training. With `None`, validation decides.
     pub dropout: Option<f32>,
     /// How many items are drawn for each step's softmax.
     pub negatives: Option<usize>,
@@ -116,7 +116,7 @@ pub struct Settings {
     pub epochs: usize,
     /// How much of the log an epoch reads. It is 1, except in a quick run on a long log.
     pub share: f32,
-    /// The share of activations that are zeroed in training.
+    /// The share of activations that are zeroed in training, as validation last set it.
     pub dropout: f32,
     /// How many items are drawn for each step's softmax.
     pub negatives: usize,

@@ -6,7 +6,7 @@ use crate::Model;
 use crate::table::Table;
 
 impl Model {
-    /// The model of only these items, numbered in this order.
+    /// The model of only these items, numbered in this order. It has no transition bias, which tuning leaves alone.
     pub fn subset(&self, items: &[u32]) -> Self {
         let mut table = Table::zeros(items.len(), self.width());
         items.iter().enumerate().for_each(|(row, &item)| table.add(row, 1.0, &self.items, item as usize));
@@ -20,6 +20,7 @@ impl Model {
             profiles: items.iter().map(|&item| self.profiles[item as usize]).collect(),
             fallback: self.fallback,
             new_visit_scale: self.new_visit_scale,
+            transitions: Arc::default(),
         }
     }
 

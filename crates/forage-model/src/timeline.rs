@@ -9,6 +9,8 @@ use foldhash::HashSet;
 use forage_data::{Millis, Step};
 use serde::{Deserialize, Serialize};
 
+use crate::train::percentile_99;
+
 pub(crate) const HOUR: Millis = 3_600_000;
 pub(crate) const DAY: Millis = 24 * HOUR;
 /// A longer pause than this ends a visit.
@@ -141,6 +143,8 @@ pub(crate) struct Timeline {
     pub end: Millis,
     /// Nearly all pauses between visits were shorter than this. A longer one is taken for one of this length.
     pub longest_pause: Millis,
+    /// Nearly all histories had at most this many sets.
+    pub longest_history: Option<usize>,
 }
 
 impl Timeline {
@@ -154,13 +158,16 @@ impl Timeline {
         }
         pauses.sort_unstable();
         let (has_visits, end) = (has_visits(histories.iter().copied()), end_of(histories));
-        Self {
+        let timeline = Self {
             has_sets: has_sets(histories.iter().copied()),
             has_visits,
             // Visits that all fall in the first hour of 1970 are numbered, and not dated.
             end: if has_visits && (0..HOUR).contains(&end) { 0 } else { end },
             longest_pause: pauses.get(pauses.len() * 99 / 100).copied().unwrap_or(0),
-        }
+            longest_history: None,
+        };
+        let mut lengths = Vec::from_iter(histories.iter().map(|history| timeline.sets(history).count()));
+        Self { longest_history: Some(percentile_99(&mut lengths)), ..timeline }
     }
 
     pub fn same_set(&self, first: &Step, second: &Step) -> bool {

@@ -72,10 +72,7 @@ impl Tuner {
             .collect();
         let mut windows = Vec::new();
         for &(first_target, ref steps, ref weights) in known.iter().filter(|(first, steps, _)| *first < steps.len()) {
-            let history = History { steps, weights, periods: &[], fold: 0 };
-            let start = first_target - model.reading(&steps[..first_target]).steps.len();
-            windows.extend((first_target == 0).then(|| Window::opening(history)));
-            windows.push(Window { history, start, first_target, end: steps.len() });
+            windows.extend(Window::onward(History { steps, weights, periods: &[], fold: 0 }, first_target, model));
         }
         let negatives = match model.item_count() as u32 {
             items @ ..=EXACT_ITEMS => Negatives::All((0..items).collect()),

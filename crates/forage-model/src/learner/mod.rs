@@ -115,10 +115,14 @@ impl Learner {
 
     /// The model as it stands, with features mixed into its items.
     pub fn snapshot(&self) -> Model {
-        let mut model = self.model.clone();
+        self.with_features_mixed_in(self.model.clone(), &self.features)
+    }
+
+    /// The [`snapshot`](Self::snapshot) of a model and features that this learner once had.
+    pub fn with_features_mixed_in(&self, mut model: Model, features: &Table) -> Model {
         vectorized!(for item in 0..model.item_count() {
             for &(feature, weight) in self.item_features.of(item) {
-                model.items.add(item, weight, &self.features, feature as usize);
+                model.items.add(item, weight, features, feature as usize);
             }
         });
         model
@@ -136,8 +140,7 @@ impl Learner {
         if lessons.is_empty() {
             return Ok(None);
         }
-        let steps: usize = windows.iter().map(Window::size).sum();
-        let tasks = (steps / MIN_SHARD_STEPS).min(lessons.len()).clamp(1, self.config.threads);
+        let tasks = (Window::total_size(windows) / MIN_SHARD_STEPS).min(lessons.len()).clamp(1, self.config.threads);
         let loss = self.gradients(&lessons, negatives, tasks);
         if !loss.is_finite() {
             return Err(Error::Diverged { loss, step: self.steps + 1 });
@@ -209,7 +212,7 @@ impl Learner {
             let read = earlier.iter().chain(&*reading.steps).map(|step| step.item);
             let rivals = questions.iter().flat_map(|at| self.rivals.after(&reading.steps[..reading.steps_in(at.sets)]));
             read.chain(answers.iter().map(|answer| answer.item))
-                .chain(rivals.copied())
+                .chain(rivals)
                 .for_each(|item| _ = self.item_slots.insert(item.0));
         }
         let (ids, items, width) = (self.item_slots.ids(), &self.model.items, self.model.width());

@@ -201,7 +201,7 @@ impl Shard {
         for &(item, bias) in fixed_biases.iter().filter(|&&(item, _)| !is_answer(ItemId(item))) {
             add_exact(ItemId(item), None, 0.0, bias);
         }
-        for &rival in shared.rivals.after(&lesson.reading.steps[..position - lesson.window.start]) {
+        for rival in shared.rivals.after(&lesson.reading.steps[..position - lesson.window.start]) {
             if self.met_in[shared.slots.of(rival.0)] != self.lesson && !is_answer(rival) {
                 add_exact(rival, None, 0.0, 0.0);
             }

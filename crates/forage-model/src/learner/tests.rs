@@ -12,7 +12,8 @@ use crate::timeline::{DAY, Timeline};
 use crate::{Encoder, TrainOptions};
 
 const ITEMS: u32 = 30;
-const TIMELINE: Timeline = Timeline { has_sets: true, has_visits: true, end: 100 * DAY, longest_pause: 10 * DAY };
+const TIMELINE: Timeline =
+    Timeline { has_sets: true, has_visits: true, end: 100 * DAY, longest_pause: 10 * DAY, longest_history: None };
 
 fn histories() -> Vec<Vec<Step>> {
     let mut random = Random::seed_from_u64(1);

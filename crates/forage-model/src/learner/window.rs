@@ -2,6 +2,11 @@
 
 use foldhash::HashMap;
 use forage_data::Step;
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+use crate::reading::MOST_STEPS;
+use crate::{Model, Random};
 
 /// One user's steps, with what training has worked out about each.
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +62,43 @@ impl<'a> Window<'a> {
     /// The window in which the start token predicts how a history begins.
     pub fn opening(history: History<'a>) -> Self {
         Self { history, start: 0, first_target: 0, end: 0 }
+    }
+
+    /// The windows that predict a history from `first_target` on, after reading what a request there would.
+    pub fn onward(history: History<'a>, first_target: usize, model: &Model) -> impl Iterator<Item = Self> + use<'a> {
+        let start = first_target - model.reading(&history.steps[..first_target]).steps.len();
+        let opening = (first_target == 0).then(|| Self::opening(history));
+        opening.into_iter().chain([Self { history, start, first_target, end: history.steps.len() }])
+    }
+
+    /// Cuts histories into windows that predict as many sets as the model reads, in random order.
+    /// The cuts fall elsewhere each time.
+    pub fn cut(histories: &[History<'a>], model: &Model, random: &mut Random) -> Vec<Self> {
+        let (timeline, length) = (&model.network.timeline, model.context());
+        let mut windows = Vec::new();
+        for &history in histories.iter().filter(|history| !history.steps.is_empty()) {
+            windows.push(Self::opening(history));
+            let is_long = history.steps.len() > MOST_STEPS || timeline.sets(history.steps).count() > length + 1;
+            // How much of a full window the next may hold.
+            let mut share = if is_long { random.random::<f32>() } else { f32::INFINITY };
+            let (mut window, mut sets) = (Self::opening(history), 0);
+            for set in timeline.sets(history.steps) {
+                (window.end, sets) = (window.end + set.len(), sets + 1);
+                let fullness =
+                    (sets as f32 / length as f32).max((window.end - window.first_target) as f32 / MOST_STEPS as f32);
+                if fullness >= share || window.end == history.steps.len() {
+                    windows.push(window);
+                    window = Self { start: window.end - set.len(), first_target: window.end, ..window };
+                    (sets, share) = (0, 1.0);
+                }
+            }
+        }
+        windows.shuffle(random);
+        windows
+    }
+
+    pub fn total_size(windows: &[Self]) -> usize {
+        windows.iter().map(Self::size).sum()
     }
 
     /// About how many steps it reads, which is what a batch is measured in.

@@ -16,6 +16,7 @@ use forage_data::Step;
 use forage_math::Aligned;
 
 use crate::layers::{Layout, Perceptron, PerceptronTrace};
+use crate::transitions::Transitions;
 use crate::{Model, VisitQuery};
 pub(crate) use evidence::{Evidence, FEATURES, take_logs};
 use format1::RepeatTable;
@@ -87,9 +88,20 @@ impl RepeatBias {
 impl Model {
     /// What to add to the logits of a few items, by ascending item. `state` is that of the same history and query.
     ///
-    /// These are the items of the history, if the model was trained with repeats allowed. Where the model
-    /// [serves by counting](Self::serves_by_counting), they are the best sellers too.
+    /// These are the items of the history, if the model was trained with repeats allowed, and those that others took
+    /// near its last few, if that helped on validation. Where the model [serves by counting](Self::serves_by_counting),
+    /// they are the history's and the best sellers.
     pub fn repeat_biases(&self, history: &[Step], query: VisitQuery, state: &[f32]) -> Vec<(u32, f32)> {
+        let mut biases = self.own_biases(history, query, state);
+        if !self.serves_by_counting(query) {
+            let last = self.known_steps(history, Transitions::REACH);
+            self.transitions.add(&self.network.timeline, &last, query, &mut biases);
+        }
+        biases
+    }
+
+    /// Those biases without the transitions'.
+    fn own_biases(&self, history: &[Step], query: VisitQuery, state: &[f32]) -> Vec<(u32, f32)> {
         let steps = self.known_steps(history, self.network.repeat.reach());
         BUFFERS.with_borrow_mut(|(evidence, features, trace)| {
             let network = match &self.network.repeat {

@@ -3,9 +3,11 @@
 //! The log's statistics and the effort give one or more candidate settings. Several race for the first quarter of
 //! their epochs, and the one that ranks the held-out likes best trains on from where it stands.
 
+mod cases;
 mod log;
 mod run;
 mod statistics;
+mod transitions;
 mod validation;
 
 use std::ops::ControlFlow;
@@ -59,7 +61,7 @@ pub struct TrainReport {
     pub validation: Vec<Validation>,
     /// The candidates that raced, if there were several. The fields above are the winner's.
     pub trials: Vec<Trial>,
-    /// How the best epoch of the first phase did beside counting. It is empty if too little could be held out.
+    /// How the model did beside counting, before it learned the held-out events. It is empty if too little could be held out.
     pub contests: Vec<Contest>,
 }
 

@@ -3,32 +3,51 @@
 //! It has two phases. In the first the learning rate is steady, some users' last likes are held out, and they decide
 //! when to stop. The second, which after such a stop starts from the best epoch, lets the rate fall to zero. So
 //! the number of epochs need not be known in advance, and the model still learns from the newest events.
+//!
+//! The held-out likes also set the dropout. After each epoch it becomes the share by which the model's score on likes
+//! that it was shown exceeds its score on them. More dropout makes that share smaller, so the two settle.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
-use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::statistics::Statistics;
+use super::statistics::{DROPOUT, Statistics};
 use super::validation::Split;
 use super::{Log, Progress, TrainReport, Validation};
 use crate::counting::Fallback;
 use crate::learner::{History, Learner, LearnerConfig, Negatives, Rivals, Syllabus, Window};
 use crate::network::Network;
-use crate::reading::MOST_STEPS;
 use crate::repeat::RepeatForm;
 use crate::table::Table;
-use crate::timeline::Timeline;
 use crate::{Error, Model, Random, Settings, pack};
 
 const WARM_UP_STEPS: f32 = 50.0;
 /// Before this many steps, a score that does not rise says nothing.
 const MIN_STEPS: usize = 100;
+/// After an early stop, the rate takes at least this many epochs to fall.
+const MIN_FALLING: usize = 5;
 const INITIAL_DEVIATION: f32 = 0.05;
 
 type Watcher<'a> = &'a mut dyn FnMut(Progress) -> ControlFlow<()>;
+
+/// The learner as it was after the epoch that validated best.
+struct Checkpoint {
+    score: Validation,
+    model: Model,
+    features: Table,
+}
+
+/// How far an epoch has come.
+#[derive(Default)]
+struct Epoch {
+    steps: usize,
+    steps_done: usize,
+    batches_done: usize,
+    loss: f32,
+    seconds: f64,
+}
 
 pub(super) struct Run<'a> {
     log: &'a Log<'a>,
@@ -39,10 +58,7 @@ pub(super) struct Run<'a> {
     planned: usize,
     /// The epoch at which the first phase ends.
     steady: usize,
-    /// The best epoch so far, with its model and features, if the run may go back to it.
-    best: Option<(Validation, Model, Table)>,
-    /// The model of the epoch that validated best, with its features mixed in.
-    best_snapshot: Option<Model>,
+    best: Option<Checkpoint>,
     pub report: TrainReport,
 }
 
@@ -67,7 +83,7 @@ impl<'a> Run<'a> {
             learner.rivals = Rivals::new(&log.steps, steps.len(), settings.rivals);
         }
         let (planned, steady) = (settings.epochs, settings.epochs / 2);
-        Self { log, split, best_snapshot: None, learner, negatives, random, planned, steady, best: None, report }
+        Self { log, split, learner, negatives, random, planned, steady, best: None, report }
     }
 
     fn epochs_done(&self) -> usize {
@@ -83,22 +99,20 @@ impl<'a> Run<'a> {
                 continue;
             }
             let epoch = self.epochs_done();
-            let snapshot = self.learner.snapshot();
-            let score = Validation::new(epoch, &split.ranks(&snapshot));
-            if self.report.validation.iter().all(|earlier| score.ndcg > earlier.ndcg) {
-                self.best_snapshot = Some(snapshot);
-            }
+            let (score, memorised) = split.validate(&self.learner.snapshot(), epoch);
             self.report.validation.push(score);
-            if log.options.epochs.is_some() || self.learner.steps() < MIN_STEPS || self.steady <= patience(1) {
-                continue;
+            if let Some(memorised) = memorised.filter(|_| log.options.dropout.is_none()) {
+                let dropout = (memorised as f32).clamp(*DROPOUT.start(), *DROPOUT.end());
+                (self.learner.config.dropout, self.report.settings.dropout) = (dropout, dropout);
             }
-            if self.best.as_ref().is_none_or(|(best, ..)| score.ndcg > best.ndcg) {
-                self.best = Some((score, self.learner.model.clone(), self.learner.features.clone()));
-            } else if let Some((best, model, features)) =
-                self.best.take_if(|(best, ..)| epoch - best.epoch >= patience(best.epoch))
-            {
-                (self.learner.model, self.learner.features) = (model, features);
-                (self.steady, self.planned) = (epoch, epoch + best.epoch.max(2));
+            let may_stop = log.options.epochs.is_none() && self.learner.steps() >= MIN_STEPS;
+            let Learner { model, features, .. } = &mut self.learner;
+            let earlier = self.best.take().filter(|best| best.score.ndcg >= score.ndcg);
+            let now = || Checkpoint { score, model: model.clone(), features: features.clone() };
+            let best = self.best.insert(earlier.unwrap_or_else(now));
+            if may_stop && epoch - best.score.epoch >= patience(best.score.epoch) {
+                (*model, *features) = (best.model.clone(), best.features.clone());
+                (self.steady, self.planned) = (epoch, epoch + best.score.epoch.max(MIN_FALLING));
             }
         }
         Ok(())
@@ -107,45 +121,84 @@ impl<'a> Run<'a> {
     /// Trains for the rest of both phases.
     pub fn complete(&mut self, watcher: Watcher) -> Result<(), Error> {
         self.steady_phase(usize::MAX, watcher)?;
-        self.best = None;
-        if let Some(mut model) = self.best_snapshot.take() {
-            let ranks = self.split.calibrate(&mut model);
-            self.report.contests = self.split.contests(&ranks);
-            self.learner.model.new_visit_scale = model.new_visit_scale;
+        if self.planned == 1 && self.split.can_judge() {
+            return self.only_epoch(watcher);
+        }
+        if let Some(Checkpoint { model, features, .. }) = self.best.take() {
+            self.judge(self.learner.with_features_mixed_in(model, &features));
         }
         let (everything, falling) = (self.log.histories(), self.planned - self.steady);
         (0..falling)
             .try_for_each(|epoch| self.epoch(&everything, |done| 1.0 - (epoch as f32 + done) / falling as f32, watcher))
     }
 
-    /// One pass over `histories`. `schedule` maps the share of it that is done to a share of the learning rate.
+    /// Fits what only held-out events can, with a model that has not seen them, and then checks it against counting.
+    fn judge(&mut self, mut model: Model) {
+        self.split.choose_scale(&mut model);
+        self.learner.model.new_visit_scale = model.new_visit_scale;
+        self.learner.model.transitions = Arc::new(self.split.fit_transitions(&mut model));
+        self.report.contests = self.split.contests(&model);
+    }
+
+    /// A lone epoch reads the held-out events last, so that the model can be judged just before them.
+    fn only_epoch(&mut self, watcher: Watcher) -> Result<(), Error> {
+        let (windows, model) = (self.windows(&self.split.training), &self.learner.model);
+        let withheld = self.split.withheld.iter().flat_map(|&(history, cut)| Window::onward(history, cut, model));
+        let withheld = Vec::from_iter(withheld);
+        let mut epoch =
+            Epoch { steps: Window::total_size(&windows) + Window::total_size(&withheld), ..Epoch::default() };
+        self.learn(&windows, &mut epoch, |done| 1.0 - done, watcher)?;
+        self.judge(self.learner.snapshot());
+        self.learn(&withheld, &mut epoch, |done| 1.0 - done, watcher)
+    }
+
+    /// One pass over `histories`.
     fn epoch(&mut self, histories: &[History], schedule: impl Fn(f32) -> f32, watcher: Watcher) -> Result<(), Error> {
-        let started = Instant::now();
-        let Settings { batch, learning_rate, share, .. } = self.report.settings;
-        let mut windows = cut(histories, &self.log.timeline, self.learner.model.context(), &mut self.random);
-        windows.truncate((f64::from(share) * windows.len() as f64).ceil() as usize);
-        let steps: usize = windows.iter().map(Window::size).sum();
-        let (mut steps_done, mut loss) = (0, 0.0);
-        for (at, windows) in
-            pack::runs(&windows, steps.div_ceil(steps.div_ceil(batch).max(1)), Window::size).enumerate()
-        {
+        let windows = self.windows(histories);
+        self.learn(&windows, &mut Epoch { steps: Window::total_size(&windows), ..Epoch::default() }, schedule, watcher)
+    }
+
+    fn windows<'h>(&mut self, histories: &[History<'h>]) -> Vec<Window<'h>> {
+        let mut windows = Window::cut(histories, &self.learner.model, &mut self.random);
+        windows.truncate((f64::from(self.report.settings.share) * windows.len() as f64).ceil() as usize);
+        windows
+    }
+
+    /// Learns from some or all of an epoch's windows, and reports the epoch if they end it. `schedule` maps the share
+    /// of it that is done to a share of the learning rate.
+    fn learn(
+        &mut self,
+        windows: &[Window],
+        epoch: &mut Epoch,
+        schedule: impl Fn(f32) -> f32,
+        watcher: Watcher,
+    ) -> Result<(), Error> {
+        let (started, steps) = (Instant::now(), Window::total_size(windows));
+        let Settings { batch, learning_rate, .. } = self.report.settings;
+        for windows in pack::runs(windows, steps.div_ceil(steps.div_ceil(batch).max(1)), Window::size) {
             let warmth = ((self.learner.steps() + 1) as f32 / WARM_UP_STEPS).min(1.0);
-            let rate = learning_rate * warmth * schedule(steps_done as f32 / steps as f32);
-            loss += (self.learner.step(windows, &self.negatives, rate)?.unwrap_or(loss) - loss) / (at + 1) as f32;
-            steps_done += windows.iter().map(Window::size).sum::<usize>();
+            let rate = learning_rate * warmth * schedule(epoch.steps_done as f32 / epoch.steps as f32);
+            let loss = self.learner.step(windows, &self.negatives, rate)?.unwrap_or(epoch.loss);
+            epoch.batches_done += 1;
+            epoch.loss += (loss - epoch.loss) / epoch.batches_done as f32;
+            epoch.steps_done += Window::total_size(windows);
+            let done = self.epochs_done() as f64 + epoch.steps_done as f64 / epoch.steps as f64;
             let progress = Progress {
                 epoch: self.epochs_done() + 1,
                 epochs: self.planned,
-                fraction: (self.epochs_done() as f64 + steps_done as f64 / steps as f64) / self.planned as f64,
-                loss,
+                fraction: done / self.planned as f64,
+                loss: epoch.loss,
                 validation: self.report.validation.last().copied(),
             };
             if watcher(progress).is_break() {
                 return Err(Error::Interrupted);
             }
         }
-        self.report.epoch_seconds.push(started.elapsed().as_secs_f64());
-        self.report.epoch_losses.push(loss);
+        epoch.seconds += started.elapsed().as_secs_f64();
+        if epoch.steps_done == epoch.steps {
+            self.report.epoch_seconds.push(epoch.seconds);
+            self.report.epoch_losses.push(epoch.loss);
+        }
         Ok(())
     }
 }
@@ -169,6 +222,7 @@ fn new_learner(log: &Log, split: &Split, settings: &Settings, random: &mut Rando
         profiles: log.profiles(&split.training),
         fallback: Fallback::default(),
         new_visit_scale: 1.0,
+        transitions: Arc::default(),
     };
     let config = LearnerConfig {
         dropout: settings.dropout,
@@ -184,28 +238,4 @@ fn new_learner(log: &Log, split: &Split, settings: &Settings, random: &mut Rando
 /// How many epochs may pass without beating the `best`-th. Gains slow down, so a late best is given longer.
 fn patience(best: usize) -> usize {
     3 + best / 3
-}
-
-/// Cuts histories into windows that predict up to `length` sets, in random order. The cuts fall elsewhere each time.
-fn cut<'a>(histories: &[History<'a>], timeline: &Timeline, length: usize, random: &mut Random) -> Vec<Window<'a>> {
-    let mut windows = Vec::new();
-    for &history in histories.iter().filter(|history| !history.steps.is_empty()) {
-        windows.push(Window::opening(history));
-        let is_long = history.steps.len() > MOST_STEPS || timeline.sets(history.steps).count() > length + 1;
-        // How much of a full window the next may hold.
-        let mut share = if is_long { random.random::<f32>() } else { f32::INFINITY };
-        let (mut window, mut sets) = (Window::opening(history), 0);
-        for set in timeline.sets(history.steps) {
-            (window.end, sets) = (window.end + set.len(), sets + 1);
-            let fullness =
-                (sets as f32 / length as f32).max((window.end - window.first_target) as f32 / MOST_STEPS as f32);
-            if fullness >= share || window.end == history.steps.len() {
-                windows.push(window);
-                window = Window { start: window.end - set.len(), first_target: window.end, ..window };
-                (sets, share) = (0, 1.0);
-            }
-        }
-    }
-    windows.shuffle(random);
-    windows
 }

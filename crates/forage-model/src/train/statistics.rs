@@ -1,5 +1,7 @@
 //! What a log is like, and the settings that follow from it.
 
+use std::ops::RangeInclusive;
+
 use forage_data::Step;
 
 use crate::{Effort, Encoder, Error, Settings, TrainOptions};
@@ -13,6 +15,8 @@ const EVENTS_PER_BEST_RUN: usize = 15_000_000;
 /// A long log gets four epochs, or as many as make this many events.
 const EVENTS_PER_LONG_RUN: usize = 100_000_000;
 const WIDTH: usize = 64;
+/// Dropout starts at the least of these, and validation moves it between them.
+pub(super) const DROPOUT: RangeInclusive<f32> = 0.1..=0.5;
 /// What an epoch's softmaxes may cost in all, in drawn items and in rivals. A rival costs several times more.
 const LOGITS_PER_EPOCH: usize = 400_000_000;
 const RIVALS_PER_EPOCH: usize = 16_000_000;
@@ -71,13 +75,11 @@ impl Statistics {
 
     fn settings(&self, options: &TrainOptions, encoder: Encoder, width: usize) -> Settings {
         let per_item = self.targets as f32 / self.active.len() as f32;
-        // The fewer events an item has, and the wider its vector, the sooner they are memorised. Dropout, decay and
-        // lookahead all guard against that, and all cost accuracy where events are plenty.
-        let wideness = (width as f32 / WIDTH as f32).log2().clamp(0.0, 1.0);
-        let dropout = (0.8 - 0.11 * per_item.ln()).clamp(0.1, 0.4) + 0.1 * wideness;
         // A more exact softmax is better, but a long log cannot afford it.
         let negatives = (LOGITS_PER_EPOCH / self.targets).clamp(512, 1024);
         let rivals = (RIVALS_PER_EPOCH / self.targets).min(32);
+        // The fewer events an item has, the sooner they are memorised. Decay and lookahead guard against that, and cost
+        // accuracy where events are plenty.
         let item_decay = (10.0 / per_item).min(1.0);
         // An event that is only read costs about a third of one that is predicted too.
         let work = (2 * self.targets + self.steps.iter().map(|&steps| steps as usize).sum::<usize>()) / 3;
@@ -88,7 +90,7 @@ impl Statistics {
             width,
             epochs: epochs(EVENTS_PER_RUN),
             share: 1.0,
-            dropout: options.dropout.unwrap_or(dropout),
+            dropout: options.dropout.unwrap_or(*DROPOUT.start()),
             negatives: options.negatives.unwrap_or(negatives),
             rivals: options.rivals.unwrap_or(rivals),
             batch: options.batch.unwrap_or((self.targets / 64).clamp(128, 2560)),

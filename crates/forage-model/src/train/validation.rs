@@ -1,30 +1,30 @@
 //! Scoring a model, and counting beside it, on the last visits and likes of some users, which it has not been shown.
 
-use forage_data::Step;
+use std::sync::Arc;
+
 use rand::seq::SliceRandom;
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Log;
+use super::cases::Cases;
+use super::{Log, transitions};
 use crate::learner::History;
-use crate::repeat::{Evidence, Shares};
-use crate::trend::Period;
-use crate::{Case, Comparison, Model, Random, Rank, counting};
+use crate::transitions::{TransitionWeights, Transitions};
+use crate::{Comparison, Effort, Model, Random, Rank};
 
 const MAX_USERS: usize = 4000;
 /// Fewer users are held out of a large catalogue, so that a validation computes at most this many logits.
 const LOGITS_PER_VALIDATION: usize = 400_000_000;
 /// Of the likes that follow another event, at most one in this many is held out.
 const SPARED: usize = 10;
-/// Where the log has visits, one case in this many is still of a last like, so that the rest of a visit is judged too.
-const LIKE_CASES: usize = 4;
-/// How many cases one thread takes at a time.
-const CASES_PER_TASK: usize = 128;
+/// How many cases that the model is shown are set beside the held-out ones.
+const SHOWN_CASES: usize = 1000;
 /// The choices for [`Model::new_visit_scale`].
 const SCALES: [f32; 4] = [1.0, 0.8, 0.6, 0.4];
+/// How many neighbours of each item the transition bias keeps. Each costs every request a little.
+const NEIGHBOURS: usize = 32;
 /// The length of the slates by which a model is compared with counting.
 const SLATE: usize = 10;
-/// Counting serves if it is this many standard errors ahead. The model that is judged has had half of its training.
+/// Counting serves if it is this many standard errors ahead. The model that is judged has seldom had all its training.
 const TOLERANCE: f64 = 1.5;
 
 /// How well the held-out events were predicted after an epoch.
@@ -54,126 +54,85 @@ pub struct Contest {
 pub(super) struct Split<'a> {
     log: &'a Log<'a>,
     pub training: Vec<History<'a>>,
-    cases: Vec<Case<'a>>,
-    /// The period of the trend that each case falls in.
-    periods: Vec<Option<&'a Period>>,
+    /// The whole histories of those users, each with the position of the first step that `training` lacks.
+    pub withheld: Vec<(History<'a>, usize)>,
+    held_out: Cases<'a>,
+    /// Cases of the same kind, from within `training`.
+    shown: Cases<'a>,
 }
 
 impl<'a> Split<'a> {
     pub fn new(log: &'a Log, random: &mut Random) -> Self {
-        let (repeats, statistics) = (log.options.repeats, &log.statistics);
-        let mut training = log.histories();
+        let (statistics, mut training) = (&log.statistics, log.histories());
         training.shuffle(random);
-        let (mut cases, mut periods, mut spare) = (Vec::new(), Vec::new(), statistics.transitions / SPARED);
-        let wanted = MAX_USERS.min(LOGITS_PER_VALIDATION / statistics.likes.len());
+        let (mut held_out, mut shown, mut withheld) = (Cases::new(log), Cases::new(log), Vec::new());
+        let (wanted, mut spare) =
+            (MAX_USERS.min(LOGITS_PER_VALIDATION / statistics.likes.len()), statistics.transitions / SPARED);
         for history in &mut training {
-            if cases.len() == wanted || spare == 0 {
+            if held_out.len() == wanted || spare == 0 {
                 break;
             }
-            let wants_visit = log.timeline.has_visits && cases.len() % LIKE_CASES != 0;
-            let choose = match (wants_visit, log.timeline.has_sets) {
-                (true, _) => Case::last_visit,
-                (false, true) => Case::last_like,
-                (false, false) => Case::last_in_order,
-            };
-            let Some(case) = choose(history.steps, repeats) else { continue };
-            spare = spare.saturating_sub(history.steps[case.cut..].iter().filter(|step| step.is_like()).count());
-            periods
-                .push(log.trend.as_ref().and_then(|trend| trend.periods.get(usize::from(history.periods[case.cut]))));
-            *history = history.before(case.cut);
-            cases.push(case);
+            let Some(cut) = held_out.add_last_of(history) else { continue };
+            spare = spare.saturating_sub(history.steps[cut..].iter().filter(|step| step.is_like()).count());
+            withheld.push((*history, cut));
+            *history = history.before(cut);
         }
-        Self { log, training, cases, periods }
+        // From the other end, where the histories are whole, so that these cases are like the held-out ones.
+        let most = SHOWN_CASES.min(held_out.len());
+        training.iter().rev().filter_map(|history| shown.add_last_of(history)).take(most).for_each(drop);
+        Self { log, training, withheld, held_out, shown }
     }
 
     pub fn held_out(&self) -> usize {
-        self.cases.len()
+        self.held_out.len()
     }
 
     pub fn can_judge(&self) -> bool {
         self.held_out() >= Comparison::MIN_CASES
     }
 
-    /// Where the model ranks each case's targets, among the items that have events.
-    pub fn ranks(&self, model: &Model) -> Vec<Vec<Rank>> {
-        let tasks = self.cases.par_chunks(CASES_PER_TASK).enumerate().flat_map_iter(|(task, cases)| {
-            let mut ranks = Vec::new();
-            model.for_each_case(cases, |at, logits| {
-                let number = task * CASES_PER_TASK + at;
-                self.add_trend(number, logits);
-                self.discount_trend_of_repeats(number, logits);
-                let steps = &self.log.statistics.steps;
-                forage_math::vectorized!(for (logit, &steps) in logits.iter_mut().zip(steps) {
-                    *logit = if steps == 0 { f32::NEG_INFINITY } else { *logit };
-                });
-                ranks.push(cases[at].ranks(logits, self.log.options.repeats));
-            });
-            ranks
-        });
-        tasks.collect()
+    /// How well a model predicts the held-out events, and how much it has memorised, if there are cases enough to tell.
+    ///
+    /// That is the share by which its score on shown likes exceeds that on held-out ones. Repeats are left out of
+    /// both, since they are predicted from counts.
+    pub fn validate(&self, model: &Model, epoch: usize) -> (Validation, Option<f64>) {
+        let ranks = self.held_out.ranks(model);
+        let scores = self.held_out.ndcg_of_new(&ranks).zip(self.shown.ndcg_of_new(&self.shown.ranks(model)));
+        (Validation::new(epoch, &ranks), scores.map(|(held_out, shown)| shown / held_out - 1.0))
     }
 
-    /// Adds the trend biases of a case's time, without the share that its own targets have in them.
-    fn add_trend(&self, case: usize, logits: &mut [f32]) {
-        let Some(period) = self.periods[case] else { return };
-        forage_math::axpy(logits, 1.0, &period.biases);
-        for target in self.cases[case].targets.iter().map(|target| target.index()) {
-            logits[target] += period.others_biases[target] - period.biases[target];
-        }
-    }
-
-    /// Takes back the part of the trend that does not count for the user's own items.
-    fn discount_trend_of_repeats(&self, number: usize, logits: &mut [f32]) {
-        let (case, Some(period)) = (&self.cases[number], self.periods[number]) else { return };
-        let share = Shares::of_repeat(self.log.timeline.query(case.history.last(), case.moment)).popularity;
-        let steps =
-            case.history.iter().rev().take(Model::HISTORY_STEPS).filter(|_| self.log.options.repeats && share < 1.0);
-        for item in foldhash::HashSet::from_iter(steps.map(|step| step.item)) {
-            let biases = if case.targets.contains(&item) { &period.others_biases } else { &period.biases };
-            logits[item.index()] -= (1.0 - share) * biases[item.index()];
-        }
-    }
-
-    /// Gives the model the scale for new visits that makes the best slates, and returns its [`ranks`](Self::ranks).
-    pub fn calibrate(&self, model: &mut Model) -> Vec<Vec<Rank>> {
-        let scales = &SCALES[..if self.log.timeline.has_visits { SCALES.len() } else { 1 }];
-        let trials = scales.iter().map(|&scale| {
+    /// Gives the model the scale for new visits that makes the best slates.
+    pub fn choose_scale(&self, model: &mut Model) {
+        let trials = SCALES.into_iter().filter(|_| self.log.timeline.has_visits).map(|scale| {
             model.new_visit_scale = scale;
-            let ranks = self.ranks(model);
-            let total = ranks.iter().map(|ranks| Rank::ndcg(ranks, SLATE)).sum::<f64>();
-            (total, scale, ranks)
+            (self.held_out.ranks(model).iter().map(|ranks| Rank::ndcg(ranks, SLATE)).sum::<f64>(), scale)
         });
-        let (_, scale, ranks) = trials.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a scale");
-        model.new_visit_scale = scale;
-        ranks
+        model.new_visit_scale = trials.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(1.0, |(_, scale)| scale);
     }
 
-    /// Compares a model's [`ranks`](Self::ranks) with counting's, on each task that has enough cases.
-    pub fn contests(&self, ranks: &[Vec<Rank>]) -> Vec<Contest> {
-        let (timeline, repeats) = (&self.log.timeline, self.log.options.repeats);
-        let mut log_likes = vec![0.5_f32; self.log.statistics.likes.len()];
-        let steps = self.training.iter().flat_map(|history| history.steps);
-        steps.filter(|step| Step::is_like(step)).for_each(|step| log_likes[step.item.index()] += 1.0);
-        log_likes.iter_mut().for_each(|likes| *likes = likes.ln());
-        let count = |evidence: &mut Evidence, (number, case): (usize, &Case)| {
-            let mut logits = log_likes.clone();
-            self.add_trend(number, &mut logits);
-            let most = forage_math::max(&logits);
-            let history = &case.history[case.history.len().saturating_sub(Model::HISTORY_STEPS)..];
-            for item in evidence.of(timeline, history).items().iter().filter(|item| repeats && item.purchases > 0.0) {
-                let logit = &mut logits[item.id.index()];
-                *logit = most + counting::logit(item.purchases, (*logit - most).exp());
-            }
-            case.ranks(&mut logits, repeats)
-        };
-        let counted: Vec<Vec<Rank>> = self.cases.par_iter().enumerate().map_init(Evidence::default, count).collect();
+    /// Gives the model the transitions of the training part, if they help it. Returns those of the whole log.
+    pub fn fit_transitions(&self, model: &mut Model) -> Transitions {
+        let Log { timeline, options, steps, statistics, .. } = self.log;
+        let (items, most) =
+            (statistics.steps.len(), if options.effort == Effort::Best { 2 * NEIGHBOURS } else { NEIGHBOURS });
+        let neighbours = Transitions::count(self.training.iter().map(|history| history.steps), timeline, items, most);
+        let weights = transitions::fit(&self.held_out, model, &neighbours);
+        if weights == [TransitionWeights::default(); 2] {
+            return Transitions::default();
+        }
+        model.transitions = Arc::new(Transitions { neighbours, weights });
+        Transitions { neighbours: Transitions::count(steps.iter().copied(), timeline, items, most), weights }
+    }
+
+    /// Compares a model with counting, on each task that has enough cases.
+    pub fn contests(&self, model: &Model) -> Vec<Contest> {
+        let (ranks, counted) = (self.held_out.ranks(model), self.held_out.ranks_by_counting(&self.training));
         let contest = |new_visit: bool| {
-            let is_of_task = |case: &Case| timeline.query(case.history.last(), case.moment).is_new_visit() == new_visit;
             let gains = |ranks: &[Vec<Rank>]| -> Vec<f64> {
-                let cases = self.cases.iter().zip(ranks).filter(|(case, _)| is_of_task(case));
-                cases.map(|(_, ranks)| Rank::ndcg(ranks, SLATE)).collect()
+                let cases = (0..ranks.len()).filter(|&at| self.held_out.query(at).is_new_visit() == new_visit);
+                cases.map(|at| Rank::ndcg(&ranks[at], SLATE)).collect()
             };
-            let comparison = Comparison::of_gains(&gains(&counted), &gains(ranks));
+            let comparison = Comparison::of_gains(&gains(&counted), &gains(&ranks));
             let counting_serves = comparison.is_worse(TOLERANCE);
             (comparison.cases >= Comparison::MIN_CASES).then_some(Contest { new_visit, comparison, counting_serves })
         };
@@ -182,7 +141,7 @@ impl<'a> Split<'a> {
 }
 
 impl Validation {
-    pub(super) fn new(epoch: usize, ranks: &[Vec<Rank>]) -> Self {
+    fn new(epoch: usize, ranks: &[Vec<Rank>]) -> Self {
         let mean = |gain: fn(&[Rank]) -> f64| ranks.iter().map(|ranks| gain(ranks)).sum::<f64>() / ranks.len() as f64;
         Self {
             epoch,

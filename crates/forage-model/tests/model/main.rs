@@ -4,6 +4,7 @@ mod files;
 mod metadata;
 mod serving;
 mod training;
+mod transitions;
 mod tuning;
 mod visits;
 

@@ -20,7 +20,7 @@ fn varied(length: u32, seed: u64) -> Vec<Step> {
 
 /// Trained a little, since an untrained model ignores gaps, sessions and types.
 fn model(encoder: Encoder) -> Model {
-    let mut histories: Sequences = (0..40).map(|seed| varied(30, seed)).collect();
+    let mut histories: Sequences = (0..10).map(|seed| varied(120, seed)).collect();
     histories.steps_mut().iter_mut().for_each(|step| step.item.0 %= RING);
     fit(&histories, &blank_items(RING), &TrainOptions { epochs: Some(4), ..small(encoder) })
 }

@@ -76,6 +76,46 @@ fn learns_from_the_events_that_validation_held_out() {
 }
 
 #[test]
+fn a_lone_epoch_is_judged_and_then_learns_the_held_out_events() {
+    // The last steps of the two walks are all held out, so nothing else tells item 12 from item 32.
+    let histories: Sequences = (0..200).map(|user| walk(20 * (user % 2), 13)).collect();
+    let options = TrainOptions { epochs: Some(1), batch: Some(8), ..small(Encoder::Gru) };
+    let (model, report) = try_fit(&histories, &blank_items(RING), &options).unwrap();
+    assert_eq!((report.held_out, report.contests.len(), report.epoch_seconds.len()), (200, 1, 1));
+    // The judged model had not seen them.
+    assert!(report.contests[0].comparison.candidate < 0.9, "{report:?}");
+    assert_eq!(
+        [0, 20].map(|from| logits(&model, &walk(from, 12))).map(|logits| logits[12] > logits[32]),
+        [true, false]
+    );
+}
+
+#[test]
+fn dropout_rises_where_the_model_memorises() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+    let noise: Sequences = (0..300).map(|_| clicks((0..8).map(|_| random.random_range(0..400)))).collect();
+    let dropout = |histories: &Sequences, dropout| {
+        let options = TrainOptions { epochs: Some(16), dropout, ..TrainOptions::default() };
+        try_fit(histories, &blank_items(400), &options).unwrap().1.settings.dropout
+    };
+    assert_eq!([dropout(&walks(), None), dropout(&noise, Some(0.2))], [0.1, 0.2]);
+    assert!(dropout(&noise, None) > 0.3);
+}
+
+#[test]
+fn a_new_taste_replaces_the_first_even_if_none_changed_in_training() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+    let mut taste = |taste: u32, length| clicks((0..length).map(|_| 50 * taste + random.random_range(0..50)));
+    let histories: Sequences = (0..400).map(|user| taste(user % 4, 15)).collect();
+    for encoder in [Encoder::Gru, Encoder::Attention] {
+        let model = fit(&histories, &blank_items(200), &TrainOptions { epochs: Some(6), ..small(encoder) });
+        let (first, later) = (taste(1, 20), taste(3, 25));
+        let changed = [first, later.clone()].concat();
+        assert_eq!((logits(&model, &changed), next(&model, &changed) / 50), (logits(&model, &later), 3), "{encoder}");
+    }
+}
+
+#[test]
 fn favours_what_is_popular_now_only_if_that_changes() {
     // Nobody's history tells items 1 to 10 apart. In the changing log, 10 has most of the newest events.
     let log = |changing: bool, timed: bool| -> Sequences {
@@ -127,7 +167,7 @@ fn the_best_effort_trains_on_with_the_leader_of_a_race() {
     };
     let (model, report) = race(TrainOptions { epochs: Some(8), ..TrainOptions::default() });
     let leader = report.trials.iter().max_by(|a, b| a.validation.ndcg.total_cmp(&b.validation.ndcg)).unwrap();
-    assert_eq!((report.trials.len(), report.epoch_seconds.len(), report.settings), (2, 8, leader.settings));
+    assert_eq!((report.trials.len(), report.epoch_seconds.len()), (2, 8));
     assert_eq!((model.encoder(), model.width()), (leader.settings.encoder, leader.settings.width));
     assert_eq!(next(&model, &walk(5, 4)), 9);
 

@@ -97,9 +97,12 @@ fn the_pause_counts_and_an_old_log_is_read_as_if_it_had_just_ended() {
 #[test]
 fn counting_serves_where_the_model_loses_to_it() {
     // A single step of training teaches next to nothing.
-    let options = TrainOptions { batch: Some(1 << 20), ..with_repeats(2) };
-    let (model, report) = try_fit(&groceries(), &blank_items(ITEMS), &options).unwrap();
-    assert!(report.contests.iter().any(|contest| contest.new_visit && contest.counting_serves), "{report:?}");
+    let [_, model] = [1, 2].map(|epochs| {
+        let options = TrainOptions { batch: Some(1 << 20), ..with_repeats(epochs) };
+        let (model, report) = try_fit(&groceries(), &blank_items(ITEMS), &options).unwrap();
+        assert!(report.contests.iter().any(|contest| contest.new_visit && contest.counting_serves), "{report:?}");
+        model
+    });
     let history: Vec<Step> = (0..3).flat_map(|at| order(at, 0, [9, 20 + at / 2, 30 + at])).collect();
     let logits = served(&model, &history, Moment::default());
     assert_eq!([1, 2, 6].map(|count| best(&logits, count)), [vec![9], vec![9, 20], vec![9, 20, 21, 30, 31, 32]]);
