@@ -121,3 +121,12 @@ fn a_count_of_each_users_orders_gives_their_order() {
     let found = events("order_id,household_key,order_number,product_id\n7,a,2,x\n8,b,1,y\n9,a,1,y\n");
     assert_eq!((found.all("user"), found.all("time")), (json!(["a", "b", "a"]), json!([2000, 1000, 1000])));
 }
+
+#[test]
+fn counted_times_that_lines_share_are_orders() {
+    let last_session = |lines_an_order: usize| {
+        let line = |at: usize| format!("u{},i{at},{}\n", at / 20, 1 + at % 20 / lines_an_order);
+        events(format!("user,item,time\n{}", String::from_iter((0..200).map(line)))).all("session")[199].clone()
+    };
+    assert_eq!([5, 1, 20].map(last_session), [json!("4"), json!(null), json!(null)]);
+}

@@ -57,6 +57,7 @@ pub(super) fn assign(columns: &mut Columns, options: &ReadOptions) -> Result<(),
             times::take_clock(columns);
             signs::take_unnamed(columns, &rules)?;
             continue_orders(columns)?;
+            times::take_numbered_orders(columns);
             ids::check_against_catalogue(columns, options)
         }
         Content::Items => {

@@ -1,6 +1,6 @@
 //! Chooses the column of times.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Candidate, take_first, varies_within};
 use crate::read::cells::time::{Times, is_date, is_recent_epoch, is_small_number, looks_like_time};
@@ -8,6 +8,7 @@ use crate::read::columns::assignment::Columns;
 use crate::read::error::Problem;
 use crate::read::names::{UNSURE_TIME, rank_path, simplified};
 use crate::read::role::Role;
+use crate::rules::is_missing;
 use crate::rules::time::{compact, parse_clock};
 
 /// Large numbers are times only under a name with one of these in it, since they could as well be ids.
@@ -100,6 +101,23 @@ fn unnamed_dates(columns: &Columns) -> Option<usize> {
     let is_edit =
         |column: usize| ["updat", "modif"].iter().any(|word| table.names[column].to_lowercase().contains(word));
     dates.min_by_key(|&column| (is_edit(column), table.rows.len() - table.sample(column).count()))
+}
+
+/// Counted times that a user's rows mostly share are the numbers of their orders, so they are the sessions too.
+pub(super) fn take_numbered_orders(columns: &mut Columns) {
+    /// Fewer rows than this may share their times by chance.
+    const LEAST_ROWS: usize = 100;
+    let (table, has_none) = (&columns.table, columns.is_open(Role::Session) && columns.get(Role::Session).is_none());
+    let Some((user, time)) = columns.get(Role::User).zip(columns.get(Role::Time)).filter(|_| has_none) else { return };
+    if table.rows.len() < LEAST_ROWS || !Times::of(table, time, None).is_ok_and(Times::is_counter) {
+        return;
+    }
+    let orders = HashSet::from_iter(table.rows.iter().map(|row| (row.cell(user), row.cell(time))));
+    let are_shared = 2 * orders.len() <= table.rows.len() && orders.len() > table.distinct(user);
+    // A row without a user would come to belong to its session, along with everybody's of the same number.
+    if are_shared && !orders.iter().any(|&(user, _)| is_missing(user)) {
+        columns.assign(Role::Session, time);
+    }
 }
 
 pub(super) fn take_clock(columns: &mut Columns) {
