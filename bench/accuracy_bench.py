@@ -13,6 +13,8 @@ from next_order import TASKS
 MEASURES = ("hr", "ndcg")
 # The next order has to be predicted this many times as well as by counting.
 LEAD_OVER_COUNTING = 1.05
+# These are also run with the lines of each order shuffled.
+SHUFFLED = ("online-retail", "ta-feng")
 
 
 @dataclass
@@ -35,6 +37,7 @@ ROWS = {
     "ml-1m": Row(ML_1M, "--effort best", (0.345, 0.205)),
     # No setting was chosen on these.
     "ml-latest-small": Row("ml-latest-small/ratings.csv.gz", "--split last"),
+    "ml-1m-timed": Row("ml-1m/ratings.users1-2999.dat.gz", "--split time"),
     "ciao": Row("ciao/ratings.tsv.gz", "--split last"),
     "filmtrust": Row("filmtrust/ratings.txt", "--split last"),
     "lastfm": Row("lastfm-2k/user_artists.dat.gz", "--split last"),
@@ -64,7 +67,7 @@ def next_order(forage: Path, name: str, seeds: int, threads: int) -> dict[str, A
         "measure": task.measure,
         "mean": [statistics.mean(ours)],
         "seeds": [ours],
-        "shuffled": task.forage(forage, 0, threads, shuffle=True),
+        "shuffled": [task.forage(forage, seed, threads, shuffle=True) for seed in range(seeds) if name in SHUFFLED],
         "bar": [LEAD_OVER_COUNTING * counting],
         "baselines": {"counting": [counting]},
     }

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -105,12 +105,43 @@ def ta_feng() -> Task:
                 targets[row["user"]].add(row["item"])
             else:
                 past.append(Line(row["user"], row["item"], row["basket"]))
-    latest = {line.user: line.order for line in past}
-    return Task(past, targets, [line for line in past if line.order == latest[line.user]], "recall")
+    return Task(past, targets, last_orders(past), "recall")
+
+
+def grocer(users: int = 2000, items: int = 30_000, aisles: int = 134) -> Task:
+    """Each user's last order at a generated grocer. Orders are numbered, and staples go into the basket first."""
+    generator, past, targets = random.Random(0), [], {}
+    popularity = list(accumulate((rank + 8) ** -1.05 for rank in range(items)))
+    stickiness = [generator.betavariate(2.5, 2.5) for _ in range(items)]
+    for user in map(str, range(1, users + 1)):
+        favourite_aisles, appetite = generator.sample(range(aisles), 6), 3 * generator.lognormvariate(0, 0.6)
+        # The chance that each is in an order.
+        staples: dict[int, float] = {}
+        orders = []
+        for _ in range(min(100, 4 + int(generator.expovariate(1 / 12)))):
+            order = [item for item, chance in staples.items() if generator.random() < chance]
+            tries = 1 + int(generator.expovariate(1 / appetite) * (1 if orders else 2.5))
+            for item in generator.choices(range(items), cum_weights=popularity, k=tries):
+                if generator.random() < 0.35:
+                    item = min(items - 1, item - item % aisles + generator.choice(favourite_aisles))
+                order.append(item)
+                if generator.random() < stickiness[item]:
+                    staples[item] = generator.betavariate(1.2, 2)
+            staples = {item: chance for item, chance in staples.items() if generator.random() > 0.06}
+            orders.append([str(item) for item in dict.fromkeys(order)])
+        targets[user] = set(orders.pop())
+        past += [Line(user, item, str(number)) for number, order in enumerate(orders, 1) for item in order]
+    return Task(past, targets, last_orders(past), "recall")
+
+
+def last_orders(lines: list[Line]) -> list[Line]:
+    latest = {line.user: line.order for line in lines}
+    return [line for line in lines if line.order == latest[line.user]]
 
 
 TASKS: dict[str, Callable[[], Task]] = {
     "online-retail": online_retail,
     "online-retail-untimed": lambda: online_retail(timed=False),
     "ta-feng": ta_feng,
+    "grocer": grocer,
 }
