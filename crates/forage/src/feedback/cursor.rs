@@ -10,6 +10,7 @@ use forage_store::SlateId;
 use serde::{Deserialize, Serialize};
 
 use super::displays::{Displays, is_clicked, is_confirmed};
+use super::lags::ClickLags;
 
 /// Until it has this many slates, a shop learns too little to afford the full wait for answers.
 const YOUNG_SHOP: i64 = 50_000;
@@ -27,6 +28,7 @@ pub(crate) struct FeedbackCursor {
     /// The id of the newest slate that has been clicked.
     pub newest_clicked: i64,
     pub gaps: ClickGaps,
+    pub lags: ClickLags,
 }
 
 /// How many slates usually pass between two that are clicked, and how many have passed now.
@@ -44,16 +46,17 @@ pub(crate) struct ClickGaps {
 impl FeedbackCursor {
     pub(super) fn note_click(&mut self, slate: SlateId) {
         self.newest_clicked = self.newest_clicked.max(slate.0);
+        self.lags.count(self.newest_clicked.abs_diff(slate.0));
         // However late, it shows that clicks are arriving.
         if Some(slate) <= self.closed {
             self.gaps.since_click = 0;
         }
     }
 
-    /// The last slate of a young shop that need not be waited for, since many later ones have been clicked. If its
-    /// own click does come, that reverses the skip.
+    /// The last slate of a young shop that need not be waited for, since its clicks would usually have come by now.
+    /// If one does come later, that reverses the skip.
     pub fn overtaken(&self) -> SlateId {
-        SlateId((self.newest_clicked - (self.newest_clicked / 16).max(50)).min(YOUNG_SHOP))
+        SlateId(self.lags.bound().map_or(0, |lag| self.newest_clicked.saturating_sub_unsigned(lag).min(YOUNG_SHOP)))
     }
 
     pub fn clicks_have_stopped(&self) -> bool {

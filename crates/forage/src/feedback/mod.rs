@@ -5,6 +5,7 @@ mod backers;
 mod beliefs;
 mod cursor;
 mod displays;
+mod lags;
 mod priors;
 mod relearning;
 mod stats;

@@ -1,0 +1,57 @@
+//! Correcting predicted log-odds by how often such predictions have lately come true.
+//!
+//! The priors of the click model never have quite the shape of a shop's own items, so its chances can be right on
+//! average and wrong at the ends. The correction is piecewise linear and rising, so it changes no item's rank.
+
+use serde::{Deserialize, Serialize};
+
+use super::constants::CALIBRATION_CLICKS;
+use super::sigmoid;
+
+/// The knots stand at these log-odds. Beyond them the correction is level.
+const FIRST_KNOT: f32 = -10.0;
+const SPACING: f32 = 1.25;
+const KNOTS: usize = 12;
+/// Under half of the spacing, which is what keeps the curve rising.
+const LARGEST_CORRECTION: f32 = 0.6;
+
+/// The clicks and the expected clicks near one knot, both weighted as an item's evidence is.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Knot {
+    clicks: f32,
+    expected: f32,
+    correction: f32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Calibration([Knot; KNOTS]);
+
+/// The two knots around some log-odds, each with its share.
+fn around(logit: f32) -> [(usize, f32); 2] {
+    let place = ((logit - FIRST_KNOT) / SPACING).clamp(0.0, (KNOTS - 1) as f32);
+    let below = (place as usize).min(KNOTS - 2);
+    [(below, 1.0 - (place - below as f32)), (below + 1, place - below as f32)]
+}
+
+impl Calibration {
+    /// The corrected log-odds of a click at the top of a slate.
+    pub fn apply(&self, logit: f32) -> f32 {
+        logit + around(logit).iter().map(|&(at, share)| share * self.0[at].correction).sum::<f32>()
+    }
+
+    /// Counts a trial that had this `logit` at the top, to which its position added `position`. A `weight` of -1
+    /// takes it back.
+    pub fn count(&mut self, logit: f32, position: f32, clicked: bool, weight: f32) {
+        let (prior, memory) = CALIBRATION_CLICKS;
+        let skip_chance = sigmoid(-self.apply(logit) - position);
+        let odds = (logit + position).min(10.0).exp();
+        for (at, share) in around(logit) {
+            let Knot { clicks, expected, correction } = &mut self.0[at];
+            let (sum, term) = if clicked { (&mut *clicks, 1.0) } else { (&mut *expected, odds) };
+            *sum = (*sum + weight * share * skip_chance * term).max(0.0);
+            let kept = (2.0 * memory / (*clicks + *expected)).min(1.0);
+            (*clicks, *expected) = (kept * *clicks, kept * *expected);
+            *correction = ((*clicks + prior) / (*expected + prior)).ln().clamp(-LARGEST_CORRECTION, LARGEST_CORRECTION);
+        }
+    }
+}
