@@ -12,7 +12,14 @@
 pub const DEFAULT_EXPLORE: f32 = 0.2;
 /// The UCB of an item's bias, in standard deviations. It is high because a trial costs one slot, and a find fills a
 /// slot for every user.
-pub(super) const ITEM_OPTIMISM: f32 = 2.7;
+pub(super) const ITEM_OPTIMISM: f32 = 0.45;
+pub(super) const OPTIMISM_GROWTH: f32 = 0.6;
+pub(super) const HEAD_START: f32 = 8.0;
+pub(super) const GAIN_CREDIT: f32 = 3.0;
+pub(super) const FACTOR_CLICKS: f32 = 2.5;
+pub(super) const ITEM_NOISE: f32 = 2.0;
+pub(super) const POSITION_POWER: f32 = 0.3;
+pub(super) const CALIBRATION_CLICKS: (f32, f32) = (5.0, 100.0);
 /// The UCB of what a user's factors add. It is far lower, because what is learned there serves one user.
 pub(super) const USER_OPTIMISM: f32 = 0.2;
 /// The share of `explore` that pays for the random swap.
@@ -26,7 +33,7 @@ pub(super) const RANDOM_SHARE: f32 = 0.25;
 /// The gamma shape of an item that nothing is known about. Below 1, most items are poor and a few are very good.
 /// Predictions use a shape that is learned from this start. The UCB keeps this one, since the shape that fits the bulk
 /// of the items would rule out the rare finds.
-pub(super) const LEAST_SHAPE: f32 = 0.25;
+pub(super) const LEAST_SHAPE: f32 = 0.35;
 /// Each like in the log adds 1 to that shape, up to this. Likes that were not trials say only so much about a CTR.
 pub(super) const MOST_SHAPE: f32 = 20.0;
 /// How long evidence may last, in trials per item of the catalogue. Each is tracked, and the one that has lately
@@ -44,8 +51,6 @@ pub(super) const KIND_VARIANCE: f32 = 0.25;
 
 /// The overall level of CTRs, which no log of likes can tell.
 pub(super) const LEVEL: (f32, f32) = (0.0, 9.0);
-/// The variance of the log of that learned shape.
-pub(super) const SHAPE_VARIANCE: f32 = 1.0;
 pub(super) const POPULARITY: (f32, f32) = (1.0, 0.3);
 pub(super) const APPROVAL: (f32, f32) = (1.0, 1.0);
 pub(super) const SEQUENCE: (f32, f32) = (1.0, 0.3);
@@ -65,7 +70,7 @@ pub(super) const DRIFT: f32 = 1e-6;
 // Item factors.
 
 /// The variance of each coordinate of an item about its anchor.
-pub(super) const FACTOR_VARIANCE: f32 = 0.12;
+pub(super) const FACTOR_VARIANCE: (f32, f32) = (0.1, 900.0);
 /// Anchors are shortened, because the sequence model and friends already tell some of what they do.
 pub(super) const ANCHOR_SCALE: f32 = 0.7;
 /// An anchor is shrunk as if this many more users had liked the item at random.

@@ -46,7 +46,7 @@ impl ItemFactors {
             .for_each(|&(item, liked)| counts.entry(item).or_insert([1.0_f32; 2])[liked as usize] += 1.0);
         let observe = |&(item, clicked): &(u32, bool)| {
             let [dislikes, likes] = counts[&item];
-            Observation { item, offset: (likes / dislikes).ln(), clicked }
+            Observation { item, offset: (likes / dislikes).ln(), noise: 0.0, clicked }
         };
         let users: Vec<Vec<Observation>> = users.iter().map(|ratings| ratings.iter().map(observe).collect()).collect();
         for (row, information) in self.fit_and_measure(&users, RATING_ROUNDS, seed) {
@@ -71,11 +71,21 @@ impl ItemFactors {
         let mut informations = Vec::new();
         for _ in 0..rounds {
             let moments = self.expect(&users);
-            let maximise = |&(row, answers): &(usize, &[(usize, Observation)])| {
-                let precision = 1.0 / FACTOR_VARIANCE + self.rated[row];
-                (row, vectorized!(improve(&mut self.vectors[row], &self.anchors[row], precision, answers, &moments)))
-            };
-            informations = by_row.iter().map(maximise).collect();
+            // MacKay's estimate of the variance counts each coordinate as far as the answers determine it.
+            let (variance, mut measured) = FACTOR_VARIANCE;
+            let mut squares = variance * measured;
+            informations.clear();
+            for &(row, answers) in &by_row {
+                let (vector, anchor) = (&mut self.vectors[row], &self.anchors[row]);
+                let precision = 1.0 / self.variance + self.rated[row];
+                let information = vectorized!(improve(vector, anchor, precision, answers, &moments));
+                if self.rated[row] == 0.0 {
+                    squares += (1..WIDTH).map(|at| (vector[at] - anchor[at]).powi(2)).sum::<f32>();
+                    measured += (WIDTH - 1) as f32 * information / (information + precision);
+                }
+                informations.push((row, information));
+            }
+            self.variance = squares / measured;
         }
         informations
     }

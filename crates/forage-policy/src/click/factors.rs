@@ -10,7 +10,7 @@ use forage_math::inline::{axpy, dot, max, prefetch};
 use forage_math::{dot_rows, gemv, vectorized};
 use serde::{Deserialize, Serialize};
 
-use super::constants::{ANCHOR_LIKES, ANCHOR_SCALE, UNCHOSEN_WEIGHT};
+use super::constants::{ANCHOR_LIKES, ANCHOR_SCALE, FACTOR_VARIANCE, UNCHOSEN_WEIGHT};
 use super::gaussian::Gaussian;
 use crate::{Factors, top};
 
@@ -33,6 +33,8 @@ pub struct Observation {
     pub item: u32,
     /// The log-odds of a click from everything but the user's factors.
     pub offset: f32,
+    /// The variance of the error in those and in the item's factors.
+    pub noise: f32,
     /// False for a skip.
     pub clicked: bool,
 }
@@ -43,6 +45,7 @@ pub struct UserFactors(pub(super) Gaussian<WIDTH>);
 
 /// The items' places in the space of tastes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ItemFactors {
     /// The item of each row, ascending.
     pub(super) items: Vec<u32>,
@@ -60,6 +63,8 @@ pub struct ItemFactors {
     pub(super) keenness: f32,
     /// The share of the log that such ratings make up.
     pub(super) rated_share: f32,
+    /// The variance of each coordinate of an item about its anchor.
+    pub(super) variance: f32,
 }
 
 impl Default for ItemFactors {
@@ -73,6 +78,7 @@ impl Default for ItemFactors {
             components: Vec::new(),
             keenness: FIRST_KEENNESS,
             rated_share: 0.0,
+            variance: FACTOR_VARIANCE.0,
         }
     }
 }
@@ -173,9 +179,9 @@ impl ItemFactors {
     pub fn infer(&self, observations: &[Observation]) -> UserFactors {
         vectorized!({
             let mut belief = Gaussian::independent([0.0; WIDTH], [1.0; WIDTH]);
-            for observation in observations {
-                let vector = &self.vector(observation.item);
-                belief.observe(vector, observation.offset + dot(&belief.mean, vector), observation.clicked);
+            for &Observation { item, offset, noise, clicked } in observations {
+                let vector = &self.vector(item);
+                belief.observe(vector, offset + dot(&belief.mean, vector), noise, clicked);
             }
             UserFactors(belief)
         })
@@ -288,6 +294,7 @@ impl ItemFactors {
             rated: moved(&rows, &self.rated, 0.0),
             keenness: self.keenness,
             rated_share: self.rated_share,
+            variance: self.variance,
             components: moved(&rows, &self.components, [0.0; Factors::WIDTH]),
             items,
             ranks: OnceLock::new(),

@@ -58,6 +58,7 @@ impl From<ClickModel> for super::ClickModel {
             },
             trials,
             recent,
+            ..Self::default()
         }
     }
 }

@@ -35,9 +35,16 @@ impl<const N: usize> Gaussian<N> {
         product
     }
 
-    /// Takes in one answer, whose log-odds are `logit` at the mean and have the gradient `x`.
+    /// The variance of `weights · x`.
     #[inline(always)]
-    pub fn observe(&mut self, x: &[f32; N], logit: f32, clicked: bool) {
+    pub fn variance(&self, x: &[f32; N]) -> f32 {
+        dot(&self.covariance_with(x), x).max(0.0)
+    }
+
+    /// Takes in one answer, whose log-odds are `logit` at the mean and have the gradient `x`. `noise` is the variance
+    /// of those log-odds that is none of these weights' doing.
+    #[inline(always)]
+    pub fn observe(&mut self, x: &[f32; N], logit: f32, noise: f32, clicked: bool) {
         let direction = self.covariance_with(x);
         let variance = dot(&direction, x).max(0.0);
         let answer = f32::from(clicked);
@@ -46,7 +53,7 @@ impl<const N: usize> Gaussian<N> {
         let before = sigmoid(logit);
         let along = sigmoid(logit + 0.5 * variance * (answer - before) / (1.0 + 0.25 * variance));
         let curvature = along * (1.0 - along);
-        let damping = 1.0 / (1.0 + curvature * variance);
+        let damping = 1.0 / (1.0 + curvature * (variance + noise));
         axpy(&mut self.mean, (answer - before) * damping, &direction);
         // Both factors of the outer product get the same scale, so that rounding keeps the matrix symmetric.
         let scale = (curvature * damping).sqrt();
@@ -67,6 +74,13 @@ impl<const N: usize> Gaussian<N> {
     fn shrink(&mut self, by: &[f32; N]) {
         for (row, &value) in self.covariance.as_chunks_mut::<N>().0.iter_mut().zip(by) {
             axpy(row, -value, by);
+        }
+    }
+
+    /// Adds `xxᵀ` to the covariance.
+    pub fn widen(&mut self, x: &[f32; N]) {
+        for (row, &value) in self.covariance.as_chunks_mut::<N>().0.iter_mut().zip(x) {
+            axpy(row, value, x);
         }
     }
 

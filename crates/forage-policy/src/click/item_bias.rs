@@ -7,7 +7,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::constants::{ITEM_OPTIMISM, JUDGED_TRIALS, LEAST_SHAPE, LIFETIME_MARGIN, LIFETIMES, MOST_SHAPE};
+use super::constants::{JUDGED_TRIALS, LEAST_SHAPE, LIFETIME_MARGIN, LIFETIMES, MOST_SHAPE};
+use super::optimism::Optimism;
 use super::pooling::{Derivatives, Pooling};
 use super::regression::Regression;
 use super::{Kind, Part};
@@ -40,13 +41,8 @@ pub struct ItemBelief {
 /// How many items are aged at a time, since requests wait meanwhile.
 const SLICE: usize = 1 << 14;
 
-/// A gamma's upper quantile over its mean, after Wilson and Hilferty.
-fn upper_quantile(shape: f32) -> f32 {
-    (1.0 + ITEM_OPTIMISM / (3.0 * shape.sqrt())).powi(3)
-}
-
-fn prior_shape(least_shape: f32, likes: f32) -> f32 {
-    1.0 / (1.0 / (least_shape + likes) + 1.0 / MOST_SHAPE)
+fn prior_shape(likes: f32) -> f32 {
+    1.0 / (1.0 / (LEAST_SHAPE + likes) + 1.0 / MOST_SHAPE)
 }
 
 /// An item's bias, and how it depends on its prior.
@@ -55,14 +51,12 @@ pub(super) struct Estimate {
     pub log_odds: f32,
     /// Its derivative by the log of the prior's mean, which is the share of it that still comes from the prior.
     pub reliance: f32,
-    /// Its derivative by the log of the least shape.
-    pub by_shape: f32,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Gamma {
-    shape: f32,
-    rate: f32,
+    pub shape: f32,
+    pub rate: f32,
 }
 
 impl Gamma {
@@ -98,6 +92,8 @@ pub(super) struct ItemBiases {
     pub means: Vec<f32>,
     /// How far above those their upper confidence bounds are.
     pub ucb_bonuses: Vec<f32>,
+    #[serde(default)]
+    pub optimism: Optimism,
     /// The items for which those two have changed.
     #[serde(skip)]
     pub changes: ChangeLog,
@@ -153,27 +149,30 @@ impl ItemBiases {
 
     fn start(&self, item: usize, regression: &Regression) -> Gamma {
         let Record { prior, pooled, .. } = &self.records[item];
-        let shape = prior_shape(regression.least_shape(), prior.likes);
+        let shape = prior_shape(prior.likes);
         Gamma { shape, rate: shape * self.len() as f32 * (-regression.prior(prior) - pooled).clamp(-40.0, 40.0).exp() }
     }
 
     pub fn estimate(&self, item: usize, regression: &Regression) -> Estimate {
-        let (start, least) = (self.start(item, regression), regression.least_shape());
+        let start = self.start(item, regression);
         let belief = start.plus(self.records[item].evidence[self.speed]);
-        let reliance = start.rate / belief.rate;
-        let shape_by_least = start.shape * least / (least + self.prior(item).likes).powi(2);
-        let by_shape = (start.shape / belief.shape - reliance) * shape_by_least;
-        Estimate { log_odds: belief.mean().ln(), reliance, by_shape }
+        Estimate { log_odds: belief.mean().ln(), reliance: start.rate / belief.rate }
+    }
+
+    /// Roughly the variance of an item's log-odds.
+    pub fn variance(&self, item: usize) -> f32 {
+        let Record { prior, evidence, .. } = &self.records[item];
+        (prior_shape(prior.likes) + evidence[self.speed].shape).recip()
     }
 
     fn summarise(&mut self, item: usize, regression: &Regression) {
         let (record, start) = (&self.records[item], self.start(item, regression));
-        let (evidence, shape) = (record.evidence[self.speed], prior_shape(LEAST_SHAPE, record.prior.likes));
-        let (mean, wide) = (start.plus(evidence).mean(), Gamma { shape, rate: shape / start.mean() }.plus(evidence));
+        let evidence = record.evidence[self.speed];
         // Waiting impressions count as skips here, or an item would be tried by everybody until the first answer came.
-        let upper_bound = upper_quantile(wide.shape) * wide.shape / (wide.rate + record.waiting as f32);
-        self.means[item] = mean.ln();
-        self.ucb_bonuses[item] = (upper_bound / mean).ln().max(0.0);
+        let presumed = evidence.plus(Gamma { shape: 0.0, rate: record.waiting as f32 });
+        self.means[item] = start.plus(evidence).mean().ln();
+        let upper_bound = self.optimism.upper_bound(start, presumed, record.prior.likes);
+        self.ucb_bonuses[item] = (upper_bound - self.means[item]).max(0.0);
         self.changes.note(item);
     }
 

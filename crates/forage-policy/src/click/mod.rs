@@ -13,6 +13,7 @@
 //! The numbers that are chosen and not learned are all in `constants.rs`.
 
 mod budget;
+mod calibration;
 mod constants;
 mod distribution;
 mod factor_fit;
@@ -21,6 +22,7 @@ pub mod format1;
 mod gaussian;
 mod item_bias;
 mod model;
+mod optimism;
 mod part;
 mod pooling;
 mod regression;

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::calibration::Calibration;
+use super::constants::ITEM_NOISE;
 use super::item_bias::ItemBiases;
 use super::regression::Regression;
 use super::{Features, ItemBelief, ItemPrior, Kind, Observation, Part, sigmoid};
@@ -29,6 +31,8 @@ pub struct ClickModel {
     pub(super) trials: u64,
     /// The trials since evidence was last aged.
     pub(super) recent: u32,
+    #[serde(default)]
+    pub(super) calibration: Calibration,
 }
 
 impl ClickModel {
@@ -53,7 +57,8 @@ impl ClickModel {
             self.item_biases.means[item as usize] + self.regression.intercept("", false),
             self.item_biases.ucb_bonuses[item as usize],
         );
-        ItemBelief { click_rate: sigmoid(mean), upper_bound: sigmoid(mean + ucb_bonus) }
+        let [click_rate, upper_bound] = [mean, mean + ucb_bonus].map(|logit| sigmoid(self.calibration.apply(logit)));
+        ItemBelief { click_rate, upper_bound }
     }
 
     /// Sets the priors of the items from `first` on, adding those that are new. What trials taught is kept.
@@ -102,7 +107,15 @@ impl ClickModel {
     /// The chance of a click on a trial like this one.
     #[cfg(test)]
     pub(super) fn predict(&self, trial: &Trial, placement: &str) -> f32 {
-        sigmoid(self.item_biases.means[trial.item as usize] + self.logit_offset(trial, placement))
+        let position = self.regression.position(trial.position);
+        let logit = self.item_biases.means[trial.item as usize] + self.logit_offset(trial, placement);
+        sigmoid(self.calibration.apply(logit - position) + position)
+    }
+
+    /// Counts a trial that is predicted at `logit` towards the calibration.
+    fn calibrate(&mut self, trial: &Trial, logit: f32, clicked: bool, weight: f32) {
+        let position = self.regression.position(trial.position);
+        self.calibration.count(logit - position, position, clicked, weight);
     }
 
     /// Learns from one answer.
@@ -110,6 +123,8 @@ impl ClickModel {
         let (item, logit_offset) = (trial.item as usize, self.logit_offset(trial, placement));
         let bias = self.item_biases.estimate(item, &self.regression);
         let gradient = self.regression.gradient(trial, placement, self.item_biases.prior(item), bias);
+        self.calibrate(trial, bias.log_odds + logit_offset, trial.clicked, 1.0);
+        self.item_biases.optimism.count(self.weights().factors * trial.features.factors);
         self.regression.learn(&gradient, bias.log_odds + logit_offset, trial.clicked);
         self.item_biases.count(item, logit_offset, trial.clicked, 1.0, &self.regression);
         self.trials += 1;
@@ -119,6 +134,7 @@ impl ClickModel {
         if !self.is_ageing() && u64::from(self.recent) > (self.trials / 16).clamp(items / 4096, items / 8) {
             let trials = std::mem::take(&mut self.recent);
             self.regression.age(trials);
+            self.item_biases.optimism.update(self.trials as f32 / items as f32);
             self.item_biases.age(trials, &self.regression);
         }
     }
@@ -139,6 +155,8 @@ impl ClickModel {
         self.item_biases.count(item, logit_offset, false, -1.0, &self.regression);
         let bias = self.item_biases.estimate(item, &self.regression);
         let gradient = self.regression.gradient(trial, placement, self.item_biases.prior(item), bias);
+        self.calibrate(trial, bias.log_odds + logit_offset, false, -1.0);
+        self.calibrate(trial, bias.log_odds + logit_offset, true, 1.0);
         self.regression.reverse_skip(&gradient);
         self.item_biases.count(item, logit_offset, true, 1.0, &self.regression);
     }
@@ -147,6 +165,7 @@ impl ClickModel {
     pub fn observation(&self, trial: &Trial, placement: &str) -> Observation {
         let impersonal = Trial { features: Features { factors: 0.0, ..trial.features }, first_visit: false, ..*trial };
         let offset = self.item_biases.means[trial.item as usize] + self.logit_offset(&impersonal, placement);
-        Observation { item: trial.item, offset, clicked: trial.clicked }
+        let noise = ITEM_NOISE * self.item_biases.variance(trial.item as usize);
+        Observation { item: trial.item, offset, noise, clicked: trial.clicked }
     }
 }

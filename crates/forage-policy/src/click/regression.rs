@@ -56,9 +56,7 @@ const INTERCEPT: usize = FIRST_STEP + STEPS.len();
 const FIRST_PLACEMENT: usize = INTERCEPT + 1;
 const APPROVAL: usize = FIRST_PLACEMENT + PLACEMENTS;
 const FIRST_VISIT: usize = APPROVAL + 1;
-/// The log of the gamma shape of an item without likes.
-const SHAPE: usize = FIRST_VISIT + 1;
-const WEIGHTS: usize = SHAPE + 1;
+const WEIGHTS: usize = FIRST_VISIT + 1;
 
 /// Each weight's prior mean and variance.
 fn start() -> [(f32, f32); WEIGHTS] {
@@ -66,7 +64,6 @@ fn start() -> [(f32, f32); WEIGHTS] {
     (start[LEVEL], start[POPULARITY], start[APPROVAL]) = (prior::LEVEL, prior::POPULARITY, prior::APPROVAL);
     start[FIRST_FEATURE..][..4].copy_from_slice(&[prior::SEQUENCE, prior::FACTORS, prior::PEERS, prior::SKIPPED]);
     start[FIRST_STEP..INTERCEPT].fill(prior::POSITION_STEP);
-    start[SHAPE] = (prior::LEAST_SHAPE.ln(), prior::SHAPE_VARIANCE);
     (start[UNLIKED], start[INTERCEPT]) = (prior::UNLIKED, prior::INTERCEPT);
     start
 }
@@ -82,7 +79,13 @@ pub(super) struct Regression {
 impl Default for Regression {
     fn default() -> Self {
         let start = start();
-        let weights = Gaussian::independent(start.map(|(mean, _)| mean), start.map(|(_, variance)| variance));
+        let mut weights = Gaussian::independent(start.map(|(mean, _)| mean), start.map(|(_, variance)| variance));
+        // The steps mostly move together, as attention that falls with a power of the position.
+        let mut falls = [0.0; WEIGHTS];
+        for ((fall, step), above) in falls[FIRST_STEP..].iter_mut().zip(STEPS).zip([0].into_iter().chain(STEPS)) {
+            *fall = prior::POSITION_POWER * (f32::from(step + 1) / f32::from(above + 1)).ln();
+        }
+        weights.widen(&falls);
         Self { weights, placements: Vec::new(), without: None }
     }
 }
@@ -124,11 +127,6 @@ impl Regression {
         self.prior_features(prior).iter().map(|&(at, feature)| feature * self.weights.mean[at]).sum()
     }
 
-    /// The gamma shape of an item without likes.
-    pub fn least_shape(&self) -> f32 {
-        self.weights.mean[SHAPE].clamp(-3.0, 3.0).exp()
-    }
-
     /// The weight of each feature.
     pub fn weights(&self) -> Features {
         self.in_use(std::array::from_fn(|at| self.weights.mean[FIRST_FEATURE + at])).into()
@@ -160,7 +158,6 @@ impl Regression {
             self.placements.push(placement.to_owned());
         }
         let mut features = [0.0; WEIGHTS];
-        features[SHAPE] = bias.by_shape;
         features[FIRST_FEATURE..FIRST_STEP].copy_from_slice(&self.in_use(trial.features.into()));
         self.prior_features(prior).into_iter().for_each(|(at, feature)| features[at] += feature * bias.reliance);
         features[FIRST_STEP..][..steps_above(trial.position)].fill(1.0);
@@ -173,7 +170,7 @@ impl Regression {
 
     /// Learns from a trial that was predicted at `logit`.
     pub fn learn(&mut self, features: &[f32; WEIGHTS], logit: f32, clicked: bool) {
-        vectorized!(self.weights.observe(features, logit, clicked));
+        vectorized!(self.weights.observe(features, logit, 0.0, clicked));
     }
 
     pub fn reverse_skip(&mut self, features: &[f32; WEIGHTS]) {

@@ -133,8 +133,10 @@ impl ClickModel {
         }
         let level = self.regression.intercept(request.placement, request.first_visit) + weights.friends * unliked;
         let candidate = |&at: &u32| {
-            let ucb_bonus = optimism * self.item_biases.ucb_bonuses[item_at(at) as usize];
-            Candidate { item: item_at(at), logit: logits[at as usize] + level, user_sd: 0.0, ucb_bonus }
+            let (item, raw) = (item_at(at), logits[at as usize] + level);
+            let [logit, upper_bound] = [0.0, optimism * self.item_biases.ucb_bonuses[item as usize]]
+                .map(|bonus| self.calibration.apply(raw + bonus));
+            Candidate { item, logit, user_sd: 0.0, ucb_bonus: upper_bound - logit }
         };
         let mut items: Vec<Candidate> = places.iter().map(candidate).collect();
         if explore * has(Part::Diversity) * has(Part::Factors) > 0.0 {
@@ -150,14 +152,15 @@ impl ClickModel {
             distribution.draw(&candidates.position_bias, &mut Xoshiro256PlusPlus::seed_from_u64(request.seed));
         let picks = slate.iter().enumerate().map(|(position, scored)| {
             let at = scored.at as usize;
-            let Candidate { item, logit, .. } = candidates.items[at];
+            let (item, logit) = (candidates.items[at].item, logits[places[at] as usize] + level);
             let (skipped, clicked) = lookup(&user.streaks, item);
             let (factors, friends) =
                 (item_factors.logit_offset(&user.factors, item), unliked + lookup(&favourites, item));
             let peers = friends + lookup(request.segments, item);
             let offset = offsets[places[at] as usize];
-            let chance = if offset == 0.0 { scored.chance } else { sigmoid(logit - offset) };
-            let relevance = if friends == 0.0 { chance } else { sigmoid(logit - offset - weights.friends * friends) };
+            let less = |logit_offset: f32| sigmoid(self.calibration.apply(logit - logit_offset));
+            let chance = if offset == 0.0 { scored.chance } else { less(offset) };
+            let relevance = if friends == 0.0 { chance } else { less(offset + weights.friends * friends) };
             Pick {
                 relevance,
                 friends: chance - relevance,

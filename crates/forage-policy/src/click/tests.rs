@@ -132,7 +132,7 @@ fn tastes_are_found_from_clicks_and_skips_alone() {
         items.shuffle(&mut rng);
         let answer = |&item: &u32| Observation {
             item,
-            offset: -0.4,
+            offset: -0.4, noise: 0.0,
             clicked: rng.random_bool(if item % 2 == tribe { 0.7 } else { 0.1 }),
         };
         items[..20].iter().map(answer).collect::<Vec<_>>()
@@ -141,7 +141,7 @@ fn tastes_are_found_from_clicks_and_skips_alone() {
     item_factors.fit(&(0..300).map(|user| answers(user % 2)).collect::<Vec<_>>(), 20, 0);
 
     // This user has only ever skipped, and only odd items.
-    let skips = [1, 3, 5, 7].map(|item| Observation { item, offset: -0.4, clicked: false });
+    let skips = [1, 3, 5, 7].map(|item| Observation { item, offset: -0.4, noise: 0.0, clicked: false });
     let (factors, mut logit_offsets) = (item_factors.infer(&skips), [0.0; 45]);
     item_factors.add_logit_offsets(&factors, 1.0, &mut logit_offsets);
     assert!(
@@ -225,7 +225,7 @@ fn the_diversity_term_shrinks_as_similar_items_are_picked() {
 #[test]
 fn a_fit_to_answers_that_were_thought_impossible_stays_finite() {
     let answers = |user: u32| {
-        let answer = |item| Observation { item, offset: -12.0, clicked: item % 2 == user % 2 };
+        let answer = |item| Observation { item, offset: -12.0, noise: 0.0, clicked: item % 2 == user % 2 };
         (0..6).cycle().take(600).map(answer).collect()
     };
     let mut item_factors = ItemFactors::default();

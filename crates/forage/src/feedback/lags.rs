@@ -20,16 +20,15 @@ impl ClickLags {
         self.0[bits.min(self.0.len() - 1)] += 1.0;
     }
 
-    /// A lag that nearly all clicks stay under, or `None` until there have been enough clicks to tell.
+    /// A lag that nearly all clicks stay under, or `None` before the first.
     pub fn bound(&self) -> Option<u64> {
-        // One click is presumed to be later than any that has come yet.
-        let mut allowed = self.0.iter().sum::<f32>() / LATE - 1.0;
-        let has_enough = allowed >= 0.0;
+        // One click is presumed to be later than any that has come yet, so the first few all count.
+        let mut allowed = (self.0.iter().sum::<f32>() / LATE - 1.0).max(0.0);
         let needed = self.0.iter().rposition(|count| {
             allowed -= count;
             allowed < 0.0
         });
-        needed.filter(|_| has_enough).map(|bits| 1 << bits)
+        needed.map(|bits| 1 << bits)
     }
 }
 
@@ -38,13 +37,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_bound_waits_for_clicks_and_covers_all_but_the_latest_few() {
+    fn the_bound_waits_for_a_click_and_covers_all_but_the_latest_few() {
         let bound = |lags: &[(u64, usize)]| {
             let mut counted = ClickLags::default();
             lags.iter().for_each(|&(lag, times)| (0..times).for_each(|_| counted.count(lag)));
             counted.bound()
         };
-        assert_eq!([bound(&[(0, 20)]), bound(&[(0, 40)])], [None, Some(1)]);
+        assert_eq!([bound(&[]), bound(&[(0, 1)]), bound(&[(100, 1), (0, 20)])], [None, Some(1), Some(128)]);
         assert_eq!([bound(&[(900, 5), (5, 500)]), bound(&[(900, 50), (5, 500)])], [Some(8), Some(1024)]);
     }
 }

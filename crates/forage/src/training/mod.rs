@@ -79,7 +79,7 @@ impl Trainer {
         tuning.tune(replica, &publisher)?;
         let reads_factors = matches!(replica.settings.policy, Policy::Default | Policy::Greedy);
         let trials = replica.learner.read().clicks.trials();
-        if reads_factors && has_grown(tuning.fitted_at, trials, REFIT_TRIALS) {
+        if reads_factors && has_grown(tuning.fitted_at, trials, REFIT_TRIALS.min(trials / 32)) {
             tuning.fitted_at = item_factors::refit(replica, UPDATE_ROUNDS)?;
         }
         self.refit_segments()
