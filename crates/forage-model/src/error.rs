@@ -15,6 +15,8 @@ pub enum Error {
     Diverged { loss: f32, step: usize },
     #[error("training was interrupted")]
     Interrupted,
+    #[error("training could not read the log: {0}")]
+    Unreadable(Box<dyn std::error::Error + Send + Sync>),
     #[error("{name} is {value}, but must be {allowed}")]
     BadOption { name: &'static str, value: f64, allowed: String },
     #[error("unknown {what} `{name}`: choose one of {choices}")]

@@ -66,7 +66,7 @@ pub use rank::Rank;
 pub use recurrent::RecurrentState;
 pub use repeat::Repeats;
 pub use timeline::{Moment, VisitQuery, has_sets, has_visits, visits};
-pub use train::{Contest, Progress, TrainReport, Trial, Validation, train, trusted_histories};
+pub use train::{Contest, Progress, Stream, TrainReport, Trial, Validation, train, train_streaming, trusted_histories};
 pub use tuner::{Example, Tuner};
 
 type Random = rand::rngs::Xoshiro256PlusPlus;

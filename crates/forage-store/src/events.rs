@@ -79,11 +79,22 @@ impl Store {
 
     /// Every user's history, indexed by [`UserId`].
     pub fn sequences(&self) -> Result<Sequences> {
+        self.sequences_where(|_| true)
+    }
+
+    /// The same, where those of the users who are not `wanted` are empty.
+    pub fn sequences_where(&self, wanted: impl Fn(UserId) -> bool) -> Result<Sequences> {
+        let for_each_wanted = |visit: &mut dyn FnMut(usize, &Row) -> Result<()>| {
+            self.for_each_run(|row| {
+                let user = UserId(row.get(0)?);
+                if wanted(user) { visit(user.index(), row) } else { Ok(()) }
+            })
+        };
         // Two scans in table order beat one in user order, and need no second copy.
         self.snapshot(|| {
             let mut lengths = vec![0; self.user_count()?];
-            self.for_each_run(|row| {
-                let length = lengths.get_mut(row.get::<u32>(0)? as usize).ok_or(Error::Damaged("events"))?;
+            for_each_wanted(&mut |user, row| {
+                let length = lengths.get_mut(user).ok_or(Error::Damaged("events"))?;
                 *length += unpack::<Record>(row, 1)?.len();
                 Ok(())
             })?;
@@ -92,8 +103,8 @@ impl Store {
             let mut rest = sequences.steps_mut();
             let mut histories: Vec<(&mut [Step], usize)> =
                 lengths.into_iter().map(|length| (rest.split_off_mut(..length).unwrap_or_default(), 0)).collect();
-            self.for_each_run(|row| {
-                let (history, filled) = &mut histories[row.get::<u32>(0)? as usize];
+            for_each_wanted(&mut |user, row| {
+                let (history, filled) = &mut histories[user];
                 for record in unpack::<Record>(row, 1)? {
                     history[*filled] = record.step;
                     *filled += 1;
@@ -103,6 +114,31 @@ impl Store {
             histories.into_iter().for_each(|(history, _)| sort_by_time(history, |step| step.time));
             Ok(sequences)
         })
+    }
+
+    /// The histories of those of these users who have any, by ascending user.
+    pub fn sequences_of(&self, users: &[UserId]) -> Result<Sequences> {
+        let (cells, mut runs) = (Vec::from_iter(users.iter().map(|user| user.0.cell())), Vec::new());
+        self.snapshot(|| {
+            ["event_runs", "fresh_runs"].into_iter().enumerate().try_for_each(|(place, table)| {
+                self.for_each_row_in(
+                    &format!("SELECT user_id, id, events FROM {table} WHERE user_id IN ("),
+                    &cells,
+                    |row| {
+                        let steps = Vec::from_iter(unpack::<Record>(row, 2)?.map(|record| record.step));
+                        runs.push((row.get::<u32>(0)?, place, row.get::<i64>(1)?, steps));
+                        Ok(())
+                    },
+                )
+            })
+        })?;
+        runs.sort_unstable_by_key(|&(user, table, id, _)| (user, table, id));
+        let history = |runs: &[(u32, usize, i64, Vec<Step>)]| {
+            let mut steps = Vec::from_iter(runs.iter().flat_map(|run| &run.3).copied());
+            sort_by_time(&mut steps, |step| step.time);
+            steps
+        };
+        Ok(runs.chunk_by(|a, b| a.0 == b.0).map(history).collect())
     }
 
     /// Visits every event, in no particular order and in little memory.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use forage_data::{Item, Sequences, Step};
 
+use super::part::{FOLDS, Part, Stream};
 use super::statistics::Statistics;
-use crate::learner::{History, target_weights};
+use crate::learner::History;
 use crate::metadata::{ItemFeatures, Vocabulary};
 use crate::profile::Profile;
 use crate::repeat::{Habit, HabitCounts};
@@ -20,17 +21,14 @@ const LONGEST_HISTORY: (usize, usize) = (10, 200);
 const LONE_PER_FIRST_LIKE: f32 = 2.0;
 /// A history on one item is cut to this many steps.
 const LONGEST_LONE_HISTORY: usize = 8;
-/// Users are dealt into this many folds, each of which is trained with the habits of the others. An item's rate of
-/// repurchase would otherwise give away the very repurchases that are to be predicted.
-const FOLDS: usize = 4;
 /// An item with this many events takes half of what fields that arrive later predict for it.
 const EVENTS_WORTH_FIELDS: f32 = 5.0;
 
 pub(super) struct Log<'a> {
-    pub steps: Vec<&'a [Step]>,
-    /// Both have a value for each of those steps, end to end. There are no periods without a trend.
-    weights: Vec<f32>,
-    periods: Vec<u8>,
+    pub resident: Part<'a>,
+    stream: Stream<'a>,
+    /// Each item's likes in the stream.
+    streamed_likes: Vec<u32>,
     pub options: &'a TrainOptions,
     pub timeline: Timeline,
     pub statistics: Statistics,
@@ -74,15 +72,21 @@ pub fn trusted_histories(histories: &Sequences) -> Vec<&[Step]> {
 }
 
 impl<'a> Log<'a> {
-    pub fn new(histories: &'a Sequences, items: &[Item], options: &'a TrainOptions) -> Result<Self, Error> {
-        let steps = trusted_histories(histories);
-        let statistics = Statistics::new(&steps, items.len())?;
+    pub fn new(
+        histories: &'a Sequences,
+        stream: Stream<'a>,
+        items: &[Item],
+        options: &'a TrainOptions,
+    ) -> Result<Self, Error> {
+        let mut statistics = Statistics::new(items.len());
+        for part in 0..stream.parts {
+            statistics.count(&trusted_histories(&(stream.read)(part)?))?;
+        }
+        let (streamed_likes, steps) = (statistics.likes.clone(), trusted_histories(histories));
+        statistics.count(&steps)?;
+        statistics.finish()?;
         let timeline = Timeline::new(&steps);
-        let mut weights = Vec::new();
-        steps.iter().for_each(|history| target_weights(history, !options.repeats, &mut weights));
         let trend = Trend::new(&steps, items.len(), &timeline, options.now);
-        let periods =
-            trend.iter().flat_map(|trend| steps.iter().flat_map(|history| trend.periods_of(history))).collect();
         let fold_habits = (0..if options.repeats { FOLDS } else { 0 }).map(|fold| {
             let others = steps.iter().enumerate().filter(|(user, _)| user % FOLDS != fold).map(|(_, &history)| history);
             HabitCounts::new(others, items.len(), &timeline).habits()
@@ -91,10 +95,10 @@ impl<'a> Log<'a> {
         Ok(Self {
             fold_habits: fold_habits.collect(),
             features: Arc::new(ItemFeatures::new(&vocabulary, items)),
+            resident: Part::new(steps, options.repeats, trend.as_ref()),
             trend: trend.map(Arc::new),
-            steps,
-            weights,
-            periods,
+            stream,
+            streamed_likes,
             options,
             timeline,
             statistics,
@@ -102,25 +106,24 @@ impl<'a> Log<'a> {
         })
     }
 
-    pub fn histories(&self) -> Vec<History<'_>> {
-        let (mut weights, mut periods) = (&self.weights[..], &self.periods[..]);
-        let history = |(user, &steps): (usize, &&'a [Step])| History {
-            steps,
-            weights: weights.split_off(..steps.len()).unwrap_or_default(),
-            periods: periods.split_off(..steps.len()).unwrap_or_default(),
-            fold: user % FOLDS,
-        };
-        self.steps.iter().enumerate().map(history).collect()
+    /// Reads each part of the stream in turn, and hands over its histories.
+    pub fn for_each_streamed(&self, mut visit: impl FnMut(&[History]) -> Result<(), Error>) -> Result<(), Error> {
+        (0..self.stream.parts).try_for_each(|part| {
+            let mut histories = (self.stream.read)(part)?;
+            // An item whose first event came after the count is left for fine-tuning.
+            histories.retain_mut(|step| self.statistics.steps.get(step.item.index()).is_some_and(|&steps| steps > 0));
+            visit(&Part::new(trusted_histories(&histories), self.options.repeats, self.trend.as_deref()).histories())
+        })
     }
 
-    /// Every item's profile, as `histories` show it. Sales are as of their end.
+    /// Every item's profile, as the stream's likes and these resident `histories` show it. Sales are as of their end.
     pub fn profiles(&self, histories: &[History]) -> Vec<Profile> {
         let (items, histories) = (self.statistics.steps.len(), histories.iter().map(|history| history.steps));
         let habits = match self.options.repeats {
             true => HabitCounts::new(histories.clone(), items, &self.timeline).habits(),
             false => vec![Habit::NEW; items],
         };
-        let mut sales = vec![0.0; items];
+        let mut sales = Vec::from_iter(self.streamed_likes.iter().map(|&likes| likes as f32));
         histories.flatten().filter(|step| step.is_like()).for_each(|step| sales[step.item.index()] += 1.0);
         if let Some(trend) = &self.trend {
             sales.iter_mut().zip(&trend.now).for_each(|(sales, bias)| *sales *= trend.fade * bias.exp());

@@ -5,6 +5,7 @@
 
 mod cases;
 mod log;
+mod part;
 mod run;
 mod statistics;
 mod transitions;
@@ -24,6 +25,7 @@ use crate::{Error, Model, Random, Settings, TrainOptions};
 use log::Log;
 pub(crate) use log::percentile_99;
 pub use log::trusted_histories;
+pub use part::Stream;
 use run::Run;
 use validation::Split;
 pub use validation::{Contest, Validation};
@@ -83,8 +85,20 @@ pub fn train(
     options: &TrainOptions,
     progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
 ) -> Result<(Model, TrainReport), Error> {
+    train_streaming(histories, Stream::EMPTY, items, options, progress)
+}
+
+/// The same for a log of which `histories` are a sample, and `stream` the rest. The network learns from all of it,
+/// and items are counted in all of it. Validation, trends, habits and neighbours come from the sample.
+pub fn train_streaming(
+    histories: &Sequences,
+    stream: Stream,
+    items: &[Item],
+    options: &TrainOptions,
+    progress: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+) -> Result<(Model, TrainReport), Error> {
     options.check()?;
-    let log = Log::new(histories, items, options)?;
+    let log = Log::new(histories, stream, items, options)?;
     let mut random = Random::seed_from_u64(options.seed);
     let split = Split::new(&log, &mut random);
     let candidates = log.statistics.candidates(options);
@@ -146,7 +160,7 @@ fn finish(learner: Learner, log: &Log, items: &[Item], contests: &[Contest]) -> 
         forage_math::axpy(&mut model.items.biases, 1.0, &trend.now);
     }
     model.metadata = Arc::new(metadata);
-    model.profiles = log.profiles(&log.histories());
+    model.profiles = log.profiles(&log.resident.histories());
     let has_lost = |new_visit| contests.iter().any(|contest| contest.new_visit == new_visit && contest.counting_serves);
     let sales = model.profiles.iter().map(|profile| profile.sales).collect();
     model.fallback = Fallback::new(has_lost(true), has_lost(false), sales);

@@ -40,11 +40,11 @@ struct Checkpoint {
 }
 
 /// How far an epoch has come.
-#[derive(Default)]
-struct Epoch {
-    steps: usize,
-    steps_done: usize,
-    batches_done: usize,
+struct Epoch<S> {
+    /// From the share of it that is done, to a share of the learning rate.
+    schedule: S,
+    done: f64,
+    batches: usize,
     loss: f32,
     seconds: f64,
 }
@@ -80,7 +80,7 @@ impl<'a> Run<'a> {
         };
         let negatives = Negatives::weighted(active.clone(), weights.collect(), settings.negatives);
         if settings.rivals > 0 && !matches!(negatives, Negatives::All(_)) {
-            learner.rivals = Rivals::new(&log.steps, steps.len(), settings.rivals);
+            learner.rivals = Rivals::new(&log.resident.steps, steps.len(), settings.rivals);
         }
         let (planned, steady) = (settings.epochs, settings.epochs / 2);
         Self { log, split, learner, negatives, random, planned, steady, best: None, report }
@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
         if let Some(Checkpoint { model, features, .. }) = self.best.take() {
             self.judge(self.learner.with_features_mixed_in(model, &features));
         }
-        let (everything, falling) = (self.log.histories(), self.planned - self.steady);
+        let (everything, falling) = (self.log.resident.histories(), self.planned - self.steady);
         (0..falling)
             .try_for_each(|epoch| self.epoch(&everything, |done| 1.0 - (epoch as f32 + done) / falling as f32, watcher))
     }
@@ -142,20 +142,41 @@ impl<'a> Run<'a> {
 
     /// A lone epoch reads the held-out events last, so that the model can be judged just before them.
     fn only_epoch(&mut self, watcher: Watcher) -> Result<(), Error> {
-        let (windows, model) = (self.windows(&self.split.training), &self.learner.model);
-        let withheld = self.split.withheld.iter().flat_map(|&(history, cut)| Window::onward(history, cut, model));
-        let withheld = Vec::from_iter(withheld);
-        let mut epoch =
-            Epoch { steps: Window::total_size(&windows) + Window::total_size(&withheld), ..Epoch::default() };
-        self.learn(&windows, &mut epoch, |done| 1.0 - done, watcher)?;
+        let split = self.split;
+        let mut epoch = self.pass(&split.training, |done| 1.0 - done, watcher)?;
         self.judge(self.learner.snapshot());
-        self.learn(&withheld, &mut epoch, |done| 1.0 - done, watcher)
+        let model = &self.learner.model;
+        let withheld = split.withheld.iter().flat_map(|&(history, cut)| Window::onward(history, cut, model));
+        self.learn(&Vec::from_iter(withheld), 1.0 - epoch.done, &mut epoch, watcher)?;
+        self.end(epoch);
+        Ok(())
     }
 
-    /// One pass over `histories`.
-    fn epoch(&mut self, histories: &[History], schedule: impl Fn(f32) -> f32, watcher: Watcher) -> Result<(), Error> {
-        let windows = self.windows(histories);
-        self.learn(&windows, &mut Epoch { steps: Window::total_size(&windows), ..Epoch::default() }, schedule, watcher)
+    fn epoch(&mut self, resident: &[History], schedule: impl Fn(f32) -> f32, watcher: Watcher) -> Result<(), Error> {
+        self.pass(resident, schedule, watcher).map(|epoch| self.end(epoch))
+    }
+
+    /// Begins an epoch, and learns from the stream and then from `resident`.
+    fn pass<S: Fn(f32) -> f32>(
+        &mut self,
+        resident: &[History],
+        schedule: S,
+        watcher: Watcher,
+    ) -> Result<Epoch<S>, Error> {
+        let (log, mut epoch) = (self.log, Epoch { schedule, done: 0.0, batches: 0, loss: 0.0, seconds: 0.0 });
+        let mut learn = |histories: &[History]| {
+            let events: usize = histories.iter().map(|history| history.steps.len()).sum();
+            let (windows, share) = (self.windows(histories), events as f64 / log.statistics.events as f64);
+            self.learn(&windows, share, &mut epoch, watcher)
+        };
+        log.for_each_streamed(&mut learn)?;
+        learn(resident)?;
+        Ok(epoch)
+    }
+
+    fn end<S>(&mut self, epoch: Epoch<S>) {
+        self.report.epoch_seconds.push(epoch.seconds);
+        self.report.epoch_losses.push(epoch.loss);
     }
 
     fn windows<'h>(&mut self, histories: &[History<'h>]) -> Vec<Window<'h>> {
@@ -164,29 +185,28 @@ impl<'a> Run<'a> {
         windows
     }
 
-    /// Learns from some or all of an epoch's windows, and reports the epoch if they end it. `schedule` maps the share
-    /// of it that is done to a share of the learning rate.
+    /// Learns from windows that make up this `share` of an epoch.
     fn learn(
         &mut self,
         windows: &[Window],
-        epoch: &mut Epoch,
-        schedule: impl Fn(f32) -> f32,
+        share: f64,
+        epoch: &mut Epoch<impl Fn(f32) -> f32>,
         watcher: Watcher,
     ) -> Result<(), Error> {
         let (started, steps) = (Instant::now(), Window::total_size(windows));
-        let Settings { batch, learning_rate, .. } = self.report.settings;
+        let (Settings { batch, learning_rate, .. }, before, mut steps_done) = (self.report.settings, epoch.done, 0);
         for windows in pack::runs(windows, steps.div_ceil(steps.div_ceil(batch).max(1)), Window::size) {
             let warmth = ((self.learner.steps() + 1) as f32 / WARM_UP_STEPS).min(1.0);
-            let rate = learning_rate * warmth * schedule(epoch.steps_done as f32 / epoch.steps as f32);
+            let rate = learning_rate * warmth * (epoch.schedule)(epoch.done as f32);
             let loss = self.learner.step(windows, &self.negatives, rate)?.unwrap_or(epoch.loss);
-            epoch.batches_done += 1;
-            epoch.loss += (loss - epoch.loss) / epoch.batches_done as f32;
-            epoch.steps_done += Window::total_size(windows);
-            let done = self.epochs_done() as f64 + epoch.steps_done as f64 / epoch.steps as f64;
+            epoch.batches += 1;
+            epoch.loss += (loss - epoch.loss) / epoch.batches as f32;
+            steps_done += Window::total_size(windows);
+            epoch.done = (before + share * steps_done as f64 / steps as f64).min(1.0);
             let progress = Progress {
                 epoch: self.epochs_done() + 1,
                 epochs: self.planned,
-                fraction: done / self.planned as f64,
+                fraction: (self.epochs_done() as f64 + epoch.done) / self.planned as f64,
                 loss: epoch.loss,
                 validation: self.report.validation.last().copied(),
             };
@@ -195,10 +215,6 @@ impl<'a> Run<'a> {
             }
         }
         epoch.seconds += started.elapsed().as_secs_f64();
-        if epoch.steps_done == epoch.steps {
-            self.report.epoch_seconds.push(epoch.seconds);
-            self.report.epoch_losses.push(epoch.loss);
-        }
         Ok(())
     }
 }

@@ -21,38 +21,50 @@ pub(super) const DROPOUT: RangeInclusive<f32> = 0.1..=0.5;
 const LOGITS_PER_EPOCH: usize = 400_000_000;
 const RIVALS_PER_EPOCH: usize = 16_000_000;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Statistics {
     /// How many steps each item has, liked or not.
     pub steps: Vec<u32>,
     pub likes: Vec<u32>,
     /// The items that have any step.
     pub active: Vec<u32>,
+    /// The sums of `steps` and of `likes`.
+    pub events: usize,
     pub targets: usize,
     /// How many of the likes follow another event.
     pub transitions: usize,
 }
 
 impl Statistics {
-    pub fn new(histories: &[&[Step]], items: usize) -> Result<Self, Error> {
-        let (mut steps, mut likes) = (vec![0; items], vec![0; items]);
-        let (mut targets, mut transitions) = (0, 0);
+    pub fn new(items: usize) -> Self {
+        Self { steps: vec![0; items], likes: vec![0; items], ..Self::default() }
+    }
+
+    pub fn count(&mut self, histories: &[&[Step]]) -> Result<(), Error> {
+        let items = self.steps.len();
         for history in histories {
+            self.events += history.len();
             for (position, step) in history.iter().enumerate() {
                 let item = step.item.index();
-                *steps.get_mut(item).ok_or(Error::UnknownItem { item: step.item.0, items })? += 1;
+                *self.steps.get_mut(item).ok_or(Error::UnknownItem { item: step.item.0, items })? += 1;
                 if step.is_like() {
-                    likes[item] += 1;
-                    targets += 1;
-                    transitions += usize::from(position > 0);
+                    self.likes[item] += 1;
+                    self.targets += 1;
+                    self.transitions += usize::from(position > 0);
                 }
             }
         }
-        let active: Vec<u32> = (0..items as u32).filter(|&item| steps[item as usize] > 0).collect();
-        if transitions < MIN_TRANSITIONS || active.len() < 2 {
-            return Err(Error::TooSmall { transitions, items: active.len(), needed: MIN_TRANSITIONS });
+        Ok(())
+    }
+
+    /// Lists the active items once all is counted, and refuses a log that is too small.
+    pub fn finish(&mut self) -> Result<(), Error> {
+        self.active = (0..).zip(&self.steps).filter(|(_, steps)| **steps > 0).map(|(item, _)| item).collect();
+        let (transitions, items) = (self.transitions, self.active.len());
+        match transitions < MIN_TRANSITIONS || items < 2 {
+            true => Err(Error::TooSmall { transitions, items, needed: MIN_TRANSITIONS }),
+            false => Ok(()),
         }
-        Ok(Self { steps, likes, active, targets, transitions })
     }
 
     /// The settings to try. The first is for when the log cannot tell which is best.
@@ -82,7 +94,7 @@ impl Statistics {
         // accuracy where events are plenty.
         let item_decay = (10.0 / per_item).min(1.0);
         // An event that is only read costs about a third of one that is predicted too.
-        let work = (2 * self.targets + self.steps.iter().map(|&steps| steps as usize).sum::<usize>()) / 3;
+        let work = (2 * self.targets + self.events) / 3;
         let fewest = (EVENTS_PER_LONG_RUN / work).clamp(1, 4);
         let epochs = |events: usize| options.epochs.unwrap_or((events / work).clamp(fewest, 40));
         let normal = Settings {

@@ -63,7 +63,7 @@ pub(super) struct Split<'a> {
 
 impl<'a> Split<'a> {
     pub fn new(log: &'a Log, random: &mut Random) -> Self {
-        let (statistics, mut training) = (&log.statistics, log.histories());
+        let (statistics, mut training) = (&log.statistics, log.resident.histories());
         training.shuffle(random);
         let (mut held_out, mut shown, mut withheld) = (Cases::new(log), Cases::new(log), Vec::new());
         let (wanted, mut spare) =
@@ -112,7 +112,7 @@ impl<'a> Split<'a> {
 
     /// Gives the model the transitions of the training part, if they help it. Returns those of the whole log.
     pub fn fit_transitions(&self, model: &mut Model) -> Transitions {
-        let Log { timeline, options, steps, statistics, .. } = self.log;
+        let Log { timeline, options, resident, statistics, .. } = self.log;
         let (items, most) =
             (statistics.steps.len(), if options.effort == Effort::Best { 2 * NEIGHBOURS } else { NEIGHBOURS });
         let neighbours = Transitions::count(self.training.iter().map(|history| history.steps), timeline, items, most);
@@ -121,7 +121,7 @@ impl<'a> Split<'a> {
             return Transitions::default();
         }
         model.transitions = Arc::new(Transitions { neighbours, weights });
-        Transitions { neighbours: Transitions::count(steps.iter().copied(), timeline, items, most), weights }
+        Transitions { neighbours: Transitions::count(resident.steps.iter().copied(), timeline, items, most), weights }
     }
 
     /// Compares a model with counting, on each task that has enough cases.

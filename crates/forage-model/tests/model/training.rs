@@ -1,7 +1,7 @@
 use std::ops::ControlFlow;
 
 use forage_data::{ItemId, KindId, Sequences, Step};
-use forage_model::{Effort, Encoder, Error, Moment, TrainOptions, train};
+use forage_model::{Effort, Encoder, Error, Moment, Stream, TrainOptions, train, train_streaming};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
@@ -14,6 +14,22 @@ fn learns_the_next_item_from_sampled_negatives() {
         let right = (0..RING).filter(|&from| next(&model, &walk(from, 4)) == (from + 4) % RING).count();
         assert_eq!(right, RING as usize, "{encoder}");
     }
+}
+
+#[test]
+fn what_only_the_stream_holds_is_learned_too() {
+    // Each of the four parts walks around a ring of its own.
+    let part = |ring: u32| -> Sequences {
+        (0..60).map(|user| clicks((user..user + 3 + user % 9).map(|at| 10 * ring + at % 10))).collect()
+    };
+    let (options, items) = (small(Encoder::Gru), blank_items(40));
+    let fit = |read| {
+        train_streaming(&part(3), Stream { parts: 3, read }, &items, &options, &mut |_| ControlFlow::Continue(()))
+    };
+    let whole = |number: usize| Ok(part(number as u32));
+    let (model, _) = fit(&whole).unwrap();
+    assert_eq!([0, 10, 20, 30].map(|first| next(&model, &clicks(first..first + 3))), [3, 13, 23, 33]);
+    assert!(matches!(fit(&|_| Err(Error::Unreadable("gone".into()))), Err(Error::Unreadable(_))));
 }
 
 #[test]

@@ -132,7 +132,8 @@ fn tastes_are_found_from_clicks_and_skips_alone() {
         items.shuffle(&mut rng);
         let answer = |&item: &u32| Observation {
             item,
-            offset: -0.4, noise: 0.0,
+            offset: -0.4,
+            noise: 0.0,
             clicked: rng.random_bool(if item % 2 == tribe { 0.7 } else { 0.1 }),
         };
         items[..20].iter().map(answer).collect::<Vec<_>>()

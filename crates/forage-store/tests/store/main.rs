@@ -99,6 +99,10 @@ fn order_of_arrival_survives_the_folding_of_fresh_events() {
         }
         assert_eq!([history(&store, "0"), history(&store, "8999")], ["edcba"; 2]);
         assert_eq!(store.sequences().unwrap(), (0..9000).map(|user| store.history(UserId(user)).unwrap()).collect());
+        let some = Vec::from_iter((0..9000).step_by(3).map(UserId));
+        assert_eq!(store.sequences_of(&some).unwrap(), some.iter().map(|&user| store.history(user).unwrap()).collect());
+        let odd = store.sequences_where(|user| user.0 % 2 == 1).unwrap();
+        assert_eq!((odd.get(6), odd.get(7)), (&[][..], &store.history(UserId(7)).unwrap()[..]));
     }
 }
 

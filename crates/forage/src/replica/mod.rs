@@ -134,16 +134,21 @@ impl Replica {
         Ok(())
     }
 
-    /// Every user's weighted history, without the ids that may be junk. The catalogue has all of its items by the time
-    /// that it returns.
+    /// Every user's history, [weighed](Self::weigh_log).
     pub fn read_log(&self, store: &Store) -> Result<Sequences> {
         let mut histories = store.sequences()?;
+        self.weigh_log(store, &mut histories).map(|()| histories)
+    }
+
+    /// Weighs stored histories, and takes out the ids that may be junk. The catalogue has all of their items by the
+    /// time that it returns.
+    pub fn weigh_log(&self, store: &Store, histories: &mut Sequences) -> Result<()> {
         self.extend_catalog(store)?;
         let types = self.catalog.types();
-        types.recipe().weigh(types.rules(), types.names(), &mut histories);
+        types.recipe().weigh(types.rules(), types.names(), histories);
         let suspects = self.catalog.read().suspects(&self.learner.read().proven);
         suspects.inspect(|suspects| histories.retain_mut(|step| !suspects.contains(step.item)));
-        Ok(histories)
+        Ok(())
     }
 
     /// Takes in the items and event types that the store has gained, and gives every owner a row for each.

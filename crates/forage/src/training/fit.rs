@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use forage_data::{Item, Meaning, Sequences, Step};
-use forage_model::{Complements, Progress, TrainOptions, TrainReport, trusted_histories};
+use forage_model::{Complements, Progress, Stream, TrainOptions, TrainReport, trusted_histories};
 use forage_policy::Factors;
 use forage_policy::click::ItemFactors;
 use serde::Serialize;
@@ -63,6 +63,7 @@ pub(super) struct Candidate {
 
 pub(super) fn fit(
     histories: &Sequences,
+    stream: Stream,
     items: &[Item],
     types: &EventTypes,
     settings: &Settings,
@@ -71,7 +72,7 @@ pub(super) fn fit(
     let (seed, recipe, trusted) = (settings.seed, types.recipe(), trusted_histories(histories));
     let repeats = Repeats::in_log(trusted.iter().copied(), recipe.repeats);
     let options = TrainOptions { now: Some(settings.clock.now()), ..recipe.options(seed, repeats.allowed) };
-    let (model, report) = match forage_model::train(histories, items, &options, progress) {
+    let (model, report) = match forage_model::train_streaming(histories, stream, items, &options, progress) {
         Err(forage_model::Error::TooSmall { .. }) => (None, None),
         trained => Some(trained?).unzip(),
     };

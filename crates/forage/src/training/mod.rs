@@ -2,6 +2,7 @@
 
 mod fit;
 mod item_factors;
+mod log;
 mod promotion;
 mod retraining;
 mod segments;
@@ -13,8 +14,10 @@ use std::sync::Arc;
 use fit::Candidate;
 pub(crate) use fit::{OnProgress, factorise};
 pub use fit::{Trained, silently};
-use forage_data::Sequences;
+use forage_data::{Sequences, UserId};
 pub use forage_model::Comparison;
+use forage_model::Stream;
+use log::{Budget, Log};
 use parking_lot::Mutex;
 pub use retraining::Retrained;
 use tuning::{Tuning, has_grown};
@@ -28,16 +31,6 @@ const FRESH_ROUNDS: usize = 12;
 const UPDATE_ROUNDS: usize = 2;
 /// They are fitted again after this many new trials at the latest.
 const REFIT_TRIALS: u64 = 20_000;
-
-/// What a training reads.
-struct Log {
-    /// Every user's weighted history.
-    histories: Sequences,
-    /// How many events were stored, those that training leaves out included.
-    events: usize,
-    /// How many erasures there had been. The histories have none of the erased.
-    erasures: u64,
-}
 
 pub(crate) struct Trainer {
     replica: Arc<Replica>,
@@ -59,8 +52,8 @@ impl Trainer {
         replica.flush_slates(&mut replica.writer())?;
         replica.recount()?;
         replica.pending.take();
-        let Log { histories, events, erasures } = self.read_log()?;
-        let report = self.hand_over(&publisher, self.fit(&histories, progress)?)?;
+        let Log { histories, parts, events, erasures } = Log::read(replica, Budget::USUAL, |_| false)?;
+        let report = self.hand_over(&publisher, self.fit(&histories, &parts, progress)?)?;
         publisher.save(Occasion::Trained { events, erasures, is_scheduled: false })?;
         Ok(report)
     }
@@ -69,7 +62,7 @@ impl Trainer {
     pub fn train_on(&self, histories: &Sequences, progress: OnProgress) -> Result<Trained> {
         let publisher = self.registry.publisher();
         self.replica.count_only(histories);
-        self.hand_over(&publisher, self.fit(histories, progress)?)
+        self.hand_over(&publisher, self.fit(histories, &[], progress)?)
     }
 
     /// Fine-tunes the model on the pending events, and the item factors on the latest trials.
@@ -90,16 +83,16 @@ impl Trainer {
         segments::refit_if_due(&self.replica)
     }
 
-    fn read_log(&self) -> Result<Log> {
-        self.replica.storage.read(|store| {
-            let (events, erasures) = (store.event_count()?, store.erasure_count()?);
-            Ok(Log { histories: self.replica.read_log(store)?, events, erasures })
-        })
-    }
-
-    fn fit(&self, histories: &Sequences, progress: OnProgress) -> Result<Candidate> {
-        let Replica { catalog, settings, .. } = &*self.replica;
-        fit::fit(histories, &catalog.to_vec(), &catalog.types(), settings, progress)
+    /// Fits a candidate to `histories`, and to those of the users in `parts`, which it reads from the store.
+    fn fit(&self, histories: &Sequences, parts: &[Vec<UserId>], progress: OnProgress) -> Result<Candidate> {
+        let replica = &*self.replica;
+        let items = replica.catalog.to_vec();
+        let read = |part: usize| {
+            log::read_part(replica, &parts[part], items.len())
+                .map_err(|error| forage_model::Error::Unreadable(error.into()))
+        };
+        let stream = Stream { parts: parts.len(), read: &read };
+        fit::fit(histories, stream, &items, &replica.catalog.types(), &replica.settings, progress)
     }
 
     /// Has a candidate published, and then fits its item factors to the impressions in the log.

@@ -1,10 +1,12 @@
 //! Training anew while the model in service goes on serving and being fine-tuned.
 
+use foldhash::HashSet;
 use forage_data::{Sequences, UserId};
 use forage_model::Comparison;
 
 use super::Trainer;
 use super::fit::OnProgress;
+use super::log::{Budget, Log};
 use super::promotion::promotion_case;
 use super::subset::ItemSubset;
 use crate::api::Result;
@@ -83,8 +85,12 @@ impl Trainer {
         let no_tuning = self.registry.publisher();
         let (manifest, repeats) = (self.registry.manifest(), replica.repeats());
         let pending = Some(replica.pending.begin_candidate()).filter(|_| replica.model.read().snapshot.is_some());
-        let super::Log { mut histories, events, erasures } = self.read_log()?;
-        let Holdout { users, cases } = Holdout::take(&mut histories, &pending.unwrap_or_default(), repeats);
+        let pending = pending.unwrap_or_default();
+        // Only a history in memory can be held out, so enough of those with pending events are always there.
+        let wanted: HashSet<UserId> = pending.keys().copied().take(2 * MOST_CASES).collect();
+        let Log { mut histories, parts, events, erasures } =
+            Log::read(replica, Budget::USUAL, |user| wanted.contains(&user))?;
+        let Holdout { users, cases } = Holdout::take(&mut histories, &pending, repeats);
         let items = replica.catalog.len();
         let mut subset = ItemSubset::new(items, 0);
         let cases: Vec<_> = cases.iter().map(|case| subset.include(case, items)).collect();
@@ -93,7 +99,7 @@ impl Trainer {
             .map(|snapshot| snapshot.model.subset(&subset.items));
         drop(no_tuning);
 
-        let candidate = self.fit(&histories, progress)?;
+        let candidate = self.fit(&histories, &parts, progress)?;
         drop(histories);
 
         let cases: Vec<_> = cases.iter().filter_map(|history| promotion_case(history, repeats)).collect();
