@@ -23,14 +23,15 @@ def power_law(random: np.random.Generator, choices: int, count: int, exponent: f
     return np.searchsorted(shares / shares[-1], random.random(count)).astype(np.int32)
 
 
-def write(folder: Path, size: int, seed: int = 0, facets: int = 1) -> None:
-    """Writes events.csv and items.csv, for `size` users and as many items."""
-    random, topics, events = np.random.default_rng(seed), size // TOPIC, size * EVENTS_A_USER
-    activity = random.lognormal(0, 1, size)
-    lengths = 2 + random.multinomial(events - 2 * size, activity / activity.sum())
-    users = np.repeat(np.arange(size, dtype=np.int32), lengths)
+def write(folder: Path, size: int, seed: int = 0, facets: int = 1, people: int | None = None) -> None:
+    """Writes events.csv and items.csv, for `size` items and as many users, or else for this many `people`."""
+    people = people or size
+    random, topics, events = np.random.default_rng(seed), size // TOPIC, people * EVENTS_A_USER
+    activity = random.lognormal(0, 1, people)
+    lengths = 2 + random.multinomial(events - 2 * people, activity / activity.sum())
+    users = np.repeat(np.arange(people, dtype=np.int32), lengths)
 
-    interests = power_law(random, topics, 3 * size, 0.7).reshape(size, 3)
+    interests = power_law(random, topics, 3 * people, 0.7).reshape(people, 3)
     runs = np.cumsum(random.random(events) < 1 / 6)
     interest = random.choice(3, runs[-1] + 1, p=[0.6, 0.3, 0.1]).astype(np.int8)[runs]
     topic = interests[users, interest]
@@ -42,7 +43,7 @@ def write(folder: Path, size: int, seed: int = 0, facets: int = 1) -> None:
 
     names = random.permutation(size).astype(np.int32)
     starts = np.repeat(np.cumsum(lengths) - lengths, lengths)
-    times = 1_700_000_000 + (np.arange(events) - starts + random.random(size)[users]) * (YEAR / lengths)[users]
+    times = 1_700_000_000 + (np.arange(events) - starts + random.random(people)[users]) * (YEAR / lengths)[users]
     orders = np.stack([names, *(np.random.default_rng([seed, at]).permutation(names) for at in range(1, facets))])
     items = orders[(users + interest) % facets, topic * TOPIC + rank]
     log = pl.DataFrame({"user": users, "item": items, "time": times.astype(np.int64)})
@@ -66,4 +67,4 @@ def write(folder: Path, size: int, seed: int = 0, facets: int = 1) -> None:
 if __name__ == "__main__":
     import sys
 
-    write(Path(sys.argv[1]), int(sys.argv[2]), facets=int(sys.argv[3]) if sys.argv[3:] else 1)
+    write(Path(sys.argv[1]), int(sys.argv[2]), 0, *map(int, sys.argv[3:]))

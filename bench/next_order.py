@@ -117,7 +117,7 @@ def grocer(users: int = 2000, items: int = 30_000, aisles: int = 134) -> Task:
         favourite_aisles, appetite = generator.sample(range(aisles), 6), 3 * generator.lognormvariate(0, 0.6)
         # The chance that each is in an order.
         staples: dict[int, float] = {}
-        orders = []
+        orders: list[list[str]] = []
         for _ in range(min(100, 4 + int(generator.expovariate(1 / 12)))):
             order = [item for item, chance in staples.items() if generator.random() < chance]
             tries = 1 + int(generator.expovariate(1 / appetite) * (1 if orders else 2.5))

@@ -23,7 +23,7 @@ from service import Client, serving
 SIZES = {"tiny": 500, "usual": 10_000, "large": 100_000}
 ENCODERS: Final = ("gru", "tcn", "hrnn", "attention")
 KINDS = ("similar", "together", "again", "trending", "new", "recent")
-SCENARIO = {"kind": "similar", "filter": "category = anchor.category AND price <= anchor.price"}
+SCENARIO: dict[str, Any] = {"kind": "similar", "filter": "category = anchor.category AND price <= anchor.price"}
 # The events of the one user who has very many, as a share of the log's.
 LONG_SHARE = 0.01
 SECONDS_A_CALL, MOST_CALLS = 0.25, 200

@@ -35,12 +35,6 @@ impl<const N: usize> Gaussian<N> {
         product
     }
 
-    /// The variance of `weights · x`.
-    #[inline(always)]
-    pub fn variance(&self, x: &[f32; N]) -> f32 {
-        dot(&self.covariance_with(x), x).max(0.0)
-    }
-
     /// Takes in one answer, whose log-odds are `logit` at the mean and have the gradient `x`. `noise` is the variance
     /// of those log-odds that is none of these weights' doing.
     #[inline(always)]

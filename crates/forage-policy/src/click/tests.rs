@@ -56,6 +56,29 @@ fn doubt_shrinks_with_evidence_and_grows_back_as_it_ages() {
 }
 
 #[test]
+fn the_calibration_learns_each_range_apart_and_keeps_the_order() {
+    let (mut calibration, mut rng) = (calibration::Calibration::default(), rng());
+    // Low predictions are too high, and high ones too low.
+    let truth = |logit: f32| logit + 0.25 * (logit + 1.5);
+    for _ in 0..40_000 {
+        let logit = rng.random_range(-3.5..0.5);
+        calibration.count(logit, -0.3, rng.random::<f32>() < sigmoid(truth(logit) - 0.3), 1.0);
+    }
+    assert!([-3.0, -1.5, 0.0].iter().all(|&logit| (calibration.apply(logit) - truth(logit)).abs() < 0.2));
+    assert!((-150..100).map(|at| calibration.apply(at as f32 / 10.0)).is_sorted_by(|a, b| a < b));
+}
+
+#[test]
+fn an_item_without_likes_has_a_head_start_that_its_skips_use_up() {
+    let (mut model, mut rng) = (model(50), rng());
+    (0..4000).for_each(|round| model.learn(&trial(2 + round % 48, rng.random_bool(0.2)), ""));
+    let proven = (2..50).map(|item| model.belief(item).upper_bound).fold(0.0, f32::max);
+    (0..15).for_each(|_| model.learn(&trial(1, false), ""));
+    let [untried, skipped] = [0, 1].map(|item| model.belief(item).upper_bound);
+    assert!(untried > proven && skipped < 0.2, "{untried} {proven} {skipped}");
+}
+
+#[test]
 fn a_late_click_reverses_a_skip() {
     let mut on_time = model(2);
     (0..400).for_each(|round| on_time.learn(&trial(round % 2, round % 5 == 0), ""));

@@ -19,12 +19,15 @@ fn open(dir: &tempfile::TempDir) -> Engine {
     Engine::open(dir, Settings::default()).unwrap()
 }
 
-/// Whether the model in service knows the ring.
+/// Whether the model in service knows the ring. Counted transitions alone can give the next item, so its vectors are
+/// judged too.
 fn is_sound(engine: &Engine) -> bool {
     (0..ITEMS).all(|at| {
         let history = (at..at + 3).map(|at| format!("i{}", at % ITEMS)).collect();
         let slate = engine.recommend(&Request { history, explore: Some(0.0), ..Request::default() }).unwrap();
-        slate.items[0].item == format!("i{}", (at + 3) % ITEMS)
+        let (nearest, _) = &engine.similar(&format!("i{at}"), &Request::default()).unwrap()[0];
+        let gap = nearest[1..].parse::<usize>().unwrap().abs_diff(at);
+        slate.items[0].item == format!("i{}", (at + 3) % ITEMS) && gap.min(ITEMS - gap) <= 3
     })
 }
 
@@ -109,12 +112,12 @@ fn the_log_is_capped_by_size_and_by_age() {
 }
 
 #[test]
-fn a_young_shop_does_not_wait_for_slates_that_many_later_ones_have_overtaken() {
+fn a_young_shop_does_not_wait_for_slates_whose_clicks_would_have_come() {
     let engine = stocked(2);
     for user in (0..200).map(|user| format!("u{user}")) {
         engine.recommend(&request(&user, 2)).unwrap();
         engine.observe(&[click(&user, "i0")]).unwrap();
     }
     engine.settle(forage::now()).unwrap();
-    assert_eq!(engine.status().unwrap().trials, 2 * 150);
+    assert_eq!(engine.status().unwrap().trials, 2 * 199);
 }
