@@ -68,7 +68,7 @@ impl Engine {
     /// takes its events in within moments, as if they had been sent to it.
     pub fn for_observing(store: Store) -> Result<Self> {
         let parts = Parts::open_without_model(store, Settings::default())?;
-        parts.replica.storage.become_guest();
+        parts.replica.become_guest();
         Ok(Self::of(parts))
     }
 

@@ -62,7 +62,7 @@ impl Replica {
         let impressions = ImpressionLog::new(storage.clone(), users.clone(), settings.clock.clone());
         if storage.is_shared() {
             // A program that is no server may only be allowed to read, and so cannot ask the database for a number.
-            impressions.set_replica(RandomState::new().hash_one(()) as i64);
+            impressions.set_replica(random_number());
         }
         Ok(Self {
             metrics: Metrics::new(metrics, catalog.clone(), learner.clone(), settings),
@@ -79,6 +79,13 @@ impl Replica {
             imports,
             process: std::process::id(),
         })
+    }
+
+    /// From now on it writes beside a server that may hold the directory.
+    pub fn become_guest(&self) {
+        self.storage.become_guest();
+        // That server's number is 0, and the ids of its slates must not be given out again.
+        self.impressions.set_replica(random_number() | 1);
     }
 
     /// Waits for the connection that writes. What is committed through it is applied to memory before the call returns.
@@ -176,6 +183,10 @@ impl Replica {
         }
         Ok(())
     }
+}
+
+fn random_number() -> i64 {
+    RandomState::new().hash_one(()) as i64
 }
 
 impl Drop for Replica {

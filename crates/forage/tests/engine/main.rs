@@ -4,6 +4,7 @@ mod exploration;
 mod feedback;
 mod forgetting;
 mod friends;
+mod guests;
 mod insight;
 mod large;
 mod layers;
