@@ -7,12 +7,20 @@ use forage_store::{SlateId, Store};
 
 use super::Replica;
 use crate::api::Result;
-use crate::feedback::is_open;
+use crate::feedback::{FeedbackCursor, is_open};
 use crate::impressions::{Unwritten, first_token};
 use crate::storage::{Activity, Change, Writer};
 
 /// The most slates that are read and written at a time.
 const PAGE: usize = 512;
+
+/// The next slates of the log, with their unanswered impressions turned into skips.
+struct Closing {
+    page: Vec<(SlateId, Slate)>,
+    has_changed: Vec<bool>,
+    /// As it is to be once they are learned from.
+    cursor: FeedbackCursor,
+}
 
 impl Replica {
     /// Writes the slates that wait in the buffer, and counts every slate that is new to the counts.
@@ -114,24 +122,32 @@ impl Replica {
         size: usize,
         has_expired: impl Fn(SlateId, &Slate) -> bool,
     ) -> Result<bool> {
-        let (page, cursor, skips) = writer.exclusively(|mut store| {
+        let close = |store: &Store| -> Result<Closing> {
             let mut cursor = self.learner.cursor();
             let mut page = store.slates_after(cursor.closed, size)?;
             let is_due = |(id, slate): &&(SlateId, Slate)| {
                 Some(*id) <= cursor.counted && (has_expired(*id, slate) || !slate.slots.iter().any(is_open))
             };
             page.truncate(page.iter().take_while(is_due).count());
-            let has_changed: Vec<bool> = page.iter_mut().map(|(_, slate)| cursor.close(slate)).collect();
-            let slates = || page.iter().map(|(id, slate)| (*id, slate)).zip(&has_changed);
-            let changed: Vec<_> = slates().filter(|(_, has_changed)| **has_changed).map(|(slate, _)| slate).collect();
-            if !changed.is_empty() {
-                store.write(|tx| Ok(tx.update_slates(&changed)?))?;
+            let has_changed = page.iter_mut().map(|(_, slate)| cursor.close(slate)).collect();
+            Ok(Closing { page, has_changed, cursor })
+        };
+        let Closing { page, has_changed, cursor } = writer.exclusively(|mut store| {
+            let closing = close(&store)?;
+            if !closing.has_changed.contains(&true) {
+                return Ok(closing);
             }
-            // On a shared store, another replica may have turned any of them into skips.
-            let skipped = slates().filter(|(_, has_changed)| **has_changed || self.storage.is_shared());
-            let skips = skipped.filter_map(|((_, slate), _)| Some((slate.user?, slate.slots.len()))).collect();
-            Ok((page, cursor, skips))
+            store.write(|tx| {
+                // A directory's write lock is taken only now, and a guest may have stored a click meanwhile.
+                let closing = if tx.dir().is_some() { close(tx)? } else { closing };
+                let changed = closing.page.iter().zip(&closing.has_changed).filter(|(_, has_changed)| **has_changed);
+                tx.update_slates(&Vec::from_iter(changed.map(|((id, slate), _)| (*id, slate))))?;
+                Ok(closing)
+            })
         })?;
+        // On a shared store, another replica may have turned any of them into skips.
+        let skipped = page.iter().zip(has_changed).filter(|(_, has_changed)| *has_changed || self.storage.is_shared());
+        let skips = skipped.filter_map(|((_, slate), _)| Some((slate.user?, slate.slots.len()))).collect();
         self.learner.learn(&page, &cursor);
         self.users.apply(&Change::TimedOut(skips));
         Ok(page.len() == size)

@@ -281,7 +281,8 @@ impl Writer<'_> {
     }
 }
 
-/// Sole use of the store. A directory needs no transaction for that, and opens one only if something is written.
+/// Sole use of the store among its replicas. A directory opens a transaction only if something is written, so as not to
+/// interrupt an import. Until then a guest may write.
 pub(crate) enum Exclusive<'a, 'tx> {
     Alone(&'a mut Store),
     Locked(&'a Transaction<'tx>),
