@@ -104,12 +104,16 @@ impl Recommender {
     pub fn recommend_many(&self, keys: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
         let (Replica { users, ranker, settings, .. }, earlier) =
             (self.replica.caught_up()?, self.earlier_pages(request)?);
-        let for_nobody = Request { user: None, session: None, explains: false, ..self.resolve(request)?.into_owned() };
-        let moment = self.replica.ranker.moment(None);
+        let for_nobody = Request { user: None, session: None, explains: false, ..request.clone() };
+        let (policy, moment) = (self.resolve(&for_nobody)?.policy.unwrap_or(settings.policy), ranker.moment(None));
         let serve = |user: &User, key: &UserKey| {
-            self.serve(&for_nobody.clone().addressed_to(Some(key.clone())), user, moment, &earlier.items)
+            let mut own = for_nobody.clone().addressed_to(Some(key.clone()));
+            if own.scenario.is_some() {
+                let of_arm = self.with_arms_scenario(Cow::Owned(own))?;
+                own = self.resolve(&of_arm)?.into_owned();
+            }
+            self.serve(&own, user, moment, &earlier.items)
         };
-        let policy = for_nobody.policy.unwrap_or(settings.policy);
         let fitted = |(user, feedback): (Arc<User>, Option<_>)| {
             feedback.into_iter().for_each(|feedback| drop(ranker.fit(policy, &user, Evidence { feedback, svd: None })));
             user

@@ -295,6 +295,9 @@ fn arms_may_differ_by_scenario() {
             .unwrap();
         seen.insert(format!("{scenario} {} {}", slate.arm.unwrap(), slate.items.len()));
     }
+    let users = Vec::from_iter((0..20).map(|user| UserKey::User(format!("u{user}"))));
+    let batch = engine.recommend_many(&users, &Request::default().scenario("home")).unwrap();
+    seen.extend(batch.into_iter().map(|slate| format!("home {} {}", slate.arm.unwrap(), slate.items.len())));
     assert_eq!(Vec::from_iter(seen), ["cart a 1", "cart b 1", "home a 2", "home b 5"]);
     assert_eq!(takings(&engine, Grouping::Placement), [("cart".into(), 0, 0.0), ("home".into(), 0, 0.0)]);
 }
