@@ -33,3 +33,12 @@ fn a_stream_reads_the_same_however_it_is_cut() {
         {"session_id": "s", "event": "view", "items": [{"sku": "pot"}]}"#;
     assert_eq!(followed(objects).0, ["ann tea purchase", "ann mug purchase", "bob pot cart", "s pot view"]);
 }
+
+#[test]
+fn a_long_excerpt_has_no_sessions_that_a_short_one_would_lack() {
+    let rows = (0..200).map(|at| format!("u{},i{at},{}", at / 20, 1 + at % 20 / 5));
+    let lines = Vec::from_iter(["user,item,time".to_owned()].into_iter().chain(rows).map(String::into_bytes));
+    let mut excerpt = Excerpt::default();
+    EventStream::new(ReadOptions::default()).read(&lines, &mut excerpt).unwrap();
+    assert_eq!(excerpt.events.iter().filter(|event| event.session.is_none()).count(), 200);
+}

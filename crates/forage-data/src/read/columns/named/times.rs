@@ -109,7 +109,8 @@ pub(super) fn take_numbered_orders(columns: &mut Columns) {
     const LEAST_ROWS: usize = 100;
     let (table, has_none) = (&columns.table, columns.is_open(Role::Session) && columns.get(Role::Session).is_none());
     let Some((user, time)) = columns.get(Role::User).zip(columns.get(Role::Time)).filter(|_| has_none) else { return };
-    if table.rows.len() < LEAST_ROWS || !Times::of(table, time, None).is_ok_and(Times::is_counter) {
+    if columns.is_excerpt || table.rows.len() < LEAST_ROWS || !Times::of(table, time, None).is_ok_and(Times::is_counter)
+    {
         return;
     }
     let orders = HashSet::from_iter(table.rows.iter().map(|row| (row.cell(user), row.cell(time))));
