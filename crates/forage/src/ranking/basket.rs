@@ -16,11 +16,9 @@ impl Ranker {
     /// of the anchors blended in, so every policy ranks them as it would anybody.
     pub(super) fn with_basket(&self, view: &View, user: &User, anchors: &[ItemId]) -> (User, Moment) {
         let basket = Vec::from_iter(anchors.iter().map(|&item| Step { session: BASKET.session, ..Step::click(item) }));
-        let UserHistory { recent, seen, disliked, likes } = &*user.history;
-        let mut seen = [seen, anchors].concat();
-        seen.sort_unstable();
-        let (recent, disliked, likes) = ([recent, &basket[..]].concat(), disliked.clone(), likes.clone());
-        let shopper = User::new(user.id, UserHistory { recent, seen, disliked, likes });
+        let mut history = UserHistory::clone(&user.history).having_seen(anchors.to_vec());
+        history.recent.extend(&basket);
+        let shopper = User::new(user.id, history);
 
         if let Some(Snapshot { model, .. }) = &view.model.snapshot {
             let (epoch, prompt) = (view.model.weights_epoch, model.prompt(&shopper.history.recent, BASKET));

@@ -60,14 +60,3 @@ impl UserCache {
         }
     }
 }
-
-impl UserHistory {
-    pub(super) fn having_seen(mut self, items: Vec<ItemId>) -> Self {
-        if !items.is_empty() {
-            self.seen.extend(items);
-            self.seen.sort_unstable();
-            self.seen.dedup();
-        }
-        self
-    }
-}

@@ -54,6 +54,13 @@ impl UserHistory {
         }
     }
 
+    pub fn having_seen(mut self, items: Vec<ItemId>) -> Self {
+        if !items.is_empty() {
+            self.seen = sorted_set(self.seen.into_iter().chain(items));
+        }
+        self
+    }
+
     pub(super) fn bytes(&self) -> usize {
         size_of_val(&*self.recent) + size_of::<ItemId>() * (self.seen.len() + self.disliked.len() + self.likes.len())
     }
