@@ -23,15 +23,6 @@ impl Estimate {
         (count > 1 && below > 0.0).then_some(Self { value, error, groups: count })
     }
 
-    /// The difference from an independent estimate.
-    pub fn minus(self, other: Self) -> Self {
-        Self {
-            value: self.value - other.value,
-            error: self.error.hypot(other.error),
-            groups: self.groups.min(other.groups),
-        }
-    }
-
     /// Half the width of the 95% interval, by Student's t.
     pub fn margin(self) -> f64 {
         // Beyond this many degrees of freedom t is normal to four digits, and its quantile only gets slower to find.
