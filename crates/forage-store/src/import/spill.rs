@@ -32,6 +32,7 @@ impl Scratch {
         Ok(self.length - bytes.len() as u64..self.length)
     }
 
+    /// It moves the file's one position, so only one thread at a time may read.
     fn read(&self, place: &Range<u64>) -> Result<Vec<u8>> {
         let (mut file, mut bytes) = (&self.file, vec![0; (place.end - place.start) as usize]);
         let read = file.seek(SeekFrom::Start(place.start)).and_then(|_| file.read_exact(&mut bytes));

@@ -22,8 +22,8 @@ pub fn copy(store: &Store, into: &mut Store) -> Result<Vec<u64>> {
     with_sound_models(store, |models| Ok(store.copy_into(into, models)?))
 }
 
-/// Writes the events, impressions, items, friends, users' attributes and scenarios into a new or empty folder, as files that an
-/// import reads. The weights of event types and the choice of repeats go with them.
+/// Writes the events, impressions, items, friends, users' attributes and scenarios into a new or empty folder, as files
+/// that an import reads. The weights of event types and the choice of repeats go with them.
 pub fn export(store: &Store, folder: &Path) -> Result<Exported> {
     let Recipe { weights, repeats, .. } = stored_recipe(store)?;
     let kept = serde_json::json!({ "weights": weights, "repeats": repeats });

@@ -3,7 +3,7 @@
 //! Every write says what it changed, as a [`Change`], and memory is touched only by the [`Subscriber`] that is handed
 //! that. On a directory this happens right after the commit. On PostgreSQL the change goes into a feed in the write's
 //! own transaction, and every replica applies the feed in order, its own writes included. A directory has a feed too,
-//! of the few things that could not be counted again after a kill.
+//! of the few things that could not be counted again after a kill, and of all that a guest writes.
 
 mod change;
 pub(crate) mod compact;

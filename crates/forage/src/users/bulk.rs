@@ -9,8 +9,9 @@ use super::{User, UserCache, UserFeedback};
 use crate::api::{Result, UserKey};
 
 impl UserCache {
-    /// Those who are not cached are read in one transaction, since starting one takes longer than a user's queries do.
-    /// If it is wanted, their feedback comes with them. None is cached, or a batch would push out the users who are active.
+    /// Each key's user. Those who are not cached are read in one transaction, since starting one takes longer than a
+    /// user's queries do, and with their feedback if that is wanted. They stay out of the cache, or a batch would push
+    /// out the users who are active.
     pub fn get_many(&self, keys: &[UserKey], wants_feedback: bool) -> Result<Vec<(Arc<User>, Option<UserFeedback>)>> {
         let cached = Vec::from_iter(keys.iter().map(|key| self.users.get(&self.cached_id(key)?)));
         let read = |store: &Store, key: &UserKey| {
