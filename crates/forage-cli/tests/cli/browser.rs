@@ -187,6 +187,17 @@ fn a_page_gets_only_what_a_public_scenario_gives() {
 }
 
 #[test]
+fn a_page_cannot_replace_the_context_of_a_scenario_that_an_experiment_serves_it() {
+    let shop = Shop::open(100);
+    shop.operate("POST /v1/experiments", json!({"arms": ["a=default/public-home:1", "b=default/public-even:99"]}));
+    let slate = shop.row(MINE, None, json!({"scenario": "public-home", "context": {"shelf": 1}}));
+    let mut even = items(&slate["items"]);
+    even.sort();
+    assert_eq!(slate["arm"], "b");
+    assert_eq!(even, ["0", "2", "4"]);
+}
+
+#[test]
 fn only_a_sound_token_acts_as_its_user_and_as_no_other() {
     let (shop, ann) = (Shop::open(100), claims("ann", 600));
     let (anns, bobs) = (sign("HS256", &ann, SECRET), sign("HS256", &claims("bob", 600), SECRET));

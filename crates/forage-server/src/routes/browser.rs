@@ -3,7 +3,7 @@
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use forage::{Error, EventBatch, Fields, Millis, Recommendation, Recommended, now};
+use forage::{Engine, Error, EventBatch, Fields, Millis, Recommendation, Recommended, Request, now};
 use forage_data::MINUTE;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -116,10 +116,13 @@ pub(super) async fn recommend_to_visitor(
             let detail = format!("{scenario:?} is not a stored scenario whose name starts with {PUBLIC_PREFIX}");
             return Err(Problem::new(StatusCode::NOT_FOUND, detail).in_field(format!("rows[{at}].scenario")));
         };
-        // A filter may refer to the anchor and the context, so to replace the scenario's would be to change its filter.
-        context.retain(|key, _| !stored.context.keys().any(|fixed| fixed.eq_ignore_ascii_case(key)));
+        // A filter may refer to the anchor and the context, so to replace a scenario's would be to change its filter.
+        let stand_ins = service.reading(|engine| stand_ins(engine, &scenario))?;
+        let possible = || stand_ins.iter().chain([&stored]);
+        context
+            .retain(|key, _| !possible().flat_map(|it| it.context.keys()).any(|fixed| fixed.eq_ignore_ascii_case(key)));
         let texts = |ids: Vec<Id>| Value::from_iter(ids.into_iter().map(String::from));
-        let anchor = if stored.anchor.is_empty() { texts(anchor) } else { Value::Null };
+        let anchor = if possible().all(|it| it.anchor.is_empty()) { texts(anchor) } else { Value::Null };
         let fields = [
             ("user", json!(user)),
             ("session", json!(session)),
@@ -143,6 +146,14 @@ pub(super) async fn recommend_to_visitor(
     let slates = serve_rows(&service, requests)?;
     service.demo.iter().for_each(|demo| demo.remember(&slates));
     Ok(Json(VisitorSlates { rows: slates.into_iter().map(slate).collect() }))
+}
+
+/// The other scenarios that the running experiment may serve in place of this one.
+fn stand_ins(engine: &Engine, name: &str) -> forage::Result<Vec<Request>> {
+    let tested = Vec::from_iter(engine.arms().into_iter().filter_map(|arm| arm.scenario));
+    let is_tested = tested.iter().any(|other| other == name);
+    let others = tested.iter().filter(|other| is_tested && *other != name);
+    others.filter_map(|other| engine.scenario(other).transpose()).collect()
 }
 
 fn object<const N: usize>(fields: [(&str, Value); N]) -> Fields {
