@@ -28,7 +28,12 @@ pub struct Args {
     #[arg(long, env = "FORAGE_EXPLORE", value_name = "X", default_value_t = DEFAULT_EXPLORE)]
     explore: f32,
     /// An arm of an experiment, as in bold=default@0.4:10, or old=external:50 for your own recommender; repeat it for each, and users are shared out among them
-    #[arg(long = "arm", env = "FORAGE_ARMS", value_name = "NAME=POLICY[@EXPLORE]:SHARE", value_delimiter = ',')]
+    #[arg(
+        long = "arm",
+        env = "FORAGE_ARMS",
+        value_name = "NAME=POLICY[@EXPLORE][/SCENARIO]:SHARE",
+        value_delimiter = ','
+    )]
     arms: Vec<Arm>,
     /// The lowest `rating` event that is a like [default: as in the last import of ratings, or else 4]
     #[arg(long, env = "FORAGE_MIN_RATING", value_name = "X")]

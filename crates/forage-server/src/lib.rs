@@ -1,6 +1,6 @@
 //! Forage's HTTP service and its dashboard.
 //!
-//! - [`Config`] says where to listen, who may call, and when to retrain.
+//! - [`Config`] says where to listen and who may call.
 //! - [`Server`] answers requests with one [`Engine`](forage::Engine), and keeps it learning until it is told to stop.
 //!
 //! A recommendation is worked out on the thread that read its request, since that takes less time than handing it

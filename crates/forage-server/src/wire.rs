@@ -1,4 +1,4 @@
-//! Values that several requests share, each checked as it is read.
+//! The limits that several routes share.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -12,11 +12,18 @@ use crate::problem::{Answer, Problem};
 /// The most entries in any list of a request.
 pub(crate) const MAX_LIST: usize = 10_000;
 /// The most items in an answer.
-const MAX_N: usize = 1000;
+pub(crate) const MAX_N: usize = 1000;
 
-pub(crate) fn check_n(n: usize) -> Answer<usize> {
-    let problem = || Problem::invalid("n", format_args!("must be from 1 to {MAX_N}, not {n}"));
-    (1..=MAX_N).contains(&n).then_some(n).ok_or_else(problem)
+/// Checks how many of something are asked for.
+pub(crate) fn check_count(field: &str, count: usize, most: usize) -> Answer<usize> {
+    let problem = || Problem::invalid(field, format_args!("must be from 1 to {most}, not {count}"));
+    (1..=most).contains(&count).then_some(count).ok_or_else(problem)
+}
+
+/// Checks the length of a list that was sent.
+pub(crate) fn check_length(field: &str, length: usize, most: usize) -> Answer<()> {
+    let problem = || Problem::invalid(field, format_args!("may have {most} entries, not {length}"));
+    (length <= most).then_some(()).ok_or_else(problem)
 }
 
 /// A list that is refused as soon as it passes [`MAX_LIST`] entries.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::http::{HeaderValue, header};
+use axum::http::header;
 use axum::response::{Html, IntoResponse, Response};
 use forage::{Engine, Error};
 use maud::{DOCTYPE, Markup, html};
@@ -11,7 +11,7 @@ use super::widgets::notice;
 use crate::problem::{Answer, Problem};
 use crate::service::Service;
 
-/// No script runs but our own file, whatever gets into a page, and no other site may frame one.
+/// No script runs but our own files, whatever gets into a page, and no other site may frame one.
 const POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; form-action 'self'";
 const TABS: [(&str, &str); 7] = [
     ("Shop", "/shop"),
@@ -40,8 +40,8 @@ pub(crate) fn as_page(service: &Service, response: Response) -> Response {
     let content = html! { div.heading { h1 { (problem.title) } } (notice(sentence(&problem.detail))) };
     let mut page = document(service.demo.is_some(), problem.title, content);
     *page.status_mut() = response.status();
-    if response.headers().contains_key(header::WWW_AUTHENTICATE) {
-        page.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(crate::access::LOGIN));
+    if let Some(challenge) = response.headers().get(header::WWW_AUTHENTICATE) {
+        page.headers_mut().insert(header::WWW_AUTHENTICATE, challenge.clone());
     }
     page
 }

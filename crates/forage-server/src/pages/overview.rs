@@ -11,8 +11,7 @@ use serde::Deserialize;
 use super::layout;
 use super::widgets::{ago, chart, count, counted, item_table, money, notice, percent, placement, share, table, tile};
 use crate::problem::Answer;
-use crate::service::Service;
-use crate::service::Shared;
+use crate::service::{Service, Shared};
 
 const PERIODS: usize = 48;
 const LISTED: usize = 6;

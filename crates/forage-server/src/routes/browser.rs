@@ -13,7 +13,7 @@ use super::recommend::{parse_request, serve_rows};
 use crate::body::{Json, PageJson};
 use crate::problem::{Answer, Problem};
 use crate::service::{Service, Shared};
-use crate::wire::Id;
+use crate::wire::{Id, check_length};
 
 /// Any other scenario may be for an e-mail or a back office, with fields that are not for everybody.
 const PUBLIC_PREFIX: &str = "public-";
@@ -38,11 +38,6 @@ impl Visitor {
         }
         Ok(Self { session, user: token.map(|token| service.signer.user(&token, now())).transpose()? })
     }
-}
-
-fn check_count(field: &str, count: usize, most: usize) -> Answer<()> {
-    let problem = || Problem::invalid(field, format_args!("may have {most} entries, not {count}"));
-    (count <= most).then_some(()).ok_or_else(problem)
 }
 
 /// The answer to a browser's question whether it may post. The headers that say so are on every answer.
@@ -109,7 +104,7 @@ pub(super) async fn recommend_to_visitor(
     PageJson(VisitorRequest { session, token, rows }): PageJson<VisitorRequest>,
 ) -> Answer<Json<VisitorSlates>> {
     let Visitor { session, user } = Visitor::new(&service, session, token)?;
-    check_count("rows", rows.len(), MAX_ROWS)?;
+    check_length("rows", rows.len(), MAX_ROWS)?;
     let request = |(at, VisitorRow { scenario, anchor, exclude, mut context }): (usize, VisitorRow)| {
         let stored = service.reading(|engine| engine.scenario(&scenario))?;
         let Some(stored) = stored.filter(|_| scenario.starts_with(PUBLIC_PREFIX)) else {
@@ -221,7 +216,7 @@ pub(super) async fn post_visitor_events(
     PageJson(VisitorEvents { session, token, events }): PageJson<VisitorEvents>,
 ) -> Answer<Json<VisitorReceipt>> {
     let Visitor { session, user } = Visitor::new(&service, session, token)?;
-    check_count("events", events.len(), MAX_EVENTS)?;
+    check_length("events", events.len(), MAX_EVENTS)?;
     // A page of no items only brings this replica's catalogue up to date.
     service.reading(|engine| engine.items(0, 0))?;
     let (sent, now, mut kept) = (events.len(), now(), Vec::new());

@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
 use crate::service::{Service, Shared};
-use crate::wire::{Id, List, MAX_LIST, check_n};
+use crate::wire::{Id, List, MAX_LIST, MAX_N, check_count};
 
 /// An item's id and any other fields. `title` is its readable name, and `"hidden": true` keeps it out of slates.
 #[derive(Deserialize, ToSchema)]
@@ -75,7 +75,7 @@ pub(super) async fn list_items(
     State(service): Shared,
     Query(Paging { cursor, limit }): Query<Paging>,
 ) -> Answer<Json<Catalogue>> {
-    let limit = check_n(limit.unwrap_or(100)).map_err(|_| Problem::invalid("limit", "must be from 1 to 1000"))?;
+    let limit = check_count("limit", limit.unwrap_or(100), MAX_N)?;
     let ItemPage { items, total, cursor } =
         service.blocking(move |engine| engine.items(cursor.unwrap_or(0), limit)).await?;
     Ok(Json(Catalogue { items, total, cursor }))
@@ -117,17 +117,9 @@ pub(super) async fn audience(
     Path(id): Path<String>,
     Query(Size { n }): Query<Size>,
 ) -> Answer<Json<Audience>> {
-    let n = n.unwrap_or(100);
-    if !(1..=MAX_LIST).contains(&n) {
-        return Err(Problem::invalid("n", format_args!("must be from 1 to {MAX_LIST}, not {n}")));
-    }
+    let n = check_count("n", n.unwrap_or(100), MAX_LIST)?;
     let users = service.blocking(move |engine| engine.audience(&id, n)).await?;
     Ok(Json(Audience { users: users.into_iter().map(|(user, score)| Member { user, score }).collect() }))
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct Written {
-    pub stored: usize,
 }
 
 /// Add or replace items
@@ -192,7 +184,7 @@ pub(super) async fn similar_items(
     let filter_values =
         filter_values.map_err(|error| Problem::invalid("filter_values", format_args!("is not JSON: {error}")))?;
     let request = Request {
-        n: among.n.map_or(Ok(Request::default().n), check_n)?,
+        n: check_count("n", among.n.unwrap_or(Request::default().n), MAX_N)?,
         filter: among.filter,
         filter_values,
         ..Request::default()

@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
 use crate::service::{Service, Shared};
-use crate::wire::{MAX_LIST, check_n};
+use crate::wire::{MAX_LIST, MAX_N, check_count, check_length};
 
 /// The most boosts, pins, quotas, fields in `limit_per`, and rows of a page.
 const MAX_RULES: usize = 16;
@@ -16,8 +16,8 @@ const MAX_ANCHORS: usize = 1000;
 const MAX_FIELDS: usize = 256;
 
 /// Refuses what the library allows but a server must not, since one caller could keep it from serving the others.
-pub(super) fn check_limits(request: &Request) -> Answer<()> {
-    check_n(request.count())?;
+fn check_limits(request: &Request) -> Answer<()> {
+    check_count("n", request.count(), MAX_N)?;
     if request.policy.is_some() {
         return Err(Problem::invalid("policy", "cannot be chosen by a request; set --policy or --arm on the server"));
     }
@@ -32,12 +32,7 @@ pub(super) fn check_limits(request: &Request) -> Answer<()> {
         ("boost", request.boost.len(), MAX_RULES),
         ("limit_per", request.limit_per.len(), MAX_RULES),
     ];
-    match lists.into_iter().find(|(_, count, most)| count > most) {
-        Some((field, count, most)) => {
-            Err(Problem::invalid(field, format_args!("may have {most} entries, not {count}")))
-        }
-        None => Ok(()),
-    }
+    lists.into_iter().try_for_each(|(field, length, most)| check_length(field, length, most))
 }
 
 /// Recommend items
@@ -73,9 +68,7 @@ pub(super) async fn recommend_page(
     State(service): Shared,
     Json(Page { rows, common }): Json<Page>,
 ) -> Answer<Json<Rows>> {
-    if rows.len() > MAX_RULES {
-        return Err(Problem::invalid("rows", format_args!("may have {MAX_RULES} entries, not {}", rows.len())));
-    }
+    check_length("rows", rows.len(), MAX_RULES)?;
     let request = |(at, row): (usize, Fields)| {
         parse_request(common.clone().into_iter().chain(row).collect(), &format!("rows[{at}]."))
     };

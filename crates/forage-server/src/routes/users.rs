@@ -5,12 +5,10 @@ use forage_data::format_time;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::items::Written;
 use crate::body::Json;
 use crate::problem::{Answer, Problem};
-use crate::service::Service;
-use crate::service::Shared;
-use crate::wire::{Id, List, MAX_LIST};
+use crate::service::{Service, Shared};
+use crate::wire::{Id, List, MAX_LIST, check_count};
 
 /// `user` follows or trusts `friend`. A mutual friendship is two of these.
 #[derive(Deserialize, ToSchema)]
@@ -37,6 +35,11 @@ pub(super) struct Described {
     #[serde(flatten)]
     #[schema(value_type = std::collections::HashMap<String, serde_json::Value>)]
     attributes: Fields,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Written {
+    stored: usize,
 }
 
 /// Set users' attributes
@@ -111,10 +114,7 @@ struct Kept {
 }
 
 async fn events(service: &Service, name: UserKey, Paging { cursor, limit }: Paging) -> Answer<Json<Events>> {
-    let limit = limit.unwrap_or(1000);
-    if !(1..=MAX_LIST).contains(&limit) {
-        return Err(Problem::invalid("limit", format_args!("must be from 1 to {MAX_LIST}, not {limit}")));
-    }
+    let limit = check_count("limit", limit.unwrap_or(1000), MAX_LIST)?;
     let History { events, attributes, total, cursor } =
         service.blocking(move |engine| engine.events_of(&name, cursor, limit)).await?;
     let kept = |PastEvent { item, kind, value, amount, time, liked }| Kept {

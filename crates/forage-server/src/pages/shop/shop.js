@@ -62,7 +62,8 @@ let filled = Promise.resolve();
 function refill() {
   filled = filled.then(fill).catch((error) => {
     if (error.status === 403) return location.reload();
-    Object.assign(document.querySelector("#stale"), { hidden: false, textContent: "The server does not answer." });
+    const textContent = error.status ? `The rows were refused: ${error.message}.` : "The server does not answer.";
+    Object.assign(document.querySelector("#stale"), { hidden: false, textContent });
   });
 }
 
