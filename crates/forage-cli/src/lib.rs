@@ -1,5 +1,6 @@
 //! The `forage` command, as a library so that the Python package can provide it too.
 
+mod audience;
 mod completions;
 mod demo;
 mod estimate;
@@ -10,6 +11,7 @@ mod keeping;
 mod output;
 mod place;
 mod recommend;
+mod scenario;
 mod serve;
 mod simulate;
 mod train;
@@ -56,6 +58,10 @@ enum Command {
     Train(train::Args),
     /// Print recommendations, recording nothing
     Recommend(Box<recommend::Args>),
+    /// Print the users who should hear about an item
+    Audience(audience::Args),
+    /// Store or delete a named request, and list all that are stored
+    Scenario(scenario::Args),
     /// Serve recommendations over HTTP, learning all the while
     Serve(serve::Args),
     /// Measure accuracy on held-out events, beside simple baselines
@@ -89,6 +95,8 @@ fn run(Cli { command, common }: Cli, arguments: &[OsString]) -> anyhow::Result<(
         Command::Demo(args) => demo::run(args, &common),
         Command::Train(args) => train::run(args, &common),
         Command::Recommend(args) => recommend::run(*args, &common),
+        Command::Audience(args) => audience::run(args, common.format),
+        Command::Scenario(args) => scenario::run(args, common.format),
         Command::Serve(args) => serve::run(args, &common),
         Command::Keeping(command) => keeping::run(command, common.format),
         Command::Evaluate(args) => evaluate::run(args, &common),

@@ -46,15 +46,15 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     // A space after a comma is not part of an id, unless there is such an id.
     let tidy = |id: String| if engine.item(&id).is_some() { id } else { id.trim().to_owned() };
     let tidy = |ids: Vec<String>| ids.into_iter().map(tidy).filter(|id| !id.is_empty()).collect::<Vec<_>>();
-    let (history, exclude, candidates) = (tidy(request.history), tidy(request.exclude), request.candidates.map(tidy));
+    let [history, anchor, exclude] = [request.history, request.anchor, request.exclude].map(tidy);
+    let (candidates, limit_per) = (request.candidates.map(tidy), limits.into_iter().collect());
     let unknown: Vec<&String> = history.iter().filter(|id| engine.item(id).is_none()).collect();
     if !unknown.is_empty() {
         ensure!(unknown.len() < history.len(), "none of the history's items is known: {unknown:?}");
         eprintln!("These items of the history are not known, and are passed over: {unknown:?}");
     }
 
-    let request =
-        Request { history, exclude, candidates, limit_per: limits.into_iter().collect(), track: false, ..request };
+    let request = Request { history, anchor, exclude, candidates, limit_per, track: false, ..request };
     if !engine.status()?.has_model {
         eprintln!("There is no model, as the log is too small or has not been trained on. These go by popularity.");
     }

@@ -59,6 +59,26 @@ fn recommendations_for_anybody() {
 }
 
 #[test]
+fn scenarios_and_audiences_need_no_server() {
+    let shop = shop();
+    let run = |arguments: &str| forage(shop.path(), &format!("{arguments} --dir a"));
+    stdout(forage(shop.path(), &format!("{TRAIN} a")));
+    assert_eq!(json(run(r#"scenario beside {"kind":"similar","n":3}"#))["beside"]["n"], 3);
+    let mut beside = run("recommend --scenario beside");
+    beside.args(["--anchor", "unknown, classic-tent"]);
+    let rows = json(beside);
+    assert_eq!(rows.as_array().unwrap().len(), 3);
+    assert_eq!(rows, json(run("recommend --scenario beside --anchor unknown,classic-tent")));
+    assert!(failure(run(r#"scenario beside {"colour":1}"#)).contains("colour"));
+    assert!(failure(run("scenario beside")).contains("--delete"));
+    assert_eq!(json(run("scenario beside --delete")), serde_json::json!({}));
+
+    let audience = stdout(run("audience classic-tent -n 5 --format csv"));
+    assert!(audience.starts_with("user,score\ncustomer-") && audience.lines().count() == 6, "{audience}");
+    assert!(failure(run("audience unknown")).contains("unknown"));
+}
+
+#[test]
 fn a_later_training_keeps_the_rule_on_repeats_and_an_export_can_be_evaluated() {
     let shop = shop();
     let repeats = |arguments: &str| json(forage(shop.path(), arguments))["repeats"]["allowed"].clone();
