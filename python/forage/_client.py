@@ -1,5 +1,6 @@
 """A client for `forage serve`."""
 
+import http.client
 import json
 import time
 import urllib.error
@@ -16,14 +17,11 @@ from typing_extensions import Unpack
 
 from forage import _forage, _tables
 from forage._job import running
-from forage._options import Ask, Id, Reading, Rules, Selection, to_json
+from forage._options import Ask, Id, Reading, Scenario, Selection, to_json
 from forage._tables import Data, Output, Table
 
 BATCH = 1000
 PASSING = (502, 503, 504)
-# The rules that Python gives as a dict and HTTP as a list of objects, with the names of each key and value there.
-PAIRS = {"pin": ("item", "position"), "quota": ("filter", "min"), "boost": ("filter", "factor")}
-LISTS = ("anchor", "candidates", "exclude", "fields", "history", "scores")
 
 
 class ServerError(Exception):
@@ -150,7 +148,7 @@ class Client:
         scenarios: dict[str, dict[str, Any]] = self._call("GET", "scenarios")["scenarios"]
         return scenarios
 
-    def put_scenario(self, name: str, n: int | None = None, **rules: Unpack[Rules]) -> None:
+    def put_scenario(self, name: str, n: int | None = None, **rules: Unpack[Scenario]) -> None:
         """Stores a request under a name that later ones can give as their `scenario`."""
         self._call("PUT", f"scenarios/{_segment(name)}", _request({"n": n, **rules}))
 
@@ -170,7 +168,7 @@ class Client:
                     is_ours = refusal.headers.get_content_type() == "application/problem+json"
                     problem = json.load(refusal) if is_ours else {"detail": str(refusal)}
                     raise ServerError(problem["detail"], refusal.code, problem.get("field")) from None
-        except OSError:
+        except (OSError, http.client.HTTPException):
             if attempt >= self._retries:
                 raise
         time.sleep(0.5 * 2**attempt)
@@ -201,13 +199,9 @@ def _event(given: Mapping[str, object]) -> dict[str, object]:
     return event
 
 
-def _request(rules: Mapping[str, Any]) -> dict[str, object]:
-    def plain(name: str, value: Any) -> object:  # noqa: ANN401
-        if name in PAIRS:
-            return [dict(zip(PAIRS[name], pair, strict=True)) for pair in value.items()]
-        return list(value) if name in LISTS and not isinstance(value, str | bool) else value
-
-    return {name: plain(name, value) for name, value in rules.items() if value is not None}
+def _request(rules: Mapping[str, object]) -> dict[str, object]:
+    request: dict[str, object] = json.loads(_forage.request_body(dict(rules)))
+    return request
 
 
 def _slate(answer: Mapping[str, Any], request: Mapping[str, object]) -> ServedSlate:

@@ -69,13 +69,18 @@ class Rules(Eligibility, total=False):
     track: bool
 
 
-class Ask(Rules, total=False):
-    """The rules, and what only a single request has."""
+class Scenario(Rules, total=False):
+    """The rules, and the items' fields to return."""
+
+    fields: Iterable[str]
+
+
+class Ask(Scenario, total=False):
+    """A scenario's fields, and what only a single request has."""
 
     session: Id
     history: Iterable[Id]
     after: int
-    fields: Iterable[str]
 
 
 class Selection(TypedDict, total=False):

@@ -16,7 +16,7 @@ from typing_extensions import Self, Unpack
 
 from forage import _forage, _tables
 from forage._job import running
-from forage._options import Ask, Eligibility, Id, Reading, Rules, Selection, Training, to_json
+from forage._options import Ask, Eligibility, Id, Reading, Rules, Scenario, Selection, Training, to_json
 from forage._slate import Slate
 from forage._tables import Data, Output, Table
 
@@ -170,7 +170,7 @@ class Recommender:
         stored: dict[str, dict[str, Any]] = json.loads(self._engine.scenarios())
         return stored
 
-    def put_scenario(self, name: str, n: int | None = None, **rules: Unpack[Rules]) -> None:
+    def put_scenario(self, name: str, n: int | None = None, **rules: Unpack[Scenario]) -> None:
         """Stores rules under a name, for `recommend(scenario=name)`. The filter of "base" holds for every request."""
         self._engine.set_scenario(name, {"n": n, **rules})
 

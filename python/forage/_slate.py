@@ -48,6 +48,11 @@ class Slate:
         return self._slate.basis
 
     @property
+    def arm(self) -> str | None:
+        """The user's arm, while an experiment runs. In an outside arm there are no items."""
+        return self._slate.arm
+
+    @property
     def tracked(self) -> bool:
         """Whether it was recorded as shown."""
         return self._slate.tracked

@@ -3,7 +3,8 @@
 import json
 import urllib.request
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import date, datetime
+from http.client import IncompleteRead
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 import pytest
 from shop import call, free_address, serves, started
 
-from forage import Client, ServerError
+from forage import Client, Recommender, ServerError
 
 
 @pytest.fixture
@@ -44,13 +45,26 @@ def test_it_takes_the_rules_as_a_recommender_does(address: str) -> None:
         client.observe([{"user": "ann", "item": "/p/tea"}])
 
 
-def test_an_event_whose_answer_was_lost_counts_once(address: str, monkeypatch: pytest.MonkeyPatch) -> None:
+def test_a_date_is_a_filter_value_and_an_outside_arm_is_named(address: str, tmp_path: Path) -> None:
+    client = Client(f"http://{address}")
+    client.put_items({"item": day, "added": f"2026-01-0{day}"} for day in (1, 3))
+    call(address, "/v1/experiments", {"arms": ["old=external:50", "new=default:50"]})
+    for engine in (client, Recommender.open(tmp_path)):
+        rules = {"filter": "added > :day", "filter_values": {"day": date(2026, 1, 2)}, "track": False}
+        slates = [engine.recommend(user, **rules) for user in range(1, 30)]
+        assert {(slate.arm, *slate) for slate in slates} == {("old",), ("new", "3")}
+
+
+@pytest.mark.parametrize("failure", [ConnectionResetError(), IncompleteRead(b"")])
+def test_an_event_whose_answer_was_lost_counts_once(
+    address: str, monkeypatch: pytest.MonkeyPatch, failure: Exception
+) -> None:
     urlopen = urllib.request.urlopen
 
     def lose(*arguments: Any, **options: Any) -> None:
         monkeypatch.setattr(urllib.request, "urlopen", urlopen)
         urlopen(*arguments, **options).close()
-        raise ConnectionResetError
+        raise failure
 
     monkeypatch.setattr(urllib.request, "urlopen", lose)
     Client(f"http://{address}").observe(user="ann", item=1)

@@ -36,6 +36,7 @@ mod module {
         observing::bodies,
         portable::Ranker,
         recommender::{Engine, require, restore},
+        request::request_body,
         slates::Slate,
     };
 

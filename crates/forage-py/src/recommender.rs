@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use arrow_array::{RecordBatch, StringArray};
 use arrow_pyarrow::PyArrowType;
-use forage::{Item, Location, Recipe, RecommendationId, Request, Selection, Settings, Store, UserKey};
+use forage::{Item, Location, Recipe, Recommendation, RecommendationId, Request, Selection, Settings, Store, UserKey};
 use forage_data::{Input, ReadOptions};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -74,25 +74,14 @@ impl Engine {
 
     fn recommend(&self, py: Python, rules: &Bound<PyDict>) -> Result<Slate> {
         let request = Request { pageable: true, ..self.request(rules)? };
-        let recommendation = py.detach(|| self.engine.recommend(&request))?;
-        Ok(Slate {
-            engine: self.engine.clone(),
-            recommendation,
-            tracked: request.track,
-            may_boost: request.may_boost(),
-        })
+        Ok(self.slate(py.detach(|| self.engine.recommend(&request))?, &request))
     }
 
     fn recommend_page(&self, py: Python, rows: Vec<Bound<PyDict>>) -> Result<Vec<Slate>> {
         let request = |row| Ok(Request { pageable: true, ..self.request(row)? });
         let requests = rows.iter().map(request).collect::<Result<Vec<_>>>()?;
-        let slate = |(recommendation, request): (_, &Request)| Slate {
-            engine: self.engine.clone(),
-            recommendation,
-            tracked: request.track,
-            may_boost: request.may_boost(),
-        };
-        Ok(py.detach(|| self.engine.recommend_page(&requests))?.into_iter().zip(&requests).map(slate).collect())
+        let slates = py.detach(|| self.engine.recommend_page(&requests))?;
+        Ok(slates.into_iter().zip(&requests).map(|(slate, request)| self.slate(slate, request)).collect())
     }
 
     fn audience(&self, py: Python, item: &Bound<PyAny>, n: usize) -> Result<Vec<(String, f32)>> {
@@ -233,6 +222,10 @@ impl Engine {
         } else {
             Ok(())
         }
+    }
+
+    fn slate(&self, recommendation: Recommendation, request: &Request) -> Slate {
+        Slate { engine: self.engine.clone(), recommendation, tracked: request.track, may_boost: request.may_boost() }
     }
 
     fn tabulator(&self, request: &Request) -> Tabulator<impl Fn(&str) -> Option<Item> + Send> {

@@ -9,8 +9,10 @@ use serde_json::{Map, Value, json};
 
 /// No request nests deeper, and a list that holds itself would never end.
 const MAX_DEPTH: usize = 32;
+/// The methods that make plain data of Arrow's columns, of NumPy's arrays and numbers, and of dates.
+const CONVERSIONS: [&str; 3] = ["to_pylist", "tolist", "isoformat"];
 
-/// Plain data, with arrays, columns and other iterables as lists, and NumPy's numbers as numbers.
+/// Plain data, with arrays, columns and other iterables as lists, NumPy's numbers as numbers, and dates as text.
 pub fn to_value(value: &Bound<PyAny>) -> PyResult<Value> {
     nested_value(value, 0)
 }
@@ -34,7 +36,7 @@ fn nested_value(value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
     } else if let Ok(mapping) = value.cast::<PyMapping>() {
         let entry = |entry: Bound<PyAny>| Ok((entry.get_item(0)?.str()?.to_string(), inner(&entry.get_item(1)?)?));
         mapping.items()?.iter().map(entry).collect::<PyResult<Map<_, _>>>().map(Value::Object)
-    } else if let Some(method) = ["to_pylist", "tolist"].into_iter().find(|name| value.hasattr(name).unwrap_or(false)) {
+    } else if let Some(method) = CONVERSIONS.into_iter().find(|name| value.hasattr(name).unwrap_or(false)) {
         inner(&value.call_method0(method)?)
     } else if let Ok(entries) = value.try_iter() {
         entries.map(|entry| inner(&entry?)).collect()
@@ -80,6 +82,12 @@ pub fn fields(rules: &Bound<PyDict>) -> PyResult<Map<String, Value>> {
         fields.insert(name, value);
     }
     Ok(fields)
+}
+
+/// The same as JSON, for `forage.Client`.
+#[pyfunction]
+pub fn request_body(rules: &Bound<PyDict>) -> PyResult<String> {
+    Ok(Value::Object(fields(rules)?).to_string())
 }
 
 pub fn request(rules: &Bound<PyDict>) -> PyResult<Request> {

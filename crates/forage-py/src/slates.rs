@@ -39,6 +39,11 @@ impl Slate {
     }
 
     #[getter]
+    fn arm(&self) -> Option<&str> {
+        self.recommendation.arm.as_deref()
+    }
+
+    #[getter]
     fn items(&self) -> Vec<&str> {
         self.recommendation.items.iter().map(|item| &*item.item).collect()
     }
