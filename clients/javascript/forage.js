@@ -105,6 +105,9 @@ export class Forage {
    */
   async identify(token) {
     await this.flush();
+    // What could not be sent is this user's, and must not go out with the next one's token.
+    const lost = this.#visitor.user ? this.#waiting.splice(0).length : 0;
+    if (lost > 0) this.#options.onError(new Error(`${lost} events could not be sent before the user changed`));
     this.#options.token = token;
     await (this.#identified = this.#fetchToken());
   }

@@ -200,6 +200,19 @@ def test_a_login_claims_the_session_and_a_logout_leaves_nothing(page, shop):
     assert shop.history("users/ann", 2) == [("view", "22423"), ("view", "85123A")]
 
 
+def test_an_event_that_could_not_be_sent_does_not_pass_to_the_next_user(page, shop):
+    page.route(re.compile("/browser/events"), lambda route: route.abort(), times=1)
+    script = """
+        const forage = new Forage({ key, token: tokens[0] });
+        forage.track("view", 22423);
+        await forage.identify(tokens[1]);
+        forage.track("view", "85123A");
+        await forage.flush();
+    """
+    run(page, shop, script, tokens=[token(shop, "cy", 600), token(shop, "di", 600)])
+    assert shop.history("users/di", 1) == [("view", "85123A")]
+
+
 def test_a_site_that_is_not_listed_gets_nothing(page, shop):
     elsewhere = shop.site.replace("127.0.0.1", "localhost")
     script = "return new Forage({ key }).recommend('public-home').then(() => 'served', (error) => error.name)"
