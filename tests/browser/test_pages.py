@@ -4,18 +4,15 @@ import json
 import re
 import sqlite3
 import subprocess
-import urllib.request
 from contextlib import closing, contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from shop import call, free_address, serves, started
 
 MARKUP = """<img src=x onerror="document.title='run'"> & <b>bold</b>"""
 OPERATOR = "operator-0123456789abcdef"
 PHONE = {"width": 390, "height": 844}
-
-expect.set_options(timeout=60_000)
 
 
 @contextmanager
@@ -28,15 +25,7 @@ def running(*arguments, address=None):
 
 
 def put(address, path, body):
-    headers = {"Content-Type": "application/json"}
-    request = urllib.request.Request(f"http://{address}{path}", json.dumps(body).encode(), headers, method="PUT")
-    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).close()
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+    call(address, path, body, "PUT")
 
 
 @pytest.fixture(scope="module")
@@ -297,12 +286,14 @@ def test_results_outlast_a_restart_and_a_wrong_split_is_warned_of(page, tmp_path
 
 
 @pytest.mark.parametrize("forged", [{"Origin": "http://other.example"}, {"Sec-Fetch-Site": "same-site"}])
-def test_another_site_cannot_use_the_login_to_start_an_experiment(browser, tmp_path, forged):
+def test_another_site_cannot_use_the_login_to_change_anything(browser, tmp_path, forged):
     keys = ("--app-keys", "app-0123456789abcdef", "--operator-keys", OPERATOR)
     login = {"username": "me", "password": OPERATOR}
     with running("serve", "--dir", tmp_path, *keys) as address, browser.new_page(http_credentials=login) as page:
         form = {"name": "", "arms": "a=greedy:1\nb=default:1"}
         assert page.request.post(f"http://{address}/experiments", form=form, headers=forged).status == 403
+        scenario = {"name": "home", "fields": "{}", "action": "save"}
+        assert page.request.post(f"http://{address}/scenarios", form=scenario, headers=forged).status == 403
         page.goto(f"http://{address}/experiments")
         page.get_by_label("Arms").fill("a=clever:1")
         page.get_by_role("button", name="Start the experiment").click()
@@ -312,7 +303,7 @@ def test_another_site_cannot_use_the_login_to_start_an_experiment(browser, tmp_p
         expect(page.locator("h2 .tag").first).to_have_text("running")
 
 
-def test_items_are_found_by_title_paged_and_marked_when_hidden(page, tmp_path):
+def test_items_are_found_by_title_paged_and_marked_when_hidden_or_deleted(page, tmp_path):
     with running("serve", "--dir", tmp_path) as address:
         films = [{"item": item, "title": f"Film {item}"} for item in range(30)]
         put(address, "/v1/items", [*films, {"item": "toy", "title": "Toy Story", "hidden": True}])
@@ -329,6 +320,9 @@ def test_items_are_found_by_title_paged_and_marked_when_hidden(page, tmp_path):
         expect(page.locator(".notice:visible")).to_contain_text("never recommended")
         page.goto(f"http://{address}/items?id=7")
         expect(page.locator(".tile", has_text="Click rate")).to_contain_text(re.compile("10.0%.*1.8% to 40.4%"))
+        call(address, "/v1/items/7", method="DELETE")
+        page.reload()
+        expect(page.locator(".notice:visible")).to_contain_text("never recommended")
 
 
 def test_users_are_listed_after_logins_and_whole_histories_can_be_read(page, tmp_path):

@@ -12,15 +12,14 @@ import subprocess
 import threading
 import time
 import urllib.error
-import urllib.request
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from shop import free_address, serves, started
+from playwright.sync_api import expect
+from shop import call, free_address, serves, started
 from test_documents import RETAIL, USUAL_ADDRESS, save_retail
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -50,12 +49,7 @@ class Shop:
         return subprocess.check_output(["bash", "-ec", script], cwd=self.folder, env=environment, text=True)
 
     def call(self, method, path, body=None):
-        key = self.settings["FORAGE_OPERATOR_KEYS"]
-        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {key}"}
-        data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(f"http://{self.address}{path}", data, headers, method=method)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-            return answer.read().decode()
+        return call(self.address, path, body, method, self.settings["FORAGE_OPERATOR_KEYS"])
 
     def history(self, owner, length):
         """The types and items of a user's or a session's events, once there are so many."""
@@ -94,12 +88,6 @@ def shop(tmp_path_factory):
             shop.call("PUT", "/v1/scenarios/public-recent", {"kind": "recent"})
             yield shop
         site.shutdown()
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
 
 
 @pytest.fixture

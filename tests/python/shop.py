@@ -73,9 +73,11 @@ def free_address() -> str:
         return f"127.0.0.1:{server.getsockname()[1]}"
 
 
-def call(address: str, path: str, body: object = None) -> bytes:
+def call(address: str, path: str, body: object = None, method: str | None = None, key: str | None = None) -> bytes:
+    """By default a POST if there is a body, and otherwise a GET."""
     data = None if body is None else json.dumps(body).encode()
-    request = urllib.request.Request(f"http://{address}{path}", data, {"Content-Type": "application/json"})
+    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+    request = urllib.request.Request(f"http://{address}{path}", data, headers, method=method)
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=PATIENCE) as response:
         return response.read()
 

@@ -3,12 +3,11 @@
 import json
 import os
 import re
-import urllib.request
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from shop import free_address, make_events, serves, started
+from shop import call, free_address, make_events, serves, started
 
 import forage
 
@@ -29,7 +28,6 @@ def recommender(tmp_path):
 @pytest.mark.usefixtures("recommender")
 def test_every_recipe_fills_its_row(tmp_path):
     address, answers = free_address(), []
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     recipes = re.findall(r"^```http\n(\w+) (\S+)\n(.*?)^```", PAGE.read_text(encoding="utf-8"), re.M | re.S)
     # A copy, because this process has the directory open.
     forage.Recommender.open(tmp_path / "shop").save(tmp_path / "served")
@@ -38,10 +36,7 @@ def test_every_recipe_fills_its_row(tmp_path):
     ) as server:
         assert serves(server, address)
         for method, path, body in recipes:
-            headers = {"Content-Type": "application/json"}
-            request = urllib.request.Request(f"http://{address}{path}", body.encode() or None, headers, method=method)
-            with opener.open(request) as answer:
-                answers.append(json.load(answer))
+            answers.append(json.loads(call(address, path, json.loads(body or "null"), method)))
     rows = [row for answer in answers for row in answer.get("rows", [answer]) if "items" in row]
     assert len(rows) == 12
     assert all(row["items"] and OUT_OF_STOCK not in [entry["item"] for entry in row["items"]] for row in rows)
