@@ -12,8 +12,11 @@ use super::sigmoid;
 const FIRST_KNOT: f32 = -10.0;
 const SPACING: f32 = 1.25;
 const KNOTS: usize = 12;
-/// Under half of the spacing, which is what keeps the curve rising.
-const LARGEST_CORRECTION: f32 = 0.6;
+/// How far a knot's correction may be below that of the knot before. Under the spacing, it keeps the curve rising.
+const STEEPEST_FALL: f32 = 0.9 * SPACING;
+
+/// The level is a mean over about this many clicks.
+const LEVEL_CLICKS: f32 = 20.0;
 
 /// The clicks and the expected clicks near one knot, both weighted as an item's evidence is.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -24,7 +27,11 @@ struct Knot {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Calibration([Knot; KNOTS]);
+pub(super) struct Calibration {
+    knots: [Knot; KNOTS],
+    /// The mean correction of the latest trials.
+    level: f32,
+}
 
 /// The two knots around some log-odds, each with its share.
 fn around(logit: f32) -> [(usize, f32); 2] {
@@ -36,7 +43,12 @@ fn around(logit: f32) -> [(usize, f32); 2] {
 impl Calibration {
     /// The corrected log-odds of a click at the top of a slate.
     pub fn apply(&self, logit: f32) -> f32 {
-        logit + around(logit).iter().map(|&(at, share)| share * self.0[at].correction).sum::<f32>()
+        logit + around(logit).iter().map(|&(at, share)| share * self.knots[at].correction).sum::<f32>()
+    }
+
+    /// The same without the part of the correction that all trials share.
+    pub fn reshape(&self, logit: f32) -> f32 {
+        self.apply(logit) - self.level
     }
 
     /// Counts a trial that had this `logit` at the top, to which its position added `position`. A `weight` of -1
@@ -44,14 +56,17 @@ impl Calibration {
     pub fn count(&mut self, logit: f32, position: f32, clicked: bool, weight: f32) {
         let (prior, memory) = CALIBRATION_CLICKS;
         let skip_chance = sigmoid(-self.apply(logit) - position);
+        self.level += weight * skip_chance * (1.0 - skip_chance) * (self.reshape(logit) - logit) / LEVEL_CLICKS;
         let odds = (logit + position).min(10.0).exp();
         for (at, share) in around(logit) {
-            let Knot { clicks, expected, correction } = &mut self.0[at];
+            let beside = |at: usize| self.knots.get(at).map_or(0.0, |knot| knot.correction);
+            let (least, most) = (beside(at.wrapping_sub(1)) - STEEPEST_FALL, beside(at + 1) + STEEPEST_FALL);
+            let Knot { clicks, expected, correction } = &mut self.knots[at];
             let (sum, term) = if clicked { (&mut *clicks, 1.0) } else { (&mut *expected, odds) };
             *sum = (*sum + weight * share * skip_chance * term).max(0.0);
             let kept = (2.0 * memory / (*clicks + *expected)).min(1.0);
             (*clicks, *expected) = (kept * *clicks, kept * *expected);
-            *correction = ((*clicks + prior) / (*expected + prior)).ln().clamp(-LARGEST_CORRECTION, LARGEST_CORRECTION);
+            *correction = ((*clicks + prior) / (*expected + prior)).ln().max(least).min(most);
         }
     }
 }

@@ -1,29 +1,31 @@
 //! Every number of the default policy that is chosen and not learned.
 //!
-//! They were chosen in `likes` on MovieLens-1M, `matrix` on KuaiRec, `ratings` on Jester, `newcomers` on Last.fm
-//! and the new items of Amazon Beauty.
-//!
-//! `bench/run explore` reports the other worlds too, and `bench/run ablate` what
-//! each part earns. Limits that only bound time or memory stand beside the code that they bound.
+//! They were chosen in `likes` on MovieLens-1M, `matrix` on KuaiRec, `ratings` on Jester, `calendar` on Online Retail,
+//! `newcomers` on Last.fm and the new items of Amazon Beauty. `bench/run explore` reports the other worlds too, and
+//! `bench/run ablate` what each part earns. Limits that only bound time or memory stand beside the code that they bound.
 
 // Exploring.
 
 /// The share of a slate's expected clicks that may be spent on learning, unless the user says otherwise.
 pub const DEFAULT_EXPLORE: f32 = 0.2;
-/// The UCB of an item's bias, in standard deviations. It is high because a trial costs one slot, and a find fills a
-/// slot for every user.
-pub(super) const ITEM_OPTIMISM: f32 = 0.45;
+/// The UCB of an item's bias, in standard deviations, in a shop without traffic.
+pub(super) const ITEM_OPTIMISM: f32 = 0.7;
+/// It gains this many more as the log of the traffic grows by one, since a find then serves more users...
 pub(super) const OPTIMISM_GROWTH: f32 = 0.6;
-pub(super) const HEAD_START: f32 = 8.0;
-pub(super) const GAIN_CREDIT: f32 = 3.0;
-pub(super) const FACTOR_CLICKS: f32 = 2.5;
-pub(super) const ITEM_NOISE: f32 = 2.0;
-pub(super) const POSITION_POWER: f32 = 0.3;
-pub(super) const CALIBRATION_CLICKS: (f32, f32) = (5.0, 100.0);
-/// The UCB of what a user's factors add. It is far lower, because what is learned there serves one user.
-pub(super) const USER_OPTIMISM: f32 = 0.2;
+/// ...from about this many trials an item on.
+pub(super) const GROWTH_TRIALS: f32 = 40.0;
+/// How many times its prior odds an item without likes is hoped to have...
+pub(super) const HEAD_START: f32 = 2.5;
+/// ...and by how many standard deviations such items are hoped to beat [`UNLIKED`].
+pub(super) const UNLIKED_OPTIMISM: f32 = 1.4;
+/// An item without clicks is credited with this many times the mean gain from users' factors...
+pub(super) const GAIN_CREDIT: f32 = 2.0;
+/// ...and with half of that at this many.
+pub(super) const FACTOR_CLICKS: f32 = 4.0;
+/// The UCB of what a user's factors add. It is lower, because what is learned there serves one user.
+pub(super) const USER_OPTIMISM: f32 = 0.3;
 /// The share of `explore` that pays for the random swap.
-pub(super) const SWAP_BUDGET: f32 = 0.05;
+pub(super) const SWAP_BUDGET: f32 = 0.02;
 /// Times `explore`, the most impressions that are swapped in, and the chance of showing simply the likeliest items.
 /// The second costs no clicks, and makes the cost of exploring far easier to estimate than swaps alone would.
 pub(super) const RANDOM_SHARE: f32 = 0.25;
@@ -31,8 +33,6 @@ pub(super) const RANDOM_SHARE: f32 = 0.25;
 // Item biases.
 
 /// The gamma shape of an item that nothing is known about. Below 1, most items are poor and a few are very good.
-/// Predictions use a shape that is learned from this start. The UCB keeps this one, since the shape that fits the bulk
-/// of the items would rule out the rare finds.
 pub(super) const LEAST_SHAPE: f32 = 0.35;
 /// Each like in the log adds 1 to that shape, up to this. Likes that were not trials say only so much about a CTR.
 pub(super) const MOST_SHAPE: f32 = 20.0;
@@ -57,20 +57,29 @@ pub(super) const SEQUENCE: (f32, f32) = (1.0, 0.3);
 pub(super) const FACTORS: (f32, f32) = (1.0, 0.03);
 pub(super) const PEERS: (f32, f32) = (0.85, 0.03);
 pub(super) const SKIPPED: (f32, f32) = (-0.5, 0.5);
-/// Having no likes. The UCB of such an item is high, so at 0 new items would take all of the budget.
+/// Having no likes.
 pub(super) const UNLIKED: (f32, f32) = (-0.7, 0.5);
 /// Having been clicked by this user before, a first visit, and each placement.
 pub(super) const UNKNOWN_EFFECT: (f32, f32) = (0.0, 0.5);
-/// Each step down the slate.
-pub(super) const POSITION_STEP: (f32, f32) = (0.0, 0.002);
+/// The standard deviation of the power by which attention falls with the position...
+pub(super) const POSITION_POWER: f32 = 0.3;
+/// ...and each step down the slate, beside that.
+pub(super) const POSITION_STEP: (f32, f32) = (0.0, 0.0005);
+/// An item with this many clicks tells half as much about positions as one whose bias is certain.
+pub(super) const KNOWN_CLICKS: f32 = 5.0;
+/// What all trials share.
 pub(super) const INTERCEPT: (f32, f32) = (0.0, 0.1);
 /// The share of its prior variance that a weight regains with each trial.
 pub(super) const DRIFT: f32 = 1e-6;
+/// Each knot of the calibration starts with the first of these many clicks, and remembers about the second.
+pub(super) const CALIBRATION_CLICKS: (f32, f32) = (5.0, 100.0);
 
 // Item factors.
 
-/// The variance of each coordinate of an item about its anchor.
-pub(super) const FACTOR_VARIANCE: (f32, f32) = (0.1, 900.0);
+/// The variance of each coordinate of an item about its anchor, and how many measured coordinates that guess is worth.
+pub(super) const FACTOR_VARIANCE: (f32, f32) = (0.12, 900.0);
+/// An answer tells less about its user by this many times the variance of the item's bias, whose factors are as unsure.
+pub(super) const ITEM_NOISE: f32 = 2.0;
 /// Anchors are shortened, because the sequence model and friends already tell some of what they do.
 pub(super) const ANCHOR_SCALE: f32 = 0.7;
 /// An anchor is shrunk as if this many more users had liked the item at random.
@@ -79,7 +88,7 @@ pub(super) const ANCHOR_LIKES: f32 = 10.0;
 pub(super) const RATING_WEIGHT: f32 = 0.3;
 /// What counts of likes, and the sequence model, are worth in a log whose users rated much of the catalogue. There
 /// they mostly tell what users were given to rate.
-pub(super) const UNCHOSEN_WEIGHT: f32 = 0.2;
+pub(super) const UNCHOSEN_WEIGHT: f32 = 0.05;
 
 // Friends.
 

@@ -100,6 +100,7 @@ impl ItemFactors {
         // What users share is the items' biases, and would otherwise become a bonus that only well-tried items have.
         let mut centre = [0.0; WIDTH];
         all.iter().for_each(|user| axpy(&mut centre, 1.0 / users.len() as f32, &user.mean));
+        axpy(&mut self.centre, 1.0, &centre);
         let (mut found, mut expected) = (KEENNESS_USERS, KEENNESS_USERS);
         for Moments { mean, second } in &mut all {
             axpy(mean, -1.0, &centre);

@@ -65,6 +65,9 @@ pub struct ItemFactors {
     pub(super) rated_share: f32,
     /// The variance of each coordinate of an item about its anchor.
     pub(super) variance: f32,
+    /// The mean of the users' factors. It is taken off each user's, or it and the items' biases could drift apart for
+    /// ever, and older evidence about an item would be on another scale than newer.
+    pub(super) centre: Vector,
 }
 
 impl Default for ItemFactors {
@@ -79,6 +82,7 @@ impl Default for ItemFactors {
             keenness: FIRST_KEENNESS,
             rated_share: 0.0,
             variance: FACTOR_VARIANCE.0,
+            centre: [0.0; WIDTH],
         }
     }
 }
@@ -178,11 +182,12 @@ impl ItemFactors {
     /// The factors of a user who gave these answers.
     pub fn infer(&self, observations: &[Observation]) -> UserFactors {
         vectorized!({
-            let mut belief = Gaussian::independent([0.0; WIDTH], [1.0; WIDTH]);
+            let mut belief = Gaussian::independent(self.centre, [1.0; WIDTH]);
             for &Observation { item, offset, noise, clicked } in observations {
                 let vector = &self.vector(item);
                 belief.observe(vector, offset + dot(&belief.mean, vector), noise, clicked);
             }
+            axpy(&mut belief.mean, -1.0, &self.centre);
             UserFactors(belief)
         })
     }
@@ -295,6 +300,7 @@ impl ItemFactors {
             keenness: self.keenness,
             rated_share: self.rated_share,
             variance: self.variance,
+            centre: self.centre,
             components: moved(&rows, &self.components, [0.0; Factors::WIDTH]),
             items,
             ranks: OnceLock::new(),

@@ -51,6 +51,8 @@ pub(super) struct Estimate {
     pub log_odds: f32,
     /// Its derivative by the log of the prior's mean, which is the share of it that still comes from the prior.
     pub reliance: f32,
+    /// How many clicks and likes it rests on.
+    pub clicks: f32,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -156,7 +158,7 @@ impl ItemBiases {
     pub fn estimate(&self, item: usize, regression: &Regression) -> Estimate {
         let start = self.start(item, regression);
         let belief = start.plus(self.records[item].evidence[self.speed]);
-        Estimate { log_odds: belief.mean().ln(), reliance: start.rate / belief.rate }
+        Estimate { log_odds: belief.mean().ln(), reliance: start.rate / belief.rate, clicks: belief.shape }
     }
 
     /// Roughly the variance of an item's log-odds.
@@ -171,7 +173,7 @@ impl ItemBiases {
         // Waiting impressions count as skips here, or an item would be tried by everybody until the first answer came.
         let presumed = evidence.plus(Gamma { shape: 0.0, rate: record.waiting as f32 });
         self.means[item] = start.plus(evidence).mean().ln();
-        let upper_bound = self.optimism.upper_bound(start, presumed, record.prior.likes);
+        let upper_bound = self.optimism.upper_bound(start, presumed, record.prior.likes, regression.unliked_sd());
         self.ucb_bonuses[item] = (upper_bound - self.means[item]).max(0.0);
         self.changes.note(item);
     }

@@ -123,9 +123,12 @@ impl ClickModel {
         let (item, logit_offset) = (trial.item as usize, self.logit_offset(trial, placement));
         let bias = self.item_biases.estimate(item, &self.regression);
         let gradient = self.regression.gradient(trial, placement, self.item_biases.prior(item), bias);
+        // Unlikely items stand low in a slate, so an error that the calibration knows of would pass for position bias.
+        let position = self.regression.position(trial.position);
+        let calibrated = self.calibration.reshape(bias.log_odds + logit_offset - position) + position;
         self.calibrate(trial, bias.log_odds + logit_offset, trial.clicked, 1.0);
         self.item_biases.optimism.count(self.weights().factors * trial.features.factors);
-        self.regression.learn(&gradient, bias.log_odds + logit_offset, trial.clicked);
+        self.regression.learn(&gradient, calibrated, trial.clicked);
         self.item_biases.count(item, logit_offset, trial.clicked, 1.0, &self.regression);
         self.trials += 1;
         self.recent += 1;

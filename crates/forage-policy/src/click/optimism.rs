@@ -1,13 +1,17 @@
 //! How far above its estimate an item is presumed to be while exploring.
 //!
-//! The bound has three parts. An item without likes starts well above the average, so that each gets its first few
-//! trials early, when a find is worth the most. Its evidence is then read a number of standard deviations upwards, which
-//! grows with the shop's traffic. And an item with few clicks is credited with what the others gain from being matched
-//! to the right users, since it would gain that too once its factors were known.
+//! The bound has three parts. An item without likes starts well above its prior, so that each gets its first few trials
+//! early, when a find is worth the most, and further above until the shop has measured how such items do. Its evidence
+//! is then read a number of standard deviations upwards, which grows with the shop's traffic. And an item with few
+//! clicks is credited with what the others gain from being matched to the right users, since it would gain that too
+//! once its factors were known.
 
 use serde::{Deserialize, Serialize};
 
-use super::constants::{FACTOR_CLICKS, GAIN_CREDIT, HEAD_START, ITEM_OPTIMISM, LEAST_SHAPE, OPTIMISM_GROWTH};
+use super::constants::{
+    FACTOR_CLICKS, GAIN_CREDIT, GROWTH_TRIALS, HEAD_START, ITEM_OPTIMISM, LEAST_SHAPE, OPTIMISM_GROWTH,
+    UNLIKED_OPTIMISM,
+};
 use super::item_bias::Gamma;
 
 /// The gain is a mean over about this many of the latest trials.
@@ -33,12 +37,14 @@ impl Optimism {
 
     pub fn update(&mut self, trials_an_item: f32) {
         self.credit = GAIN_CREDIT * self.gain.clamp(0.0, MOST_GAIN);
-        self.further_deviations = OPTIMISM_GROWTH * (trials_an_item / 40.0).ln_1p();
+        self.further_deviations = OPTIMISM_GROWTH * (trials_an_item / GROWTH_TRIALS).ln_1p();
     }
 
     /// The log of the upper bound on the odds of an item that started with `prior`, and has this many `likes` in the log.
-    pub fn upper_bound(&self, prior: Gamma, evidence: Gamma, likes: f32) -> f32 {
-        let hopeful_rate = prior.rate * (likes + LEAST_SHAPE / HEAD_START) / (likes + LEAST_SHAPE);
+    /// `unliked_sd` is the standard deviation of what having none adds to the log-odds.
+    pub fn upper_bound(&self, prior: Gamma, evidence: Gamma, likes: f32, unliked_sd: f32) -> f32 {
+        let head_start = HEAD_START * (UNLIKED_OPTIMISM * unliked_sd).exp();
+        let hopeful_rate = prior.rate * (likes + LEAST_SHAPE / head_start) / (likes + LEAST_SHAPE);
         let shape = prior.shape + evidence.shape;
         // A gamma's upper quantile over its mean, after Wilson and Hilferty.
         let quantile = (1.0 + (ITEM_OPTIMISM + self.further_deviations) / (3.0 * shape.sqrt())).powi(3);

@@ -127,6 +127,11 @@ impl Regression {
         self.prior_features(prior).iter().map(|&(at, feature)| feature * self.weights.mean[at]).sum()
     }
 
+    /// The standard deviation of what having no likes adds to that.
+    pub fn unliked_sd(&self) -> f32 {
+        self.weights.rows()[UNLIKED][UNLIKED].max(0.0).sqrt()
+    }
+
     /// The weight of each feature.
     pub fn weights(&self) -> Features {
         self.in_use(std::array::from_fn(|at| self.weights.mean[FIRST_FEATURE + at])).into()
@@ -160,7 +165,8 @@ impl Regression {
         let mut features = [0.0; WEIGHTS];
         features[FIRST_FEATURE..FIRST_STEP].copy_from_slice(&self.in_use(trial.features.into()));
         self.prior_features(prior).into_iter().for_each(|(at, feature)| features[at] += feature * bias.reliance);
-        features[FIRST_STEP..][..steps_above(trial.position)].fill(1.0);
+        // Little-known items stand low in a slate, so errors in their priors would pass for position bias.
+        features[FIRST_STEP..][..steps_above(trial.position)].fill(bias.clicks / (bias.clicks + prior::KNOWN_CLICKS));
         (features[INTERCEPT], features[FIRST_VISIT]) = (1.0, trial.first_visit.into());
         if let Some(at) = self.placement_index(placement) {
             features[at] = 1.0;

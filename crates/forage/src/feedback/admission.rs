@@ -3,7 +3,7 @@
 //! Neither limit looks at the outcome that it admits or refuses, so clicks and skips are left out alike.
 
 use foldhash::HashMap;
-use forage_data::{Outcome, Slate, Slot, UserId};
+use forage_data::{ItemId, Outcome, Slate, Slot, UserId};
 use serde::{Deserialize, Serialize};
 
 use crate::storage::compact;
@@ -35,6 +35,8 @@ pub(crate) struct Admission {
 struct Window {
     slates: u32,
     by_user: HashMap<UserId, u32>,
+    /// What each user who has not come back yet clicked on their first visit.
+    first_clicks: HashMap<UserId, Vec<ItemId>>,
 }
 
 impl Admission {
@@ -42,11 +44,19 @@ impl Admission {
     pub(super) fn count(&mut self, slate: &Slate) {
         let Some(user) = slate.user.filter(|_| slate.token.is_some()) else { return };
         self.slates += 1;
-        self.known_slates += u64::from(!slate.slots.iter().any(|slot| slot.first_visit));
-        let Window { slates, by_user } = &mut self.window;
+        if slate.slots.iter().any(|slot| slot.first_visit) {
+            let clicked = slate.slots.iter().filter(|slot| slot.outcome == Outcome::Clicked).map(|slot| slot.item);
+            clicked.for_each(|item| self.window.first_clicks.entry(user).or_default().push(item));
+        } else {
+            self.known_slates += 1;
+            // Those were a known user's clicks after all. Else nothing would be learned of what only newcomers are shown.
+            self.window.first_clicks.remove(&user).into_iter().flatten().for_each(|item| self.credit(item, 2));
+        }
+        let Window { slates, by_user, first_clicks } = &mut self.window;
         if *slates == WINDOW {
             // Halving keeps a heavy user over the limit from one run to the next.
             by_user.retain(|_, count| std::mem::replace(count, *count / 2) > 1);
+            first_clicks.retain(|user, _| by_user.contains_key(user));
             *slates = 0;
         }
         *slates += 1;
@@ -55,7 +65,7 @@ impl Admission {
 
     /// Whether a user has so far had no more than their share of the slates.
     pub(super) fn admits_user(&self, user: Option<UserId>) -> bool {
-        let Window { slates, by_user } = &self.window;
+        let Window { slates, by_user, .. } = &self.window;
         let own = user.and_then(|user| by_user.get(&user)).copied().unwrap_or(0);
         // The mean is of the other users, or a crawler would raise its own limit.
         let others = by_user.len().saturating_sub(1) as u32;
@@ -70,9 +80,13 @@ impl Admission {
     /// Notes an answer that was learned from.
     pub(super) fn spend(&mut self, slot: &Slot, outcome: Outcome) {
         if outcome == Outcome::Clicked {
-            self.balances.resize(self.balances.len().max(slot.item.index() + 1), 0);
-            let balance = &mut self.balances[slot.item.index()];
-            *balance = (*balance + if slot.first_visit { -1 } else { 1 }).clamp(-HEAD_START, SAVED_CLICKS);
+            self.credit(slot.item, if slot.first_visit { -1 } else { 1 });
         }
+    }
+
+    fn credit(&mut self, item: ItemId, clicks: i8) {
+        self.balances.resize(self.balances.len().max(item.index() + 1), 0);
+        let balance = &mut self.balances[item.index()];
+        *balance = (*balance + clicks).clamp(-HEAD_START, SAVED_CLICKS);
     }
 }
