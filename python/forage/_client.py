@@ -17,7 +17,7 @@ from typing_extensions import Unpack
 
 from forage import _forage, _tables
 from forage._job import running
-from forage._options import Ask, Id, Reading, Scenario, Selection, to_json
+from forage._options import Ask, Id, Reading, Rules, Selection, to_json
 from forage._tables import Data, Output, Table
 
 BATCH = 1000
@@ -148,7 +148,7 @@ class Client:
         scenarios: dict[str, dict[str, Any]] = self._call("GET", "scenarios")["scenarios"]
         return scenarios
 
-    def put_scenario(self, name: str, n: int | None = None, **rules: Unpack[Scenario]) -> None:
+    def put_scenario(self, name: str, n: int | None = None, **rules: Unpack[Rules]) -> None:
         """Stores a request under a name that later ones can give as their `scenario`."""
         self._call("PUT", f"scenarios/{_segment(name)}", _request({"n": n, **rules}))
 

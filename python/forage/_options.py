@@ -67,16 +67,11 @@ class Rules(Eligibility, total=False):
     placement: str
     context: Mapping[str, object]
     track: bool
-
-
-class Scenario(Rules, total=False):
-    """The rules, and the items' fields to return."""
-
     fields: Iterable[str]
 
 
-class Ask(Scenario, total=False):
-    """A scenario's fields, and what only a single request has."""
+class Ask(Rules, total=False):
+    """The rules, and what only a single request has."""
 
     session: Id
     history: Iterable[Id]

@@ -16,7 +16,7 @@ from typing_extensions import Self, Unpack
 
 from forage import _forage, _tables
 from forage._job import running
-from forage._options import Ask, Eligibility, Id, Reading, Rules, Scenario, Selection, Training, to_json
+from forage._options import Ask, Eligibility, Id, Reading, Rules, Selection, Training, to_json
 from forage._slate import Slate
 from forage._tables import Data, Output, Table
 
@@ -135,7 +135,7 @@ class Recommender:
             pin: Items in fixed positions, counted from 1: `{"tea": 1}`.
             quota: Keeps places for the items that meet a condition: `{"on_sale": 2}`.
             scores: A search engine's score for each of the `candidates`, which `score_weight` blends in.
-            fields: The items' fields to have in `Slate.fields`.
+            fields: The items' fields to have in `Slate.fields`, or as columns of text in a table.
             explore: The largest share of expected clicks to spend on learning, from 0 (pure relevance) to 1.
             filter: A SQL condition on items' fields, such as "price < :most AND tags = 'sale'".
             filter_values: The values of its placeholders: `{"most": 20}`.
@@ -170,7 +170,7 @@ class Recommender:
         stored: dict[str, dict[str, Any]] = json.loads(self._engine.scenarios())
         return stored
 
-    def put_scenario(self, name: str, n: int | None = None, **rules: Unpack[Scenario]) -> None:
+    def put_scenario(self, name: str, n: int | None = None, **rules: Unpack[Rules]) -> None:
         """Stores rules under a name, for `recommend(scenario=name)`. The filter of "base" holds for every request."""
         self._engine.set_scenario(name, {"n": n, **rules})
 

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from shop import call, free_address, make_events, serves, started
 
@@ -50,6 +51,8 @@ def test_python_has_scenarios_pages_and_audiences(recommender):
     slate = recommender.recommend("ann", scenario="sale", fields=["on_sale"])
     assert slate.items[1] == "7"
     assert slate.fields == [{"on_sale": True}, {"on_sale": False}, {"on_sale": True}]
+    table = pa.table(recommender.recommend(["ann"], scenario="sale", fields=["on_sale", "title"]))
+    assert table["on_sale"].to_pylist() == ["true", "false", "true"]
     assert list(recommender.scenarios()) == ["sale"]
     first, second = recommender.recommend_page([{"kind": "similar"}, {"kind": "together"}], "ann", anchor=[7])
     assert len({*first, *second, "7"}) == 21

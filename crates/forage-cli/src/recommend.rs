@@ -126,10 +126,8 @@ fn print(
         _ => (name, name != "random"),
     };
     let fields = request.fields.as_deref().unwrap_or_default();
-    let text = |row: &Row, name: &String| match row.item.fields.as_ref().map(|all| (all, all.get(name))) {
-        Some((all, _)) if name == "*" => serde_json::Value::from(all.clone()).to_string(),
-        Some((_, Some(value))) => value.as_str().map_or_else(|| value.to_string(), String::from),
-        _ => String::new(),
+    let text = |row: &Row, name: &String| {
+        row.item.fields.as_ref().and_then(|all| forage::field_text(all, name)).unwrap_or_default()
     };
     let texts = Vec::from_iter(rows.iter().map(|row| Vec::from_iter(fields.iter().map(|name| text(row, name)))));
     let first = [("user", is_shown(users.len() > 1)), ("rank", true), ("item", true), ("score", true)];

@@ -15,3 +15,11 @@ pub struct Item {
     #[serde(flatten)]
     pub fields: Fields,
 }
+
+/// A field as a table's cell: text as it is, and any other value as JSON. The name `*` stands for all of them.
+pub fn field_text(fields: &Fields, name: &str) -> Option<String> {
+    match name {
+        "*" => Some(serde_json::Value::from(fields.clone()).to_string()),
+        _ => fields.get(name).map(|value| value.as_str().map_or_else(|| value.to_string(), String::from)),
+    }
+}

@@ -16,7 +16,7 @@ mod slate;
 
 pub use event::{DEFAULT_KIND, Event, Friendship};
 pub use ids::{DAY, HOUR, ItemId, KindId, MAX_ID_BYTES, MINUTE, Millis, UserId};
-pub use item::{Fields, Item};
+pub use item::{Fields, Item, field_text};
 pub use read::{
     BadRow, CatalogueIds, ColumnUse, Content, Delimiter, Entry, EventRow, EventStream, Excerpt, Frame, Input,
     MAX_ROW_BYTES, Mappings, Problem, ReadError, ReadOptions, Reading, Role, Shown, ShownSlot, SkippedRow,

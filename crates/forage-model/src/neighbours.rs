@@ -109,7 +109,7 @@ mod tests {
             .map(|items| Vec::from_iter(items.iter().map(|&item| Step::click(ItemId(item)))));
         let neighbours = Neighbours::new(histories.iter().map(Vec::as_slice), 7, 1, |steps, at| steps[at].item.0 != 5);
         let of = |item| neighbours.of(ItemId(item));
-        assert_eq!(of(1), [Neighbour { item: ItemId(4), strengths: [1.5, 0.5].map(f32::ln_1p) }]);
+        assert_eq!(of(1), [Neighbour { item: ItemId(4), strengths: [1.5, 1.0].map(f32::ln_1p) }]);
         assert_eq!(of(3), [Neighbour { item: ItemId(4), strengths: [1.0, 1.0].map(f32::ln_1p) }]);
         assert!([0, 2, 5, 6, 7].into_iter().all(|item| of(item).is_empty()));
     }

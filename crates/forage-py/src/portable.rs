@@ -57,7 +57,7 @@ impl Ranker {
             users.0.column(0).as_binary_opt::<i64>().ok_or_else(|| Failure::value("profiles must be bytes"))?;
         let profiles: Vec<&[u8]> = column.iter().map(Option::unwrap_or_default).collect();
         let request = request(rules)?;
-        let tabulator = Tabulator::new(|item| self.0.item(item), false, request.may_boost());
+        let tabulator = Tabulator::new(|item| self.0.item(item), false, request.may_boost()).with_fields_of(&request);
         tabulator.in_batches(py, job, &profiles, |profiles| Ok(self.0.recommend(profiles, &request)?))
     }
 }

@@ -229,7 +229,7 @@ impl Engine {
     }
 
     fn tabulator(&self, request: &Request) -> Tabulator<impl Fn(&str) -> Option<Item> + Send> {
-        Tabulator::new(|item| self.engine.item(item), request.track, request.may_boost())
+        Tabulator::new(|item| self.engine.item(item), request.track, request.may_boost()).with_fields_of(request)
     }
 
     fn changing(&self) -> &forage::Engine {

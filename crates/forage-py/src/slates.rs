@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float32Array, Int32Array, Int64Array, RecordBatch, StringArray};
 use arrow_pyarrow::PyArrowType;
-use forage::{Engine, Item, Recommendation, Recommended};
+use forage::{Engine, Item, Recommendation, Recommended, Request};
 use pyo3::prelude::*;
 
 use crate::error::Result;
@@ -70,17 +70,25 @@ impl Slate {
     }
 }
 
-/// Makes tables, and looks each item's title up only once.
+/// Makes tables, and looks each item up only once.
 pub struct Tabulator<F> {
     find: F,
     tracked: bool,
     may_boost: bool,
-    titles: HashMap<String, Option<String>>,
+    /// The fields that get a column, and each item's text in those.
+    fields: Vec<String>,
+    texts: HashMap<String, Vec<Option<String>>>,
 }
 
 impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
     pub fn new(find: F, tracked: bool, may_boost: bool) -> Self {
-        Self { find, tracked, may_boost, titles: HashMap::new() }
+        Self { find, tracked, may_boost, fields: vec!["title".into()], texts: HashMap::new() }
+    }
+
+    /// Adds a column of text for each field that `request` asks for.
+    pub fn with_fields_of(mut self, request: &Request) -> Self {
+        self.fields.extend(request.fields.iter().flatten().cloned());
+        self
     }
 
     /// There is always a batch, so that a table of no rows has its columns.
@@ -134,19 +142,24 @@ impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
         parts: impl IntoIterator<Item = (&'static str, Float32Array)>,
     ) -> RecordBatch {
         for &item in items {
-            if !self.titles.contains_key(item) {
-                let title = || Some((self.find)(item)?.fields.get("title")?.as_str()?.to_owned());
-                self.titles.insert(item.to_owned(), title());
+            if !self.texts.contains_key(item) {
+                let found = (self.find)(item);
+                let texts = self.fields.iter().map(|name| forage::field_text(&found.as_ref()?.fields, name));
+                self.texts.insert(item.to_owned(), texts.collect());
             }
         }
-        let titles: StringArray = items.iter().map(|&item| self.titles[item].as_deref()).collect();
         let mut columns: Vec<(&str, ArrayRef)> = vec![
             ("slate", Arc::new(Int64Array::from(slates))),
             ("rank", Arc::new(Int32Array::from(ranks))),
             ("item", Arc::new(StringArray::from_iter_values(items))),
         ];
         columns.extend(parts.into_iter().map(|(name, values)| (name, Arc::new(values) as ArrayRef)));
-        columns.push(("title", Arc::new(titles)));
+        for (at, name) in self.fields.iter().enumerate() {
+            if name != "user" && columns.iter().all(|(taken, _)| taken != name) {
+                let texts = StringArray::from_iter(items.iter().map(|&item| self.texts[item][at].as_deref()));
+                columns.push((name, Arc::new(texts)));
+            }
+        }
         // All may be null, or batches would differ in their schemas.
         let columns = columns.into_iter().map(|(name, values)| (name, values, true));
         RecordBatch::try_from_iter_with_nullable(columns).expect("the columns are equally long")

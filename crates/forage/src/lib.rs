@@ -93,7 +93,7 @@ pub use api::{
 pub use background::Background;
 pub use catalog::BASE_SCENARIO;
 pub use engine::Engine;
-pub use forage_data::{Event, Fields, Friendship, Item, Millis, ReadOptions};
+pub use forage_data::{Event, Fields, Friendship, Item, Millis, ReadOptions, field_text};
 pub use forage_model::{Effort, Encoder, Progress};
 pub use forage_policy::click::{DEFAULT_EXPLORE, ItemBelief, Part};
 pub use forage_policy::papers::{RenWeights, Trust};

@@ -25,10 +25,12 @@ pub(super) const FACTOR_CLICKS: f32 = 4.0;
 /// The UCB of what a user's factors add. It is lower, because what is learned there serves one user.
 pub(super) const USER_OPTIMISM: f32 = 0.3;
 /// The share of `explore` that pays for the random swap.
-pub(super) const SWAP_BUDGET: f32 = 0.02;
-/// Times `explore`, the most impressions that are swapped in, and the chance of showing simply the likeliest items.
-/// The second costs no clicks, and makes the cost of exploring far easier to estimate than swaps alone would.
-pub(super) const RANDOM_SHARE: f32 = 0.25;
+pub(super) const SWAP_BUDGET: f32 = 0.05;
+/// Times `explore`, the most slates that have a swap.
+pub(super) const SWAP_SHARE: f32 = 0.5;
+/// Times `explore`, the chance of showing simply the likeliest items. That costs no clicks, and makes the cost of
+/// exploring far easier to estimate than swaps alone would.
+pub(super) const PLAIN_SHARE: f32 = 0.25;
 
 // Item biases.
 

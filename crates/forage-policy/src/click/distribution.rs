@@ -8,7 +8,7 @@ use forage_math::vectorized;
 use rand::RngExt;
 
 use super::budget::{ScoredCandidate, clicks, spend};
-use super::constants::{DEFAULT_EXPLORE, RANDOM_SHARE, SWAP_BUDGET, USER_OPTIMISM};
+use super::constants::{DEFAULT_EXPLORE, PLAIN_SHARE, SWAP_BUDGET, SWAP_SHARE, USER_OPTIMISM};
 
 /// The dial scales the bonuses as well as capping their cost, so that turning it up does something on any catalogue.
 pub(super) fn exploration_scale(explore: f32) -> f32 {
@@ -71,14 +71,14 @@ impl Candidates {
         let mut slates = spend(&candidates, position_bias, explore - SWAP_BUDGET * share);
         let mut swap = 0.0;
         if share > 0.0 && candidates.len() > 1 {
-            let plain = RANDOM_SHARE * share.min(DEFAULT_EXPLORE);
+            let plain = PLAIN_SHARE * share.min(DEFAULT_EXPLORE);
             slates.iter_mut().for_each(|(chance, _)| *chance *= 1.0 - plain);
             slates
                 .push((plain, candidates[..position_bias.len()].iter().map(|scored| scored.with_bonus(0.0)).collect()));
             let loss: f32 =
                 slates.iter().map(|(chance, slate)| chance * swap_loss(slate, &candidates, position_bias)).sum();
             let affordable = SWAP_BUDGET * share * clicks(&candidates, position_bias) / loss.max(f32::MIN_POSITIVE);
-            swap = affordable.min(RANDOM_SHARE * share * position_bias.len() as f32).min(1.0);
+            swap = affordable.min(SWAP_SHARE * share);
         }
         let members = |(_, slate): &(f32, Vec<ScoredCandidate>)| {
             let mut members = vec![false; candidates.len()];

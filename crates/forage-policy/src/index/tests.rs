@@ -139,7 +139,7 @@ fn a_search_weighs_a_users_factors_and_friends() {
         )
     };
     shop.item_factors = ItemFactors::new(&crate::Factors::new(&Vec::from_iter((0..600).map(likes)), ITEMS, 0));
-    let answers = Vec::from_iter((300..330).map(|item| Observation { item, offset: -2.0, clicked: true }));
+    let answers = Vec::from_iter((300..330).map(|item| Observation { item, offset: -2.0, noise: 0.0, clicked: true }));
     let user = UserPosterior::new(&shop.item_factors, &answers, SocialPrior::default(), Vec::new());
     shop.assert_agreement(&user, DEFAULT_EXPLORE, |_| 0.0);
 

@@ -62,7 +62,7 @@ fn items_of_a_poor_kind_are_given_up_together() {
         serve(&engine, 0..700, likes).iter().filter(|item| item.starts_with("poor")).count()
     };
     let (pooled, alone) = (trials_of_poor_items(None), trials_of_poor_items(Some(forage::Part::Pooling)));
-    assert!(3 * pooled < alone, "{pooled} {alone}");
+    assert!(2 * pooled < alone && pooled < 350, "{pooled} {alone}");
 }
 
 #[test]

@@ -239,6 +239,7 @@ fn dates_compare_as_dates() {
     ];
     engine.put_items(&dates.map(dated)).unwrap();
     assert_eq!(sorted(ask(&engine, json!({"filter": "added >= '2026-02-01'"}))), ["b", "c"]);
+    assert_eq!(sorted(ask(&engine, json!({"filter": "added IN ('2026-01-31', '1 Mar 2026')"}))), ["a", "b"]);
     assert_eq!(ask(&engine, json!({"kind": "new", "n": 1})), ["c"]);
 }
 

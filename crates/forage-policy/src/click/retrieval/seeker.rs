@@ -74,7 +74,7 @@ impl<'a> SlateSeeker<'a> {
             blocks_read: 0,
             bounds: Vec::new(),
             likeliest: Top::new(with_reserve(n)),
-            optimistic: Top::new(if exploration_scale > 0.0 { with_reserve(n).max(Candidates::size(n)) } else { 0 }),
+            optimistic: Top::new(if exploration_scale > 0.0 { with_reserve(Candidates::size(n)) } else { 0 }),
             logits: Total::new(probe, 1.0, &index.masses),
             odds: has_friends.then(|| Total::new(probe, terms.weight, &terms.cluster_masses)),
         };

@@ -116,6 +116,7 @@ pub(super) struct Set {
     texts: HashSet<String>,
     numbers: HashSet<(u64, i32)>,
     numeric_texts: HashSet<(u64, i32)>,
+    dates: HashSet<i64>,
 }
 
 impl<'a> FromIterator<Scalar<'a>> for Set {
@@ -127,6 +128,7 @@ impl<'a> FromIterator<Scalar<'a>> for Set {
                 Scalar::Text(text) => {
                     set.texts.insert(text.to_owned());
                     set.numeric_texts.extend(scalar.number().map(Number::key));
+                    set.dates.extend(scalar.date());
                 }
             }
         }
@@ -137,7 +139,9 @@ impl<'a> FromIterator<Scalar<'a>> for Set {
 impl Set {
     /// It is unknown for text that is no number, among nothing but numbers.
     pub fn contains(&self, scalar: Scalar) -> Option<bool> {
+        let time = || scalar.date().or_else(|| scalar.number().and_then(|_| parse_time(&scalar.text())));
         match scalar {
+            _ if !self.dates.is_empty() && time().is_some_and(|time| self.dates.contains(&time)) => Some(true),
             Scalar::Text(text) if self.texts.contains(text) => Some(true),
             Scalar::Text(_) if self.numbers.is_empty() => Some(false),
             Scalar::Text(_) => {
