@@ -21,7 +21,7 @@ use crate::learner::{History, Learner, LearnerConfig, Negatives, Rivals, Syllabu
 use crate::network::Network;
 use crate::repeat::RepeatForm;
 use crate::table::Table;
-use crate::{Error, Model, Random, Settings, pack};
+use crate::{Effort, Error, Model, Random, Settings, pack};
 
 const WARM_UP_STEPS: f32 = 50.0;
 /// Before this many steps, a score that does not rise says nothing.
@@ -90,6 +90,10 @@ impl<'a> Run<'a> {
         self.report.epoch_seconds.len()
     }
 
+    fn set_dropout(&mut self, dropout: f32) {
+        (self.learner.config.dropout, self.report.settings.dropout) = (dropout, dropout);
+    }
+
     /// Goes on with the first phase, up to epoch `last`. If it stops early, it goes back to its best and plans fewer.
     pub fn steady_phase(&mut self, last: usize, watcher: Watcher) -> Result<(), Error> {
         let Self { log, split, .. } = *self;
@@ -102,8 +106,7 @@ impl<'a> Run<'a> {
             let (score, memorised) = split.validate(&self.learner.snapshot(), epoch);
             self.report.validation.push(score);
             if let Some(memorised) = memorised.filter(|_| log.options.dropout.is_none()) {
-                let dropout = (memorised as f32).clamp(*DROPOUT.start(), *DROPOUT.end());
-                (self.learner.config.dropout, self.report.settings.dropout) = (dropout, dropout);
+                self.set_dropout((memorised as f32).clamp(*DROPOUT.start(), *DROPOUT.end()));
             }
             let may_stop = log.options.epochs.is_none() && self.learner.steps() >= MIN_STEPS;
             let Learner { model, features, .. } = &mut self.learner;
@@ -113,6 +116,11 @@ impl<'a> Run<'a> {
             if may_stop && epoch - best.score.epoch >= patience(best.score.epoch) {
                 (*model, *features) = (best.model.clone(), best.features.clone());
                 (self.steady, self.planned) = (epoch, epoch + best.score.epoch.max(MIN_FALLING));
+                // A slow fall is worth its time only if the model is kept from memorising meanwhile.
+                if log.options.effort == Effort::Best && log.options.dropout.is_none() {
+                    self.planned = self.planned.max(epoch + self.report.settings.epochs / 2);
+                    self.set_dropout(*DROPOUT.end());
+                }
             }
         }
         Ok(())
