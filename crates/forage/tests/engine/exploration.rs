@@ -50,19 +50,22 @@ fn the_dial_runs_from_no_bonus_to_a_large_one() {
 
 #[test]
 fn items_of_a_poor_kind_are_given_up_together() {
-    let trials_of_poor_items = |without| {
-        let engine = Engine::in_memory(Settings { without, ..Settings::default() }).unwrap();
+    let trials_of_poor_items = |without, seed| {
+        let engine = Engine::in_memory(Settings { without, seed, ..Settings::default() }).unwrap();
         engine.put_items(&Vec::from_iter((0..10).map(|at| item(&format!("i{at}"))))).unwrap();
+        serve(&engine, 0..300, is_proven);
         let new = |at: usize| {
             let brand = ["poor", "fair"][at % 2];
             Item { id: format!("{brand}-{at}"), fields: forage::Fields::from_iter([("brand".into(), brand.into())]) }
         };
         engine.put_items(&Vec::from_iter((0..1000).map(new))).unwrap();
         let likes = |user, item: &str| is_proven(user, item) || item.starts_with("fair") && user % 7 == 0;
-        serve(&engine, 0..700, likes).iter().filter(|item| item.starts_with("poor")).count()
+        serve(&engine, 300..2300, likes).iter().filter(|item| item.starts_with("poor")).count()
     };
-    let (pooled, alone) = (trials_of_poor_items(None), trials_of_poor_items(Some(forage::Part::Pooling)));
-    assert!(2 * pooled < alone && pooled < 350, "{pooled} {alone}");
+    let [pooled, alone] =
+        [None, Some(forage::Part::Pooling)].map(|part| [0, 1, 2].map(|seed| trials_of_poor_items(part, seed)));
+    assert!(pooled.iter().all(|&trials| trials < 250), "most of the 500 should never be tried: {pooled:?}");
+    assert!(2 * pooled.iter().sum::<usize>() < alone.iter().sum(), "{pooled:?} {alone:?}");
 }
 
 #[test]
