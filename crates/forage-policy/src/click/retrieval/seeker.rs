@@ -73,8 +73,9 @@ impl<'a> SlateSeeker<'a> {
             marks: Vec::new(),
             blocks_read: 0,
             bounds: Vec::new(),
-            likeliest: Top::new(with_reserve(n)),
-            optimistic: Top::new(if exploration_scale > 0.0 { with_reserve(Candidates::size(n)) } else { 0 }),
+            // The optimistic items are a further reserve, where there are any.
+            likeliest: Top::new(if exploration_scale > 0.0 { with_reserve(n) } else { with_reserve(n) + 12 }),
+            optimistic: Top::new(if exploration_scale > 0.0 { with_reserve(n).max(Candidates::size(n)) } else { 0 }),
             logits: Total::new(probe, 1.0, &index.masses),
             odds: has_friends.then(|| Total::new(probe, terms.weight, &terms.cluster_masses)),
         };
