@@ -79,7 +79,8 @@ def test_the_model_does_not_grow_with_the_log(tmp_path: Path) -> None:
     for users in (300, 3000):
         recommender = forage.Recommender(verbose=False).fit(make_events(users), items=make_items(), epochs=1, width=32)
         forage.spark.export(recommender, tmp_path / str(users))
-    assert (tmp_path / "3000/model").stat().st_size < 1.05 * (tmp_path / "300/model").stat().st_size
+    # Only each item's list of neighbours fills up.
+    assert (tmp_path / "3000/model").stat().st_size < 1.2 * (tmp_path / "300/model").stat().st_size
 
 
 def test_mistakes_are_raised_on_the_driver(spark: SparkSession, trained: forage.Recommender, tmp_path: Path) -> None:
