@@ -1,14 +1,19 @@
-"""Vowpal Wabbit's `cb_explore_adf` in the `likes` world, as the peer of the default policy."""
+"""Vowpal Wabbit's `cb_explore_adf` in the `likes` world, as the peer of the default policy.
+
+Run alone, it searches for its best setup.
+"""
 
 import csv
 import gzip
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pylibvw
+from harness import DATA
 from vowpalwabbit import Workspace
 
 LIKED, SWEEPS, SLATE = 120, 12, 10
@@ -67,3 +72,25 @@ def play(likes: list[list[int]], items: int, setup: Setup, seed: int, users: int
             hits += is_hit
             clicked[user] += [item] * is_hit
     return hits / (users * SWEEPS * SLATE), users * SWEEPS / seconds
+
+
+def search(seed: int = 100) -> None:
+    """Climbs a grid of learning rates and hopes, until each neighbour of the best is worse."""
+    likes, items = read_likes(DATA / "ml-1m/events.csv.gz")
+
+    @cache
+    def precision(rate_step: int, hope_step: int) -> float:
+        options = f"--softmax --lambda 5 -l {0.15 * 1.5**rate_step:.3g} -q UI"
+        setup = Setup(options, hope=round(0.35 + 0.1 * hope_step, 2), sample=False)
+        earned = play(likes, items, setup, seed)[0]
+        print(f"{setup}: {earned:.4f}", flush=True)
+        return earned
+
+    best, last = (0, 0), None
+    while best != last:
+        last, steps = best, [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (1, 1)]
+        best = max(((last[0] + rate, last[1] + hope) for rate, hope in steps), key=lambda at: precision(*at))
+
+
+if __name__ == "__main__":
+    search()

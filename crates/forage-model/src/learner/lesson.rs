@@ -23,6 +23,10 @@ const EARLY_CHANCE: f32 = 0.5;
 /// A later set that would count for less than this is no target.
 const LEAST_SHARE: f32 = 0.05;
 
+/// The lookahead for a user without a history. Their very first event mostly shows where they landed, and a stranger's
+/// slate is for all that they will want at the start.
+const OPENING_LOOKAHEAD: f32 = 0.9;
+
 /// How lessons are made.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Syllabus {
@@ -72,7 +76,13 @@ impl<'a> Lesson<'a> {
         if end == 0 {
             let first = timeline.sets(history.steps).next()?;
             let query = timeline.query(None, (&first[0]).into());
-            lesson.ask(query, 0..first.len(), first.len(), timeline, syllabus);
+            lesson.ask(
+                query,
+                0..first.len(),
+                first.len(),
+                timeline,
+                &Syllabus { lookahead: OPENING_LOOKAHEAD, ..*syllabus },
+            );
             return lesson.finish(&[]);
         }
         // The positions of the steps, in the order that they are read.
@@ -143,9 +153,10 @@ impl<'a> Lesson<'a> {
         answers.sort_unstable_by(|a, b| a.item.cmp(&b.item).then(b.weight.total_cmp(&a.weight)));
         answers.dedup_by_key(|answer| answer.item);
         // A basket of a hundred counts as ten single likes, so that a few large ones do not drown all the others.
+        // The lookahead of an opening counts as one.
         let (total, most) =
             answers.iter().fold((0.0, 0.0_f32), |(total, most), at| (total + at.weight, most.max(at.weight)));
-        let scale = (most / total).sqrt();
+        let scale = if self.window.end == 0 && !query.is_new_visit() { most / total } else { (most / total).sqrt() };
         self.answers.extend(answers.iter().map(|answer| Answer { weight: scale * answer.weight, ..*answer }));
         if !answers.is_empty() {
             self.questions.push(Question { sets: self.reading.ends.len(), query, answers: first..self.answers.len() });
