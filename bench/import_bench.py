@@ -58,10 +58,25 @@ def compare_parsing(parse: Path, path: Path, rows: int, repeats: int) -> dict[st
     }
 
 
+def time_import(forage: Path, path: Path, rows: int) -> dict[str, float]:
+    """Into a new directory, and then again, when every row is known."""
+    with tempfile.TemporaryDirectory() as store:
+        command = (forage, "import", path, "--dir", store, "--format", "json")
+        first, again = run(*command), run(*command)
+        assert (first.json()["events"], again.json()["events"]) == (rows, 0)
+        return {
+            "import_seconds": round(first.seconds, 2),
+            "import_peak_mb": round(first.peak_mb),
+            "second_import_seconds": round(again.seconds, 2),
+            "store_mb": round(Path(store, "forage.db").stat().st_size / 1e6),
+        }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--beside", type=Path, help="another build of forage, to import the same file")
     # A child starts with its parent's peak memory, so all that is large runs in children.
     parser.add_argument("--generate", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--polars", type=Path, help=argparse.SUPPRESS)
@@ -78,18 +93,11 @@ def main() -> None:
         epoch, iso = (
             compare_parsing(parse, folder / name, args.rows, args.repeats) for name in ("epoch.csv", "iso.csv")
         )
-        command = (forage, "import", folder / "epoch.csv", "--dir", folder / "store", "--format", "json")
-        first, again = run(*command), run(*command)
-        assert (first.json()["events"], again.json()["events"]) == (args.rows, 0)
-        result = {
-            "rows": args.rows,
-            **epoch,
-            "iso_times": iso,
-            "import_seconds": round(first.seconds, 2),
-            "import_peak_mb": round(first.peak_mb),
-            "second_import_seconds": round(again.seconds, 2),
-            "store_mb": round((folder / "store" / "forage.db").stat().st_size / 1e6),
-        }
+        ours = time_import(forage, folder / "epoch.csv", args.rows)
+        result = {"rows": args.rows, **epoch, "iso_times": iso, **ours}
+        if args.beside:
+            theirs = time_import(args.beside, folder / "epoch.csv", args.rows)
+            result |= {"beside": theirs, "import_ratio": round(theirs["import_seconds"] / ours["import_seconds"], 2)}
     print(json.dumps(result))
 
 

@@ -3,6 +3,7 @@
 The database is Debian's, with its default settings, so every commit waits for the disk.
 """
 
+import argparse
 import json
 import os
 import socket
@@ -45,8 +46,8 @@ def postgres() -> Iterator[str]:
             call("pg_ctl", "stop")
 
 
-def main() -> None:
-    forage, load, figures = build(), build("load"), {}
+def measure(forage: Path, load: Path) -> dict[str, float]:
+    figures = {}
     with tempfile.TemporaryDirectory() as folder, postgres() as url, ExitStack() as stack:
         train_movielens(forage, Path(folder))
         figures["move_seconds"] = round(run(forage, "move", "--dir", folder, "--database", url).seconds, 2)
@@ -58,7 +59,19 @@ def main() -> None:
             results = [done.result().json() for done in loads]
             figures[f"{mode}_per_second"] = sum(result["per_second"] for result in results)
             figures[f"{mode}_p99_ms"] = round(max(result["p99_ms"] for result in results), 1)
-    print(json.dumps(figures))
+    return figures
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--beside", type=Path, help="another build of forage, to run afterwards")
+    beside, load = parser.parse_args().beside, build("load")
+    ours = measure(build(), load)
+    if not beside:
+        return print(json.dumps(ours))
+    theirs = measure(beside, load)
+    ratio = round(ours["events_per_second"] / theirs["events_per_second"], 2)
+    print(json.dumps({**ours, "beside": theirs, "events_ratio": ratio}))
 
 
 if __name__ == "__main__":

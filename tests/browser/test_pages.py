@@ -6,9 +6,10 @@ import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
 
+import pandas as pd
 import pytest
 from playwright.sync_api import expect
-from shop import call, free_address, serves, started
+from shop import call, forage_command, free_address, serves, started
 
 MARKUP = """<img src=x onerror="document.title='run'"> & <b>bold</b>"""
 OPERATOR = "operator-0123456789abcdef"
@@ -361,6 +362,38 @@ def test_the_overview_and_the_health_page_say_what_is_missing(page, tmp_path):
         call(address, "/v1/events", [{"user": "ann", "item": "tea", "type": "purchase", "amount": 123_456_789}])
         revenue = page.locator(".tile b", has_text="123,458,023.50")
         assert revenue.evaluate("figure => figure.scrollWidth <= figure.clientWidth")
+
+
+def test_the_overview_prints_what_an_export_recounts(page, tmp_path):
+    with running("serve", "--dir", tmp_path / "shop") as address:
+        put(address, "/v1/items", [{"item": item} for item in range(300)])
+        for user in range(90):
+            slate = ask(address, user=user, n=3 + user % 4, placement=["home", "basket", "mail"][user % 7 % 3])
+            answer = {"user": user, "item": slate["items"][user % 3]["item"], "recommendation": slate["id"]}
+            events = [answer, {**answer, "type": "purchase", "amount": 17.25 * user}]
+            call(address, "/v1/events", events[: user % 5] or [{"user": user, "item": "elsewhere"}])
+    forage_command("export", tmp_path / "export", "--dir", tmp_path / "shop")
+    shown, events = (pd.read_json(tmp_path / f"export/{name}.jsonl", lines=True) for name in ("impressions", "events"))
+
+    def recount(shown, bought):
+        clicks, slates = (shown["outcome"] == "clicked").sum(), shown["recommendation"].nunique()
+        return f"{bought['amount'].sum():,.2f}", str(len(bought)), f"{clicks / len(shown):.1%}", str(clicks), str(slates)
+
+    bought = events[events["type"] == "purchase"]
+    with running("serve", "--dir", tmp_path / "shop") as address:
+        page.goto(f"http://{address}/")
+        for name, own in shown.groupby("placement"):
+            row = page.locator("#placements tbody tr", has_text=name).locator("td")
+            expect(row).to_have_text([name, *recount(own, bought[bought["placement"] == name])])
+        revenue, orders, rate, clicks, slates = recount(shown, bought)
+        for tile in (
+            f"Revenue{revenue}credited, from {orders} orders",
+            f"Clicks{clicks}on {slates} recommendations",
+            f"Click rate{rate}of {len(shown)} items shown",
+            f"{shown['item'].nunique()} of 301 items shown",
+            f"Exploring{shown['explored'].mean():.1%}",
+        ):
+            expect(page.locator(".tiles")).to_contain_text(tile)
 
 
 def test_a_day_has_24_hours_and_an_older_click_is_not_forgotten(page, tmp_path):

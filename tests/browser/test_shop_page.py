@@ -17,6 +17,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
 
+import playwright
 import pytest
 from playwright.sync_api import expect
 from shop import call, free_address, serves, started
@@ -199,6 +200,18 @@ def test_an_event_that_could_not_be_sent_does_not_pass_to_the_next_user(page, sh
     """
     run(page, shop, script, tokens=[token(shop, "cy", 600), token(shop, "di", 600)])
     assert shop.history("users/di", 1) == [("view", "85123A")]
+
+
+def test_the_client_works_in_node(shop):
+    script = f"""
+        import {{ Forage }} from "{(ROOT / "clients/javascript/forage.js").as_uri()}";
+        const forage = new Forage({{ url: "http://{shop.address}", key: "{shop.settings["FORAGE_PUBLISHABLE_KEYS"]}" }});
+        forage.track("view", 22423);
+        console.log((await forage.recommend("public-recent")).items.map(({{ item }}) => item).join());
+    """
+    # Playwright brings a newer Node than Debian's.
+    node = Path(playwright.__file__).with_name("driver") / "node"
+    assert subprocess.check_output([node, "--input-type=module"], input=script, text=True) == "22423\n"
 
 
 def test_a_site_that_is_not_listed_gets_nothing(page, shop):

@@ -1,7 +1,7 @@
 //! The log of what was shown.
 
-use foldhash::{HashMap, HashSet};
-use forage_data::{Slate, UserId};
+use foldhash::HashMap;
+use forage_data::{ItemId, Slate, Slot, UserId};
 use serde::{Deserialize, Serialize};
 
 use crate::db::{Cell, Row, ToCell, sql_limit};
@@ -38,12 +38,21 @@ impl Store {
         self.collect(sql, (user.0, sql_limit(limit)), read_slate).map(reversed)
     }
 
-    /// Those of these users who have any slate.
-    pub fn users_with_slates(&self, users: &[UserId]) -> Result<HashSet<UserId>> {
-        let head = "SELECT id FROM users WHERE EXISTS (SELECT 1 FROM slates WHERE user_id = users.id) AND id IN (";
-        let (cells, mut found) = (Vec::from_iter(users.iter().map(|user| user.0.cell())), HashSet::default());
-        self.for_each_row_in(head, &cells, |row| row.get(0).map(|user| _ = found.insert(UserId(user))))?;
-        Ok(found)
+    /// The items of the newest `limit` slates, at least one, of each of these users who has any.
+    pub fn items_shown_to(&self, users: &[UserId], limit: usize) -> Result<HashMap<UserId, Vec<ItemId>>> {
+        let first =
+            format!("SELECT id FROM slates WHERE user_id = users.id ORDER BY id DESC LIMIT 1 OFFSET {}", limit - 1);
+        let head = format!(
+            "SELECT users.id, slots FROM users JOIN slates AS own ON own.user_id = users.id
+             AND own.id >= coalesce(({first}), 0) WHERE users.id IN ("
+        );
+        let (cells, mut shown) =
+            (Vec::from_iter(users.iter().map(|user| user.0.cell())), HashMap::<_, Vec<_>>::default());
+        self.for_each_row_in(&head, &cells, |row| {
+            shown.entry(UserId(row.get(0)?)).or_default().extend(unpack::<Slot>(row, 1)?.map(|slot| slot.item));
+            Ok(())
+        })?;
+        Ok(shown)
     }
 
     /// The newest `limit` slates, oldest first.

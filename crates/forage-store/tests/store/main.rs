@@ -190,6 +190,30 @@ fn slate(token: i64, outcome: Outcome) -> Slate {
 }
 
 #[test]
+fn the_items_shown_to_many_users_are_those_of_each_ones_newest_slates() {
+    for mut store in stores() {
+        append(&mut store, &[("none", "a", 1), ("few", "a", 1), ("many", "a", 1)]).unwrap();
+        let slates = Vec::from_iter((0..12).map(|token| {
+            let mut slate =
+                Slate { user: Some(UserId(if token % 6 == 0 { 1 } else { 2 })), ..slate(token, Outcome::Pending) };
+            slate.slots[0].item = ItemId(token as u32);
+            slate
+        }));
+        store.transaction(|tx| tx.add_slates(&slates)).unwrap();
+        let users = [0, 1, 2].map(UserId);
+        let mut shown = store.items_shown_to(&users, 3).unwrap();
+        for user in users {
+            let slates = store.slates_of(user, 3).unwrap();
+            let mut plain = Vec::from_iter(slates.iter().flat_map(|(_, slate)| &slate.slots).map(|slot| slot.item));
+            let mut fast = shown.remove(&user).unwrap_or_default();
+            plain.sort();
+            fast.sort();
+            assert_eq!((fast.len(), fast), ([0, 4, 6][user.index()], plain));
+        }
+    }
+}
+
+#[test]
 fn slates_come_back_as_they_were_written_until_they_are_pruned() {
     for mut store in stores() {
         let first = store

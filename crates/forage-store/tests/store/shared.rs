@@ -136,6 +136,19 @@ fn it_works_through_pgbouncer_and_leaves_nothing_in_the_session() {
 }
 
 #[test]
+fn without_a_pooler_queries_stay_prepared_and_the_connection_has_its_name() {
+    let Some(server) = &*POSTGRES else { return };
+    let url = server.database();
+    let store = at(&url).open().unwrap();
+    // Only a session itself can see what it has prepared.
+    let spy =
+        "DROP TABLE forage.totals; CREATE VIEW forage.totals AS SELECT count(*) AS events FROM pg_prepared_statements
+        WHERE statement LIKE '%forage.totals' AND current_setting('application_name') = 'forage'";
+    server.sql(&url, spy).unwrap();
+    assert_eq!([store.event_count().unwrap(), store.event_count().unwrap()], [1, 1]);
+}
+
+#[test]
 fn a_silent_database_ends_every_wait_and_is_used_again_when_it_speaks() {
     let Some(server) = &*POSTGRES else { return };
     let relay = Relay::to(server);

@@ -6,8 +6,8 @@ use forage_data::Millis;
 const BULK: usize = 1000;
 /// ...and so are this many events a millisecond on all replicas together, since a leader sees only its own batches.
 const RATE: u64 = 10;
-/// A load is over after such a lull, or when it has had its time.
-const LULL: u64 = 500;
+/// A load is over after such a lull, or when it has had its time. Folding fresh events in can stall one for a second.
+const LULL: u64 = 2000;
 const LONGEST: u64 = 30_000;
 
 #[derive(Default)]

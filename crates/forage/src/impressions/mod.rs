@@ -200,16 +200,15 @@ impl ImpressionLog {
         Ok(slates)
     }
 
-    /// Finds out at once which of these users have no slate, so that [`latest_with`](Self::latest_with) need not ask
-    /// for each. Only a write may call it.
-    pub fn note_unserved(&self, store: &Store, users: impl Iterator<Item = UserId>) -> Result<()> {
-        let unknown = Vec::from_iter(users.filter(|user| !self.shown.contains_key(user)));
+    /// Reads at once what these users were shown, so that [`latest_with`](Self::latest_with) need not ask for each.
+    /// Only a write may call it, and only for users whom its transaction has given no slates.
+    pub fn look_up(&self, store: &Store, users: impl Iterator<Item = UserId>) -> Result<()> {
+        let unknown = Vec::from_iter(HashSet::from_iter(users.filter(|user| !self.shown.contains_key(user))));
         if unknown.len() > 1 {
-            let served = store.users_with_slates(&unknown)?;
+            let mut shown = store.items_shown_to(&unknown, SEARCHED_SLATES)?;
             unknown
                 .into_iter()
-                .filter(|user| !served.contains(user))
-                .for_each(|user| self.shown.insert(user, [].into()));
+                .for_each(|user| self.shown.insert(user, shown.remove(&user).unwrap_or_default().into()));
         }
         Ok(())
     }

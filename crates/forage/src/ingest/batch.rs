@@ -95,7 +95,7 @@ impl Batch<'_> {
     }
 
     /// Asks the store, in a few statements, what each of these events would otherwise ask it for itself: its owner's
-    /// number, whether its session has anything to log in with, and whether its owner has any slate.
+    /// number, whether its session has anything to log in with, and what its owner was lately shown.
     pub fn look_up(&mut self, events: &[&Event]) -> Result<()> {
         let owners = Vec::from_iter(events.iter().filter_map(|event| UserKey::of(&event.user, &event.session)));
         let unknown = Vec::from_iter(owners.iter().filter(|key| self.known_id(key).is_none()));
@@ -108,7 +108,8 @@ impl Batch<'_> {
         self.activity.keys.extend(unknown.into_iter().zip(ids));
 
         let searchers = owners.iter().zip(events).filter(|(_, event)| event.recommendation.is_none());
-        self.replica.impressions.note_unserved(self.tx, searchers.filter_map(|(key, _)| self.known_id(key)?))
+        let searchers = searchers.filter_map(|(key, _)| self.known_id(key)?);
+        self.replica.impressions.look_up(self.tx, searchers.filter(|user| !self.activity.shown.contains(user)))
     }
 
     /// The number of a user or session, which is new if they are.

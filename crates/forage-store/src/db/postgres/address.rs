@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use tokio_postgres::Config;
@@ -47,6 +48,8 @@ pub struct Address {
     pub(super) config: Arc<Config>,
     pub(super) tls: MakeRustlsConnect,
     pub(super) silence: Arc<Silence>,
+    /// Set once a connection has been found to go through a pooler.
+    pub(super) is_pooled: Arc<AtomicBool>,
 }
 
 type Keywords = BTreeMap<String, String>;
@@ -97,7 +100,8 @@ impl Address {
             "allow" | "prefer" => SslMode::Prefer,
             _ => SslMode::Require,
         });
-        Ok(Self { config: Arc::new(config), tls: tls::connector(check)?, silence: Arc::default() })
+        let (silence, is_pooled) = Default::default();
+        Ok(Self { config: Arc::new(config), tls: tls::connector(check)?, silence, is_pooled })
     }
 
     /// The library's own limit covers only the TCP handshake with each host, and not a server that then says nothing.

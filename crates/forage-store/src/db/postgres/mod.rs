@@ -3,11 +3,13 @@
 //! Every write takes one lock, as in SQLite. So numbers are committed in the order in which they are given out, and a
 //! reader who has seen one has seen all before it. With sequences, a later number could commit first.
 //!
-//! Nothing here outlasts a transaction: no setting, prepared statement, lock or temporary table. A pooler such as
-//! PgBouncer gives each transaction whichever server connection is free, and lends that to other programs afterwards.
+//! A pooler such as PgBouncer gives each transaction whichever server connection is free, and lends that to other
+//! programs afterwards. So no setting, lock or temporary table outlasts a transaction, and queries stay prepared only
+//! where there is no pooler.
 
 mod address;
 mod convert;
+mod prepared;
 mod session;
 mod statement;
 mod tls;
@@ -19,7 +21,7 @@ pub use address::Address;
 use convert::visit_all;
 use futures_util::TryStreamExt;
 use futures_util::future::{join, try_join_all};
-use session::{Patience, Session};
+use session::{Connection, Patience, Session};
 pub(super) use statement::Statement;
 use statement::translate;
 use tokio_postgres::{Client, SimpleQueryMessage};
@@ -157,11 +159,10 @@ impl Postgres {
     /// Outside a transaction it must be quick, and may be run twice. A request may be waiting for it.
     pub fn query(&self, statement: &Statement, visit: Visit) -> Result<()> {
         let patience = if self.in_transaction.get() { Patience::Long } else { Patience::Lookup };
-        let stream =
-            self.run(patience, true, async |client| client.query_typed_raw(&statement.sql, statement.params()).await)?;
+        let stream = self.run(patience, true, async |connection| connection.start_query(statement).await)?;
         // Once the answer has begun, the database is there, and a long answer may take its time.
         let stream = cell::Cell::new(Some(stream));
-        let rest = async |_: &Client| stream.take().expect("it is not repeated").try_collect::<Vec<_>>().await;
+        let rest = async |_: &Connection| stream.take().expect("it is not repeated").try_collect::<Vec<_>>().await;
         visit_all(&self.run(Patience::Long, false, rest)?, visit)
     }
 
@@ -189,10 +190,10 @@ impl Postgres {
         &self,
         patience: Patience,
         may_repeat: bool,
-        work: impl AsyncFn(&Client) -> Result<T, tokio_postgres::Error>,
+        work: impl AsyncFn(&Connection) -> Result<T, tokio_postgres::Error>,
     ) -> Result<T> {
         let (mut slot, unsent) = (self.session.borrow_mut(), self.unsent.take());
-        let work = async |client: &Client| {
+        let work = async |client: &Connection| {
             let (earlier, answer) =
                 join(try_join_all(unsent.iter().map(|write| execute(client, write))), work(client)).await;
             earlier.and(answer)

@@ -1,6 +1,6 @@
 //! A statement as PostgreSQL gets it.
 //!
-//! With its parameters' types given, it is parsed and run in one round trip, and nothing stays prepared. Many rows go as
+//! With its parameters' types given, it can be parsed and run in one round trip, with nothing left prepared. Many rows go as
 //! one array for each column, so that they take no longer to parse and plan than one. `COPY` would need a prepared
 //! statement and three round trips.
 
