@@ -19,9 +19,11 @@ const LEAST_BLOCKS: usize = 32;
 /// long as that will, so neither a broad filter nor a narrow one costs more than twice what it must.
 const MARKS_A_BLOCK: usize = 128;
 
-/// How many items to keep by their rough scores, so that the best `n` by their exact ones are among them.
-fn with_reserve(n: usize) -> usize {
-    n + n / 4 + 4
+/// How many of the likeliest and of the optimistic items to keep by their rough scores, so that the best by their exact
+/// ones are among them. Where there are optimistic items, they are also a reserve for the likeliest.
+fn kept(n: usize, explores: bool) -> [usize; 2] {
+    let some_more = n + n / 4;
+    if explores { [some_more + 8, (some_more + 4).max(Candidates::size(n)) + 8] } else { [some_more + 16, 0] }
 }
 
 pub(super) struct SlateSeeker<'a> {
@@ -61,6 +63,7 @@ impl<'a> SlateSeeker<'a> {
         let mut own_slots = Vec::from_iter(own.iter().map(|&item| index.slots[item as usize]));
         own_slots.sort_unstable();
         let has_friends = request.user.social.favourites().len() > 0;
+        let [likeliest, optimistic] = kept(n, exploration_scale > 0.0);
         let mut seeker = Self {
             probe,
             terms,
@@ -73,9 +76,8 @@ impl<'a> SlateSeeker<'a> {
             marks: Vec::new(),
             blocks_read: 0,
             bounds: Vec::new(),
-            // The optimistic items are a further reserve, where there are any.
-            likeliest: Top::new(if exploration_scale > 0.0 { with_reserve(n) } else { with_reserve(n) + 12 }),
-            optimistic: Top::new(if exploration_scale > 0.0 { with_reserve(n).max(Candidates::size(n)) } else { 0 }),
+            likeliest: Top::new(likeliest),
+            optimistic: Top::new(optimistic),
             logits: Total::new(probe, 1.0, &index.masses),
             odds: has_friends.then(|| Total::new(probe, terms.weight, &terms.cluster_masses)),
         };

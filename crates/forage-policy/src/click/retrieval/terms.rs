@@ -7,8 +7,10 @@ use crate::changes::Position;
 use crate::click::factors::{Vector, WIDTH};
 use crate::index::{BLOCK, EMPTY, Index, mass};
 
-/// The terms are made afresh once the sequence model's weight is this far from the one that they were made with.
+/// The terms are made afresh once the sequence model's weight differs by this share from the one that they were made
+/// with. Below the least weight the model hardly orders the items, and the share is taken of that.
 const WEIGHT_SLACK: f32 = 0.02;
+const LEAST_WEIGHT: f32 = 0.1;
 
 /// What a search of an [`Index`] needs of the click model. It is a cache, which [`catch_up`](Self::catch_up) brings up
 /// to date by reading only what has changed.
@@ -67,7 +69,11 @@ impl ItemTerms {
     pub fn is_current(&self, sources: &Sources) -> bool {
         (self.clicks_at, self.index_at, self.factors_epoch)
             == (sources.clicks.item_biases.changes.position(), sources.index.changes.position(), sources.factors_epoch)
-            && (self.weight - sources.sequence_weight()).abs() <= WEIGHT_SLACK
+            && self.keeps_weight(sources)
+    }
+
+    fn keeps_weight(&self, sources: &Sources) -> bool {
+        (self.weight - sources.sequence_weight()).abs() <= WEIGHT_SLACK * self.weight.abs().max(LEAST_WEIGHT)
     }
 
     /// Takes in whatever has changed.
@@ -103,8 +109,7 @@ impl ItemTerms {
                 item => _ = self.set_item(sources, item as usize),
             }
         }
-        let keeps_weight = (self.weight - sources.sequence_weight()).abs() <= WEIGHT_SLACK;
-        match changes.since(self.clicks_at).filter(|_| slots.is_some() && keeps_weight) {
+        match changes.since(self.clicks_at).filter(|_| slots.is_some() && self.keeps_weight(sources)) {
             Some(items) => {
                 touched.extend(items.iter().map(|&item| self.set_item(sources, item as usize)));
                 let touched = touched.iter().map(|slot| slot / BLOCK);
