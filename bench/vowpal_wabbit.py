@@ -30,8 +30,8 @@ class Setup:
     sample: bool
 
 
-# The best of those in docs/research/exploration.md, on a seed that is not reported.
-BEST = Setup("--softmax --lambda 5 -l 0.15 -q UI", hope=0.35, sample=False)
+# What `search` finds, on a seed that is not reported.
+BEST = Setup("--softmax --lambda 5 -l 0.15 -q UI", hope=0.25, sample=False)
 
 
 def read_likes(events: Path) -> tuple[list[list[int]], int]:

@@ -377,7 +377,13 @@ def test_the_overview_prints_what_an_export_recounts(page, tmp_path):
 
     def recount(shown, bought):
         clicks, slates = (shown["outcome"] == "clicked").sum(), shown["recommendation"].nunique()
-        return f"{bought['amount'].sum():,.2f}", str(len(bought)), f"{clicks / len(shown):.1%}", str(clicks), str(slates)
+        return (
+            f"{bought['amount'].sum():,.2f}",
+            str(len(bought)),
+            f"{clicks / len(shown):.1%}",
+            str(clicks),
+            str(slates),
+        )
 
     bought = events[events["type"] == "purchase"]
     with running("serve", "--dir", tmp_path / "shop") as address:

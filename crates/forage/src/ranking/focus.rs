@@ -17,6 +17,8 @@ const PERSONAL: f32 = 0.25;
 const CLOSENESS: f32 = 12.0;
 /// A shortlist is taken to hold this share of all that the user might take next.
 const COVERAGE: f32 = 0.5;
+/// An item that suits the anchors less than this, as a share of how well the best does, only fills a row's own places.
+const LEAST_SUITED: f32 = 0.01;
 /// The most new items among which a row is chosen.
 const MOST_NEW: usize = 1000;
 
@@ -63,7 +65,7 @@ impl Context<'_> {
         })
     }
 
-    /// In a row beside anchors, bars all but the items that suit them best: half as many again as it has places.
+    /// In a row beside anchors, bars all but the items that suit them best: up to half as many again as it has places.
     ///
     /// The click model learns mostly from other rows, where click rates and the user's taste may outweigh all else. Left
     /// a free choice it would turn this row into one of those. Without `items`, the lists cover the catalogue.
@@ -74,7 +76,9 @@ impl Context<'_> {
         let Some(snapshot) = self.view.model.snapshot.as_ref().filter(|_| is_anchored) else { return };
         let average = |at: usize| snapshot.marginal.log_probabilities[items.map_or(at, |items| items[at] as usize)];
         let scores = Vec::from_iter((0..offsets.len()).map(|at| log_ratios[at] + average(at) + offsets[at]));
-        let best = forage_policy::top(&scores, self.n.saturating_add(self.n / 2 + 1));
+        let mut best = forage_policy::top(&scores, self.n.saturating_add(self.n / 2 + 1));
+        let suited = best.partition_point(|&at| scores[at as usize] >= scores[best[0] as usize] + LEAST_SUITED.ln());
+        best.truncate(suited.max(self.n));
         let kept = Vec::from_iter(best.into_iter().map(|at| (at as usize, offsets[at as usize])));
         offsets.fill(f32::NEG_INFINITY);
         kept.into_iter().for_each(|(at, offset)| offsets[at] = offset);
