@@ -203,9 +203,10 @@ def test_an_event_that_could_not_be_sent_does_not_pass_to_the_next_user(page, sh
 
 
 def test_the_client_works_in_node(shop):
+    key = shop.settings["FORAGE_PUBLISHABLE_KEYS"]
     script = f"""
         import {{ Forage }} from "{(ROOT / "clients/javascript/forage.js").as_uri()}";
-        const forage = new Forage({{ url: "http://{shop.address}", key: "{shop.settings["FORAGE_PUBLISHABLE_KEYS"]}" }});
+        const forage = new Forage({{ url: "http://{shop.address}", key: "{key}" }});
         forage.track("view", 22423);
         console.log((await forage.recommend("public-recent")).items.map(({{ item }}) => item).join());
     """
