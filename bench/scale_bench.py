@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -183,7 +184,9 @@ def main() -> None:
             folder = (options.keep or Path(scratch)) / name
             figures = prepare(forage, folder, size, facets)
             shop = shutil.copytree(folder / "shop", Path(scratch, "copy"))
-            figures |= race(scale, shop, size, folder / "peers")
+            # Linux starts a child's peak memory at its parent's, so the peers' indexes stay out of this process.
+            with ProcessPoolExecutor(1) as apart:
+                figures |= apart.submit(race, scale, shop, size, folder / "peers").result()
             results[name] = figures if options.no_server else figures | serve(forage, shop, size)
         print(f"{name}:", json.dumps(results[name]), flush=True)
 
