@@ -10,8 +10,8 @@ use axum::extract::{FromRequest, Request};
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use flate2::bufread::MultiGzDecoder;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Visitor};
+use serde::{Deserializer, Serialize};
 use tokio::sync::SemaphorePermit;
 
 use crate::problem::{Answer, Problem};
@@ -137,13 +137,36 @@ async fn next_chunk(body: &mut Body) -> Answer<Option<axum::body::Bytes>> {
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 
+/// Takes only an object for a struct. `serde` would also fill one from a list, by position, so that `["ann", "bob"]`
+/// asked for the user `ann` with the session `bob`.
+struct ByName<D>(D);
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for ByName<D> {
+    type Error = D::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.0.deserialize_any(visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value, D::Error> {
+        self.0.deserialize_map(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct newtype_struct
+        seq tuple tuple_struct map enum identifier ignored_any
+    }
+}
+
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Answer<T> {
-    serde_json::from_slice(bytes).map_err(|error| {
+    let mut json = serde_json::Deserializer::from_slice(bytes);
+    T::deserialize(ByName(&mut json)).and_then(|body| json.end().map(|()| body)).map_err(|error| {
         if !error.is_data() {
             return Problem::new(StatusCode::BAD_REQUEST, format!("the body is not JSON: {error}"));
         }
         // Keeping track of the path slows parsing, so it is done only on a second reading.
-        let located = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(bytes));
+        let located =
+            serde_path_to_error::deserialize::<_, T>(ByName(&mut serde_json::Deserializer::from_slice(bytes)));
         let path = located.err().map(|error| error.path().to_string()).unwrap_or_default();
         let message = error.to_string();
         let missing = message.strip_prefix("missing field `").and_then(|rest| rest.split('`').next());

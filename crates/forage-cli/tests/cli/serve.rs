@@ -154,6 +154,8 @@ fn a_bad_request_names_its_field_and_stores_nothing() {
         ("POST /v1/events", json!("x".repeat(9 << 20)), 413, ""),
         ("POST /v1/recommend", json!({"n": 1001}), 422, "n"),
         ("POST /v1/recommend", json!({"usr": "a"}), 422, "usr"),
+        ("POST /v1/recommend", json!(["ann", "bob"]), 422, ""),
+        ("POST /v1/rollback", json!([1]), 422, ""),
         ("POST /v1/recommend", json!({"explore": 2}), 422, "explore"),
         ("POST /v1/recommend", json!({"filter": "("}), 422, "filter"),
         ("POST /v1/recommend", json!({"after": "1"}), 404, "after"),
@@ -166,6 +168,7 @@ fn a_bad_request_names_its_field_and_stores_nothing() {
         assert_eq!((found, problem["field"].as_str().unwrap_or("")), (status, field), "{problem}");
     }
     assert_eq!(server.send("POST /v1/events", "", "[{").0, 400);
+    assert_eq!(server.send("POST /v1/events", "", "[] []").0, 400);
     assert_eq!(server.get("/v1/status")["events"], 0);
     assert!(server.get("/metrics").as_str().unwrap().contains(r#"count{route="/v1/events",status="413"} 1"#));
 }
