@@ -10,8 +10,8 @@ use super::sigmoid;
 
 /// The knots stand at these log-odds. Beyond them the correction is level.
 const FIRST_KNOT: f32 = -10.0;
-const SPACING: f32 = 1.25;
-const KNOTS: usize = 12;
+const SPACING: f32 = 0.625;
+const KNOTS: usize = 23;
 /// How far a knot's correction may be below that of the knot before. Under the spacing, it keeps the curve rising.
 const STEEPEST_FALL: f32 = 0.9 * SPACING;
 
@@ -55,13 +55,16 @@ impl Calibration {
     /// takes it back.
     pub fn count(&mut self, logit: f32, position: f32, clicked: bool, weight: f32) {
         let (prior, memory) = CALIBRATION_CLICKS;
-        let skip_chance = sigmoid(-self.apply(logit) - position);
+        let corrected = self.apply(logit) + position;
+        let skip_chance = sigmoid(-corrected);
         self.level += weight * skip_chance * (1.0 - skip_chance) * (self.reshape(logit) - logit) / LEVEL_CLICKS;
-        let odds = (logit + position).min(10.0).exp();
         for (at, share) in around(logit) {
             let beside = |at: usize| self.knots.get(at).map_or(0.0, |knot| knot.correction);
             let (least, most) = (beside(at.wrapping_sub(1)) - STEEPEST_FALL, beside(at + 1) + STEEPEST_FALL);
             let Knot { clicks, expected, correction } = &mut self.knots[at];
+            // A knot answers only for what the curve leaves unexplained, or each would take a mean of its surroundings
+            // and a sharp bend would be smoothed away.
+            let odds = (corrected - *correction).min(10.0).exp();
             let (sum, term) = if clicked { (&mut *clicks, 1.0) } else { (&mut *expected, odds) };
             *sum = (*sum + weight * share * skip_chance * term).max(0.0);
             let kept = (2.0 * memory / (*clicks + *expected)).min(1.0);

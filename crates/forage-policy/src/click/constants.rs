@@ -74,7 +74,7 @@ pub(super) const INTERCEPT: (f32, f32) = (0.0, 0.1);
 /// The share of its prior variance that a weight regains with each trial.
 pub(super) const DRIFT: f32 = 1e-6;
 /// Each knot of the calibration starts with the first of these many clicks, and remembers about the second.
-pub(super) const CALIBRATION_CLICKS: (f32, f32) = (5.0, 100.0);
+pub(super) const CALIBRATION_CLICKS: (f32, f32) = (3.0, 50.0);
 
 // Item factors.
 
