@@ -50,7 +50,7 @@ fn the_dial_runs_from_no_bonus_to_a_large_one() {
 
 #[test]
 fn items_of_a_poor_kind_are_given_up_together() {
-    let trials_of_poor_items = |without, seed| {
+    let trials = |without, seed| {
         let engine = Engine::in_memory(Settings { without, seed, ..Settings::default() }).unwrap();
         engine.put_items(&Vec::from_iter((0..10).map(|at| item(&format!("i{at}"))))).unwrap();
         serve(&engine, 0..300, is_proven);
@@ -60,12 +60,16 @@ fn items_of_a_poor_kind_are_given_up_together() {
         };
         engine.put_items(&Vec::from_iter((0..1000).map(new))).unwrap();
         let likes = |user, item: &str| is_proven(user, item) || item.starts_with("fair") && user % 7 == 0;
-        serve(&engine, 300..2300, likes).iter().filter(|item| item.starts_with("poor")).count()
+        let shown = serve(&engine, 300..2300, likes);
+        ["poor", "fair"].map(|brand| shown.iter().filter(|item| item.starts_with(brand)).count())
     };
-    let [pooled, alone] =
-        [None, Some(forage::Part::Pooling)].map(|part| [0, 1, 2].map(|seed| trials_of_poor_items(part, seed)));
-    assert!(pooled.iter().all(|&trials| trials < 250), "most of the 500 should never be tried: {pooled:?}");
-    assert!(2 * pooled.iter().sum::<usize>() < alone.iter().sum(), "{pooled:?} {alone:?}");
+    for seed in 0..3 {
+        let [poor, fair] = trials(None, seed);
+        assert!(poor < 250 && 10 * poor < fair, "most of the 500 should never be tried: {poor} {fair}");
+        // Items that learn alone are tried or given up whatever their brand.
+        let [poor, fair] = trials(Some(forage::Part::Pooling), seed);
+        assert!(3 * poor > fair, "{poor} {fair}");
+    }
 }
 
 #[test]
