@@ -68,6 +68,7 @@ class Rules(Eligibility, total=False):
     context: Mapping[str, object]
     track: bool
     fields: Iterable[str]
+    explain: bool
 
 
 class Ask(Rules, total=False):

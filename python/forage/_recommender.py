@@ -136,6 +136,7 @@ class Recommender:
             quota: Keeps places for the items that meet a condition: `{"on_sale": 2}`.
             scores: A search engine's score for each of the `candidates`, which `score_weight` blends in.
             fields: The items' fields to have in `Slate.fields`, or as columns of text in a table.
+            explain: True gives a table the column `because`, which a `Slate` has anyway.
             explore: The largest share of expected clicks to spend on learning, from 0 (pure relevance) to 1.
             filter: A SQL condition on items' fields, such as "price < :most AND tags = 'sale'".
             filter_values: The values of its placeholders: `{"most": 20}`.

@@ -57,4 +57,7 @@ def test_python_has_scenarios_pages_and_audiences(recommender):
     first, second = recommender.recommend_page([{"kind": "similar"}, {"kind": "together"}], "ann", anchor=[7])
     assert len({*first, *second, "7"}) == 21
     assert first.because[0] == "7"
+    assert "because" not in table.column_names
+    explained = pa.table(recommender.recommend(["ann"], kind="similar", anchor=[7], explain=True))
+    assert explained["because"].to_pylist() == first.because
     assert len(recommender.audience(7, n=5)) == 5

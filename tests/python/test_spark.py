@@ -55,6 +55,13 @@ def test_friends_and_answers_reach_the_executors(spark: SparkSession, own: forag
     assert (expected["friends"] != 0).any()
     assert_same_slates(slates.toPandas(), expected)
 
+    explained = forage.spark.recommend(spark, tmp_path / "export", 3, explain=True).dropna(subset="because")
+    reasons = opened.recommend_all(3, explain=True).dropna(subset="because")
+    assert len(reasons) > 0
+    assert {(row.user, row.item, row.because) for row in explained.collect()} == set(
+        zip(reasons["user"], reasons["item"], reasons["because"], strict=True)
+    )
+
     some = spark.createDataFrame([(0.0,), (2.0,), (2.0,), (-1.0,), (None,)], "user double")
     for users in (some, some.select(some["user"].cast("decimal(20, 4)"))):
         slates = forage.spark.recommend(spark, tmp_path / "export", users=users, policy="friends-popular")

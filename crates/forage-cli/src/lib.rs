@@ -14,6 +14,7 @@ mod recommend;
 mod scenario;
 mod serve;
 mod simulate;
+mod slates;
 mod train;
 
 use std::ffi::OsString;

@@ -1,19 +1,19 @@
 //! `forage recommend`.
 
-use std::collections::HashMap;
+use anyhow::{Context, ensure};
+use clap::ValueEnum;
+use forage::{Engine, Kind, Recommendation, Request, Settings, UserKey};
+use rayon::prelude::*;
 
-use anyhow::ensure;
-use forage::{Engine, Recommendation, Recommended, Request, Settings, UserKey};
-use serde::Serialize;
-
-use crate::output::{Cell, Format, List};
+use crate::output::Format;
 use crate::place::PlaceArgs;
+use crate::slates::SlateList;
 
-/// How many rows of all users' recommendations are in memory at a time.
-const ROWS_A_PART: usize = 1 << 16;
+/// How many lines of all users' recommendations are in memory at a time.
+const LINES_A_PART: usize = 1 << 16;
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("whom").args(["user", "session", "history", "all_users", "kind", "scenario"]).required(true).multiple(true))]
+#[command(group = clap::ArgGroup::new("whom").args(["user", "session", "history", "all_users", "kind", "scenario", "rows"]).required(true).multiple(true))]
 pub struct Args {
     #[command(flatten)]
     place: PlaceArgs,
@@ -23,6 +23,9 @@ pub struct Args {
     /// With --all-users, for anonymous sessions too
     #[arg(long, requires = "all_users")]
     with_sessions: bool,
+    /// Several rows with no item twice, each a stored scenario or a kind, such as again,for_you,trending
+    #[arg(long, value_name = "A,B,C", value_delimiter = ',', conflicts_with_all = ["kind", "scenario"])]
+    rows: Vec<String>,
     #[command(flatten)]
     request: Request,
     /// At most N items may share a value of FIELD; may be repeated
@@ -36,7 +39,7 @@ fn limit(text: &str) -> Result<(String, usize), &'static str> {
 }
 
 pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
-    let Args { place, all_users, with_sessions, mut request, limits } = args;
+    let Args { place, all_users, with_sessions, rows, mut request, limits } = args;
     let store = place.location()?.open_existing()?;
     let engine = Engine::with_store(store, Settings { seed: common.seed, ..Settings::default() })?;
     if engine.status()?.is_model_damaged {
@@ -58,22 +61,51 @@ pub fn run(args: Args, common: &crate::Common) -> anyhow::Result<()> {
     if !engine.status()?.has_model {
         eprintln!("There is no model, as the log is too small or has not been trained on. These go by popularity.");
     }
-    let (format, mut list) = (common.format, List::new(common.format));
+    let page = page(&engine, &rows, &request)?;
+    let page_for = |name: Option<&UserKey>| {
+        engine.recommend_page(&Vec::from_iter(page.iter().map(|row| row.clone().addressed_to(name.cloned()))))
+    };
+    let mut list = SlateList::new(common.format, &engine, &rows, &page);
     if all_users {
         let names = engine.recipients(with_sessions)?;
-        let users_a_part = if format == Format::Table { usize::MAX } else { (ROWS_A_PART / n).max(1) };
+        let is_one_part = common.format == Format::Table;
+        let users_a_part = if is_one_part { usize::MAX } else { (LINES_A_PART / n / page.len()).max(1) };
         // With no users there is still a header.
         for names in names.chunks(users_a_part).chain(names.is_empty().then_some(&[][..])) {
-            print(&mut list, &engine, names, &engine.recommend_many(names, &request)?, &request, format)?;
+            let slates: Vec<Recommendation> = if let [row] = &page[..] {
+                engine.recommend_many(names, row)?
+            } else {
+                let pages: Vec<_> = names.par_iter().map(|name| page_for(Some(name))).collect::<Result<_, _>>()?;
+                pages.into_iter().flatten().collect()
+            };
+            list.add(names, &slates)?;
         }
     } else {
-        let slate = engine.recommend(&request.clone().addressed_to(name.clone()))?;
-        if slate.items.len() < n && request.scenario.is_none() {
-            eprintln!("Only {} of the {} items can be recommended here.", slate.items.len(), engine.item_count());
+        let slates = page_for(name.as_ref())?;
+        if rows.is_empty() && request.scenario.is_none() && slates[0].items.len() < n {
+            eprintln!("Only {} of the {} items can be recommended here.", slates[0].items.len(), engine.item_count());
         }
-        print(&mut list, &engine, name.as_slice(), &[slate], &request, format)?;
+        list.add(name.as_slice(), &slates)?;
     }
     Ok(list.finish()?)
+}
+
+/// The request of each named row, or `request` alone if there are none.
+fn page(engine: &Engine, rows: &[String], request: &Request) -> anyhow::Result<Vec<Request>> {
+    if rows.is_empty() {
+        return Ok(vec![request.clone()]);
+    }
+    let request = Request { explain: Some(request.tabulates_because()), ..request.clone() };
+    let row = |name: &String| {
+        let name = name.trim();
+        if engine.scenario(name)?.is_some() {
+            return Ok(Request { scenario: Some(name.to_owned()), ..request.clone() });
+        }
+        let kind = Kind::from_str(name, true).ok();
+        let kind = kind.with_context(|| format!("the row {name:?} is neither a stored scenario nor a --kind"))?;
+        Ok(Request { kind: Some(kind), ..request.clone() })
+    };
+    rows.iter().map(row).collect()
 }
 
 fn identify(engine: &Engine, name: String) -> anyhow::Result<UserKey> {
@@ -81,70 +113,4 @@ fn identify(engine: &Engine, name: String) -> anyhow::Result<UserKey> {
         eprintln!("The user {name:?} is not known, and is served as a newcomer.");
         UserKey::User(name)
     }))
-}
-
-#[derive(Serialize)]
-struct Row<'a> {
-    user: Option<&'a str>,
-    rank: u64,
-    #[serde(flatten)]
-    item: &'a Recommended,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    title: Option<&'a str>,
-}
-
-/// Prints a row for each recommended item. A lone slate may be for nobody.
-fn print(
-    list: &mut List,
-    engine: &Engine,
-    users: &[UserKey],
-    slates: &[Recommendation],
-    request: &Request,
-    format: Format,
-) -> anyhow::Result<()> {
-    let mut titles: HashMap<&str, Option<String>> = HashMap::new();
-    for Recommended { item, .. } in slates.iter().flat_map(|slate| &slate.items) {
-        titles.entry(item).or_insert_with(|| Some(engine.item(item)?.fields.get("title")?.as_str()?.to_owned()));
-    }
-    let mut rows = Vec::new();
-    for (at, slate) in slates.iter().enumerate() {
-        let user = users.get(at).map(UserKey::text);
-        rows.extend((1..).zip(&slate.items).map(|(rank, item)| Row {
-            user,
-            rank,
-            item,
-            title: titles[&*item.item].as_deref(),
-        }));
-    }
-
-    // Programs get every column. People get those that say something.
-    let is_shown = |has_content: bool| has_content || format != Format::Table;
-    let part = |name| match name {
-        "friends" => (name, is_shown(rows.iter().any(|row| row.item.friends != 0.0))),
-        "boost" => (name, request.may_boost()),
-        // Only a tracked slate has a random part.
-        _ => (name, name != "random"),
-    };
-    let fields = request.fields.as_deref().unwrap_or_default();
-    let text = |row: &Row, name: &String| {
-        row.item.fields.as_ref().and_then(|all| forage::field_text(all, name)).unwrap_or_default()
-    };
-    let texts = Vec::from_iter(rows.iter().map(|row| Vec::from_iter(fields.iter().map(|name| text(row, name)))));
-    let first = [("user", is_shown(users.len() > 1)), ("rank", true), ("item", true), ("score", true)];
-    let title = ("title", is_shown(rows.iter().any(|row| row.title.is_some())));
-    let columns: Vec<(&str, bool)> = first
-        .into_iter()
-        .chain(Recommended::PARTS.map(part))
-        .chain([title])
-        .chain(fields.iter().map(|name| (&**name, true)))
-        .collect();
-    let cells = rows.iter().zip(&texts).map(|(row, texts)| {
-        let Recommended { item, score, .. } = row.item;
-        let parts = [*score].into_iter().chain(row.item.parts()).map(|part| Cell::Number(part.into()));
-        let cells = [Cell::Id(row.user.unwrap_or("")), Cell::Count(row.rank), Cell::Id(item)].into_iter().chain(parts);
-        let cells = cells.chain([Cell::Text(row.title.unwrap_or(""))]).chain(texts.iter().map(|text| Cell::Text(text)));
-        cells.zip(&columns).filter_map(|(cell, (_, is_shown))| is_shown.then_some(cell)).collect()
-    });
-    let names: Vec<&str> = columns.iter().filter_map(|&(name, is_shown)| is_shown.then_some(name)).collect();
-    Ok(list.add(&rows, &names, cells)?)
 }

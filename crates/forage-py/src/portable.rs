@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, LargeBinaryArray, RecordBatch, StringArray};
 use arrow_pyarrow::PyArrowType;
-use forage::{Engine, UserKey};
+use forage::{Engine, Request, UserKey};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rayon::prelude::*;
@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use crate::error::{Failure, Result};
 use crate::job::{Job, Watch};
 use crate::request::request;
-use crate::slates::{Batches, Tabulator};
+use crate::slates::{Batches, Columns, Tabulator};
 
 const USERS_A_FILE: usize = 8192;
 
@@ -56,8 +56,8 @@ impl Ranker {
         let column =
             users.0.column(0).as_binary_opt::<i64>().ok_or_else(|| Failure::value("profiles must be bytes"))?;
         let profiles: Vec<&[u8]> = column.iter().map(Option::unwrap_or_default).collect();
-        let request = request(rules)?;
-        let tabulator = Tabulator::new(|item| self.0.item(item), false, request.may_boost()).with_fields_of(&request);
+        let request = Request { track: false, ..request(rules)? };
+        let tabulator = Tabulator::new(|item| self.0.item(item), Columns::of(&request));
         tabulator.in_batches(py, job, &profiles, |profiles| Ok(self.0.recommend(profiles, &request)?))
     }
 }

@@ -19,7 +19,7 @@ use crate::observing;
 use crate::options::{Options, invalid};
 use crate::portable;
 use crate::request::{self, request};
-use crate::slates::{Batches, Slate, Tabulator};
+use crate::slates::{Batches, Columns, Slate, Tabulator};
 
 /// A string is a database's URL, and a `Path` a directory.
 #[derive(FromPyObject)]
@@ -225,11 +225,11 @@ impl Engine {
     }
 
     fn slate(&self, recommendation: Recommendation, request: &Request) -> Slate {
-        Slate { engine: self.engine.clone(), recommendation, tracked: request.track, may_boost: request.may_boost() }
+        Slate { engine: self.engine.clone(), recommendation, columns: Columns::of(request) }
     }
 
     fn tabulator(&self, request: &Request) -> Tabulator<impl Fn(&str) -> Option<Item> + Send> {
-        Tabulator::new(|item| self.engine.item(item), request.track, request.may_boost()).with_fields_of(request)
+        Tabulator::new(|item| self.engine.item(item), Columns::of(request))
     }
 
     fn changing(&self) -> &forage::Engine {

@@ -21,9 +21,27 @@ pub type Batches = Vec<PyArrowType<RecordBatch>>;
 pub struct Slate {
     pub engine: Arc<Engine>,
     pub recommendation: Recommendation,
-    #[pyo3(get)]
-    pub tracked: bool,
-    pub may_boost: bool,
+    pub columns: Columns,
+}
+
+/// Which of a table's optional columns a request calls for.
+#[derive(Clone, Default)]
+pub struct Columns {
+    tracked: bool,
+    may_boost: bool,
+    because: bool,
+    fields: Vec<String>,
+}
+
+impl Columns {
+    pub fn of(request: &Request) -> Self {
+        Self {
+            tracked: request.track,
+            may_boost: request.may_boost(),
+            because: request.tabulates_because(),
+            fields: request.fields.clone().unwrap_or_default(),
+        }
+    }
 }
 
 #[pymethods]
@@ -31,6 +49,11 @@ impl Slate {
     #[getter]
     fn id(&self) -> Option<i64> {
         self.recommendation.id.map(|id| id.0)
+    }
+
+    #[getter]
+    fn tracked(&self) -> bool {
+        self.columns.tracked
     }
 
     #[getter]
@@ -65,7 +88,7 @@ impl Slate {
     }
 
     fn table(&self) -> PyArrowType<RecordBatch> {
-        let mut tabulator = Tabulator::new(|item| self.engine.item(item), self.tracked, self.may_boost);
+        let mut tabulator = Tabulator::new(|item| self.engine.item(item), self.columns.clone());
         PyArrowType(tabulator.slates(0, std::slice::from_ref(&self.recommendation)))
     }
 }
@@ -73,22 +96,15 @@ impl Slate {
 /// Makes tables, and looks each item up only once.
 pub struct Tabulator<F> {
     find: F,
-    tracked: bool,
-    may_boost: bool,
-    /// The fields that get a column, and each item's text in those.
-    fields: Vec<String>,
+    columns: Columns,
+    /// Each item's text in the fields that get a column.
     texts: HashMap<String, Vec<Option<String>>>,
 }
 
 impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
-    pub fn new(find: F, tracked: bool, may_boost: bool) -> Self {
-        Self { find, tracked, may_boost, fields: vec!["title".into()], texts: HashMap::new() }
-    }
-
-    /// Adds a column of text for each field that `request` asks for.
-    pub fn with_fields_of(mut self, request: &Request) -> Self {
-        self.fields.extend(request.fields.iter().flatten().cloned());
-        self
+    pub fn new(find: F, mut columns: Columns) -> Self {
+        columns.fields.insert(0, "title".into());
+        Self { find, columns, texts: HashMap::new() }
     }
 
     /// There is always a batch, so that a table of no rows has its columns.
@@ -118,7 +134,7 @@ impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
         let scores = ("score", items().map(|item| item.score).collect());
         let part = |(at, name)| (name, items().map(|item| item.parts()[at]).collect());
         // Only a tracked slate is drawn at random.
-        let Self { tracked, may_boost, .. } = *self;
+        let Columns { tracked, may_boost, because, .. } = self.columns;
         let parts = Recommended::PARTS
             .into_iter()
             .enumerate()
@@ -126,25 +142,29 @@ impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
             .map(part);
         let propensities = tracked.then(|| ("probability", items().map(|item| item.probability).collect()));
         let parts = [scores].into_iter().chain(parts).chain(propensities);
-        self.table(numbers.collect(), ranks.collect(), &names, parts)
+        let parts = parts.map(|(name, values): (_, Float32Array)| (name, Arc::new(values) as ArrayRef));
+        let reasons = || StringArray::from_iter(items().map(|item| item.because.as_deref()));
+        let because = because.then(|| ("because", Arc::new(reasons()) as ArrayRef));
+        self.table(numbers.collect(), ranks.collect(), &names, parts.chain(because))
     }
 
     pub fn neighbours(&mut self, neighbours: &[(String, f32)]) -> RecordBatch {
         let (names, scores): (Vec<&str>, Vec<f32>) = neighbours.iter().map(|(item, score)| (&**item, *score)).unzip();
-        self.table(vec![0; names.len()], (1..=names.len() as i32).collect(), &names, [("score", scores.into())])
+        let scores: ArrayRef = Arc::new(Float32Array::from(scores));
+        self.table(vec![0; names.len()], (1..=names.len() as i32).collect(), &names, [("score", scores)])
     }
 
-    fn table(
-        &mut self,
+    fn table<'a>(
+        &'a mut self,
         slates: Vec<i64>,
         ranks: Vec<i32>,
         items: &[&str],
-        parts: impl IntoIterator<Item = (&'static str, Float32Array)>,
+        details: impl IntoIterator<Item = (&'a str, ArrayRef)>,
     ) -> RecordBatch {
         for &item in items {
             if !self.texts.contains_key(item) {
                 let found = (self.find)(item);
-                let texts = self.fields.iter().map(|name| forage::field_text(&found.as_ref()?.fields, name));
+                let texts = self.columns.fields.iter().map(|name| forage::field_text(&found.as_ref()?.fields, name));
                 self.texts.insert(item.to_owned(), texts.collect());
             }
         }
@@ -153,8 +173,8 @@ impl<F: Fn(&str) -> Option<Item> + Send> Tabulator<F> {
             ("rank", Arc::new(Int32Array::from(ranks))),
             ("item", Arc::new(StringArray::from_iter_values(items))),
         ];
-        columns.extend(parts.into_iter().map(|(name, values)| (name, Arc::new(values) as ArrayRef)));
-        for (at, name) in self.fields.iter().enumerate() {
+        columns.extend(details);
+        for (at, name) in self.columns.fields.iter().enumerate() {
             if name != "user" && columns.iter().all(|(taken, _)| taken != name) {
                 let texts = StringArray::from_iter(items.iter().map(|&item| self.texts[item][at].as_deref()));
                 columns.push((name, Arc::new(texts)));

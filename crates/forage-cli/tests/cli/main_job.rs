@@ -79,6 +79,36 @@ fn scenarios_and_audiences_need_no_server() {
 }
 
 #[test]
+fn an_email_has_several_rows_with_no_item_twice_and_says_why() {
+    let shop = shop();
+    let run = |arguments: &str| forage(shop.path(), &format!("{arguments} --dir a"));
+    stdout(forage(shop.path(), &format!("{TRAIN} a")));
+    stdout(run(r#"scenario picks {"n":3}"#));
+    let everybody = json(run("recommend --all-users --rows picks,for_you --explain --explore 0"));
+    let user = everybody[13]["user"].as_str().unwrap();
+    let page = json(run(&format!("recommend --user {user} --rows picks,for_you --explain --explore 0")));
+    let column = |lines: &[serde_json::Value], name: &str| Vec::from_iter(lines.iter().map(|line| line[name].clone()));
+    let (page, everybody) = (page.as_array().unwrap(), everybody.as_array().unwrap());
+    assert_eq!(column(page, "row"), [&["picks"; 3][..], &["for_you"; 10]].concat());
+
+    let whole = json(run(&format!("recommend --user {user} -n 13 --explore 0")));
+    let batch = json(run("recommend --all-users -n 13 --explain --explore 0"));
+    for name in ["user", "item", "because"] {
+        assert!(page[0][name].is_string());
+        for lines in [&everybody[13..26], whole.as_array().unwrap(), &batch.as_array().unwrap()[13..26]] {
+            assert_eq!(column(lines, name), column(page, name));
+        }
+    }
+    let header = |arguments| stdout(run(arguments)).lines().next().unwrap().to_owned();
+    assert_eq!(
+        header("recommend --rows trending,new --explain --format csv"),
+        "user,row,rank,item,score,relevance,diversity,uncertainty,friends,because,title"
+    );
+    assert!(json(run("recommend --all-users"))[0].get("because").is_none());
+    assert!(failure(run("recommend --rows trending,pics")).contains(r#""pics" is neither"#));
+}
+
+#[test]
 fn a_later_training_keeps_the_rule_on_repeats_and_an_export_can_be_evaluated() {
     let shop = shop();
     let repeats = |arguments: &str| json(forage(shop.path(), arguments))["repeats"]["allowed"].clone();

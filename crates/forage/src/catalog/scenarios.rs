@@ -84,6 +84,7 @@ impl Scenarios {
             score_weight: own.score_weight.or(stored.score_weight),
             track: own.track && stored.track,
             candidates: own.candidates.or(stored.candidates),
+            explain: own.explain.or(stored.explain),
             fields: own.fields.or(stored.fields),
             anchor: if own.anchor.is_empty() { stored.anchor } else { own.anchor },
             pin: if own.pin.is_empty() { stored.pin } else { own.pin },

@@ -119,6 +119,7 @@ impl Ranker {
     /// What `request` gives each of these users, from [`Engine::export_user`](crate::Engine::export_user), on all
     /// threads. Nothing is tracked.
     pub fn recommend(&self, profiles: &[&[u8]], request: &Request) -> Result<Vec<Recommendation>> {
+        let request = &Request { track: false, ..request.for_batch() };
         let (request, attributes) = (&*self.resolve(request)?, &Fields::new());
         if self.needs_attributes(request) {
             return Err(Error::invalid("filter", "names the user, whose attributes and events an export lacks"));
@@ -136,9 +137,8 @@ impl Ranker {
         let (users, rest): (Vec<Arc<User>>, Vec<_>) = profiles.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let moment = self.moment(None);
         self.embed_all(&users, |_| moment);
-        let for_nobody = Request { user: None, session: None, track: false, explains: false, ..request.clone() };
         let answer = |(user, (key, feedback)): (&Arc<User>, (UserKey, UserFeedback))| {
-            let request = &for_nobody.clone().addressed_to(Some(key));
+            let request = &request.clone().addressed_to(Some(key));
             let plan = self.plan(request, &self.settings.arms)?;
             let fit = |_| self.fit(plan.policy, user, Evidence { feedback, svd: None });
             let scorer = &self.scorer(plan.policy, user).unwrap_or_else(fit);

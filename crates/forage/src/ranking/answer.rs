@@ -31,8 +31,9 @@ impl Ranker {
             Some(_) if user.history.likes.is_empty() => Basis::Newcomer,
             Some(_) => Basis::History,
         };
+        let explains = request.explain.unwrap_or(true);
         let reasons = match request.kind.unwrap_or_default() {
-            _ if !request.explains => Vec::new(),
+            _ if !explains => Vec::new(),
             Kind::Similar | Kind::Together => {
                 request.anchor.iter().filter_map(|name| Some((items.find(name)?, 1.0))).take(REASONS).collect()
             }
@@ -41,7 +42,7 @@ impl Ranker {
         let name = |pick: &Pick| {
             let &Pick { relevance, diversity, uncertainty, friends, random, boost, propensity: probability, .. } = pick;
             let item = ItemId(pick.item);
-            let had = (request.explains && user.history.likes.binary_search(&item).is_ok()).then_some(item);
+            let had = (explains && user.history.likes.binary_search(&item).is_ok()).then_some(item);
             let because = had.or_else(|| strongest(serving.snapshot.as_ref()?, item, &reasons));
             Recommended {
                 item: items.name(item),

@@ -104,7 +104,7 @@ impl Recommender {
     pub fn recommend_many(&self, keys: &[UserKey], request: &Request) -> Result<Vec<Recommendation>> {
         let (Replica { users, ranker, settings, .. }, earlier) =
             (self.replica.caught_up()?, self.earlier_pages(request)?);
-        let for_nobody = Request { user: None, session: None, explains: false, ..request.clone() };
+        let for_nobody = request.for_batch();
         let (policy, moment) = (self.resolve(&for_nobody)?.policy.unwrap_or(settings.policy), ranker.moment(None));
         let serve = |user: &User, key: &UserKey| {
             let mut own = for_nobody.clone().addressed_to(Some(key.clone()));

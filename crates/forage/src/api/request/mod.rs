@@ -100,6 +100,10 @@ pub struct Request {
     #[cfg_attr(feature = "openapi", schema(max_items = 256))]
     pub fields: Option<Vec<String>>,
 
+    /// Whether to say `because` of each item. By default a single slate does, and a table does not.
+    #[cfg_attr(feature = "clap", arg(long, num_args = 0, default_missing_value = "true"))]
+    pub explain: Option<bool>,
+
     /// A search engine's score for each of the `candidates`, on any scale, to be blended with the user's taste.
     #[cfg_attr(feature = "clap", arg(long, value_name = "X,Y,Z", value_delimiter = ',', allow_hyphen_values = true))]
     #[cfg_attr(feature = "openapi", schema(max_items = 10000))]
@@ -195,11 +199,6 @@ pub struct Request {
     #[cfg_attr(feature = "clap", arg(skip))]
     pub exhaustive: bool,
 
-    /// Whether to say `because` of each item. Batches leave that out.
-    #[serde(skip)]
-    #[cfg_attr(feature = "clap", arg(skip = true))]
-    pub explains: bool,
-
     /// Its scenario's conditions, once the engine has looked that up.
     #[doc(hidden)]
     #[serde(skip)]
@@ -238,7 +237,7 @@ impl Default for Request {
             score_weight: None,
             inherited: Vec::new(),
             has_stored_explore: false,
-            explains: true,
+            explain: None,
             candidates: None,
             exclude: Vec::new(),
             filter: None,
@@ -277,6 +276,16 @@ impl Request {
     /// Whether its items' scores may have a part `boost`, so that a table of them needs that column.
     pub fn may_boost(&self) -> bool {
         !self.boost.is_empty() || self.optimize.is_some() || self.scores.is_some() || self.scenario.is_some()
+    }
+
+    /// Whether a table of its items has the column `because`.
+    pub fn tabulates_because(&self) -> bool {
+        self.explain == Some(true)
+    }
+
+    /// The same request as one of a batch, which is yet to be addressed.
+    pub(crate) fn for_batch(&self) -> Self {
+        Self { user: None, session: None, explain: Some(self.tabulates_because()), ..self.clone() }
     }
 
     pub(crate) fn stated_count(&self) -> Option<usize> {
