@@ -68,14 +68,15 @@ def test_a_visitors_clicks_change_their_recommendations(page, demo):
     enter_the_shop(page, demo)
     expect(page.locator(".simulated")).to_contain_text("Simulated")
     page.locator("#shelves").get_by_role("button", name="music", exact=True).click()
-    clicked = []
+    clicked, before = [], recommended(page).locator("b").all_inner_texts()
     for shelf in range(3):
         good = on_the_shelf(page).nth(shelf)
         clicked.append(good.locator("b").inner_text())
         good.click()
         expect(page.locator(".trail li")).to_have_text(clicked)
-    # The rest may go to goods that are being tried.
-    assert sum("music" in good for good in recommended(page).all_inner_texts()) >= 3
+    # How many there are depends on how far the simulated visitors have got, so a seeded test of them counts that.
+    music = recommended(page).filter(has_text="music").locator("b").all_inner_texts()
+    assert set(music) - set(before)
 
     chosen = recommended(page).first.locator("b").inner_text()
     slate = page.get_by_role("link", name="See the scores").get_attribute("href")

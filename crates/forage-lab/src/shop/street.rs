@@ -13,6 +13,9 @@ const VISITS_BETWEEN_ARRIVALS: usize = 500;
 const SLATE: usize = 6;
 /// The chance that a visitor has never been before.
 const NEWCOMERS: f64 = 0.25;
+/// The share of those who have friends here. The others start by browsing the shelves, as the demo's reader does. If all
+/// had friends, an engine would rightly learn to go by friends alone, and would have little to offer the reader.
+const BEFRIENDED: f64 = 0.25;
 /// One good in so many is a hit, old or new alike. Only showing it can tell.
 const HITS: u32 = 10;
 /// The clicks of this many visits make one point of a curve at first. Points merge when there are too many.
@@ -88,16 +91,7 @@ impl Street {
         }
         let at = self.random.random_range(0..self.customers.len());
         if self.random.random_bool(NEWCOMERS) {
-            let newcomer = Customer::new(format!("visitor-{}", self.race.visits), &mut self.random);
-            let club: Vec<_> = self.customers.iter().filter(|other| other.hobbies[0] == newcomer.hobbies[0]).collect();
-            let befriend = |other: &&Customer| Friendship {
-                user: newcomer.name.clone(),
-                friend: other.name.clone(),
-                weight: None,
-            };
-            let friends: Vec<_> = club.sample(&mut self.random, 4).map(befriend).collect();
-            engines.iter().try_for_each(|engine| engine.put_friends(&friends))?;
-            self.customers[at] = newcomer;
+            self.customers[at] = self.welcome(engines)?;
         }
         self.start_run();
         let (customer, luck) = (&self.customers[at], [(); SLATE].map(|()| self.random.random::<f64>()));
@@ -136,6 +130,29 @@ impl Street {
         Ok(())
     }
 
+    /// A newcomer, of whom the engines know only their friends or their first clicks.
+    fn welcome(&mut self, engines: [&Engine; 2]) -> Result<Customer> {
+        let newcomer = Customer::new(format!("visitor-{}", self.race.visits), &mut self.random);
+        let (user, hobby) = (&newcomer.name, newcomer.hobbies[0]);
+        if self.random.random_bool(BEFRIENDED) {
+            let club: Vec<_> = self.customers.iter().filter(|other| other.hobbies[0] == hobby).collect();
+            let befriend =
+                |other: &&Customer| Friendship { user: user.clone(), friend: other.name.clone(), weight: None };
+            let friends: Vec<_> = club.sample(&mut self.random, 4).map(befriend).collect();
+            engines.iter().try_for_each(|engine| engine.put_friends(&friends))?;
+        } else {
+            let click = |good| Event {
+                user: Some(user.clone()),
+                item: item(hobby, good, RANGES[newcomer.range]).id,
+                kind: "click".to_owned(),
+                ..Event::default()
+            };
+            let clicks: Vec<_> = (0..self.random.random_range(1..4)).map(click).collect();
+            engines.iter().try_for_each(|engine| engine.observe(&clicks).map(drop))?;
+        }
+        Ok(newcomer)
+    }
+
     fn start_run(&mut self) {
         let Race { visits, stride, runs, .. } = &mut self.race;
         if *visits == *stride * MOST_POINTS {
@@ -166,5 +183,32 @@ impl Customer {
     fn liking(&self, item: &Truth) -> f64 {
         let interest = self.hobbies.iter().position(|&hobby| hobby == item.category).map_or(0.04, |at| [1.0, 0.5][at]);
         item.appeal * interest * if item.range == self.range { 1.0 } else { 0.6 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use forage::Settings;
+
+    use super::*;
+
+    #[test]
+    fn a_reader_without_friends_is_still_followed_after_thousands_of_visits() {
+        let shop = Shop::generate(1000, 0);
+        let [engine, rival] = [(); 2].map(|()| Engine::in_memory(Settings::default()).unwrap());
+        [&engine, &rival].iter().for_each(|engine| engine.put_items(&shop.items).unwrap());
+        engine.put_friends(&shop.friends).unwrap();
+        engine.observe(&shop.events).unwrap();
+        engine.train(&mut forage::silently).unwrap();
+        let mut street = Street::new(&shop, 0);
+        (0..3000).for_each(|_| street.visit([&engine, &rival]).unwrap());
+
+        let followed = |hobby| {
+            let history = (0..3).map(|good| item(hobby, good, RANGES[2]).id).collect();
+            let slate = engine.recommend(&Request { history, n: SLATE, ..Request::default() }).unwrap();
+            slate.items.iter().filter(|shown| street.truths[&shown.item].category == hobby).count()
+        };
+        let counts = Vec::from_iter((0..CATEGORIES.len()).map(followed));
+        assert!(counts.iter().all(|count| 2 * count >= SLATE), "{counts:?}");
     }
 }
